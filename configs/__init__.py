@@ -1,0 +1,1 @@
+"""The accelerators, boards and hosts that ship with npuperf."""

@@ -1,0 +1,1 @@
+"""An NPU performance estimator."""

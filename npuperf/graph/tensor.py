@@ -1,0 +1,87 @@
+"""Tensors: their element types, quantisation and constant values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from math import prod
+from typing import Any
+
+from numpy.typing import NDArray
+
+Shape = tuple[int, ...]
+
+
+class DType(StrEnum):
+    BOOL = "bool"
+    INT4 = "int4"
+    UINT4 = "uint4"
+    INT8 = "int8"
+    UINT8 = "uint8"
+    INT16 = "int16"
+    UINT16 = "uint16"
+    INT32 = "int32"
+    UINT32 = "uint32"
+    INT64 = "int64"
+    UINT64 = "uint64"
+    FLOAT16 = "float16"
+    BFLOAT16 = "bfloat16"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+    # Strings, resource handles and the like: they take no room in an arena.
+    OPAQUE = "opaque"
+
+    @property
+    def bits(self) -> int:
+        return _BITS[self]
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self
+
+
+_BITS = {dtype: int("".join(filter(str.isdigit, dtype)) or 0) for dtype in DType} | {DType.BOOL: 8}
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """real = scale x (stored - zero point), with one pair for the tensor or one for each index of `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """Values known before the network runs. `load` reads them on demand; it is None if the file leaves them out."""
+
+    load: Callable[[], NDArray[Any]] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Compared by identity: two operators are connected when they hold the same object."""
+
+    name: str
+    shape: Shape
+    dtype: DType
+    quantisation: Quantisation | None = None
+    constant: Constant | None = None
+    # State that lives from one inference to the next, such as an LSTM's cell.
+    is_variable: bool = False
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int:
+        return -(-self.elements * self.dtype.bits // 8)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.constant is not None
+
+    def values(self) -> NDArray[Any] | None:
+        """The constant's values in the tensor's shape, or None if they are not known."""
+        return self.constant.load() if self.constant and self.constant.load else None
