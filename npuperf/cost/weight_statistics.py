@@ -1,0 +1,170 @@
+"""What a weight tensor's values say about how well it compresses. Nothing here depends on the accelerator's size."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# The stream format: weights are 9-bit sign and magnitude, and the commonest get the shortest codes by a palette.
+PALETTE_ENTRIES = 32
+RUN_SHIFTS = (0, 1, 2, 3)
+_LARGEST_WEIGHT = 255
+_SYMBOLS = 2 * _LARGEST_WEIGHT + 2
+_WEIGHT_SHIFTS = range(6)
+_LONGEST_QUOTIENT = 31
+# Stands for "this code cannot express that symbol", and stays finite so that a count of 0 cancels it.
+_UNCODABLE_BITS = 1e9
+
+_SAMPLE_WEIGHTS = 2**15
+_STRIP_WEIGHTS = 32
+# Of trained int8 weights, scaled by channel so that the largest, some three deviations out, is 127.
+_ASSUMED_DEVIATION = 40
+
+
+@dataclass(frozen=True)
+class Code:
+    """One way to code a tensor's weights."""
+
+    mean_bits: float
+    # What a zero that padding adds would take.
+    zero_bits: float
+
+
+@dataclass(frozen=True)
+class WeightStatistics:
+    # Output channels, height, width, input channels.
+    shape: tuple[int, ...]
+    # The weights described. If the shape holds more, the rest are zeros.
+    count: int
+    stored_bits: int
+    distinct_nonzero_values: int
+    palette_bits: int
+    zero_share: float
+    # The share of all weights that are zeros next to another zero.
+    adjacent_zero_share: float
+    commonest_nonzero_share: float
+    # For a stream in which a zero is a symbol like any other.
+    codes: tuple[Code, ...]
+    # For a stream that counts runs of zeros: the mean bits of the other weights, and for each of RUN_SHIFTS
+    # the mean, a weight, of the unary bits that run lengths take.
+    nonzero_bits: float
+    run_bits: tuple[float, ...]
+    # At least two of every four consecutive input channels are zero.
+    is_sparse: bool
+
+    def spread_over(self, shape: tuple[int, ...]) -> Self:
+        """The same weights in a larger kernel that is filled up with zeros, as a dilation is unrolled."""
+        return replace(self, shape=shape)
+
+    def part(self, shape: tuple[int, ...]) -> Self:
+        """A typical piece of these weights, such as one group of a grouped convolution."""
+        return replace(self, shape=shape, count=max(self.count * prod(shape) // prod(self.shape), 1))
+
+
+def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> WeightStatistics:
+    """Summarise integer OHWI weights (depthwise: O, H, W, 1). `zero_point` is one number, or one an output channel."""
+    rows = weights.reshape(len(weights), -1)
+    zeros = np.asarray(zero_point, np.int32).reshape(-1, 1)
+    sample = _sample(rows, zeros)
+    counts = _symbol_counts(sample)
+    zero_count, nonzero_count = int(counts[0]), sample.size - int(counts[0])
+    nonzero_counts = counts.copy()
+    nonzero_counts[0] = 0
+    runs = _zero_runs(sample) if zero_count else np.zeros(0, np.intp)
+    codes, palette_bits = _codes(counts)
+    return WeightStatistics(
+        shape=weights.shape,
+        count=weights.size,
+        stored_bits=8 * weights.itemsize,
+        distinct_nonzero_values=int(np.count_nonzero(nonzero_counts)),
+        palette_bits=palette_bits,
+        zero_share=zero_count / sample.size,
+        adjacent_zero_share=int(runs[runs > 1].sum()) / sample.size,
+        commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
+        codes=codes,
+        nonzero_bits=min(code.mean_bits for code in _codes(nonzero_counts)[0]) if nonzero_count else 0.0,
+        run_bits=tuple(int((runs >> shift).sum()) / sample.size for shift in RUN_SHIFTS),
+        is_sparse=_is_sparse(weights, zeros, zero_count / sample.size),
+    )
+
+
+def assumed_statistics(shape: tuple[int, ...]) -> WeightStatistics:
+    """For weights that the file leaves out: dense int8, normally distributed with a deviation of 40 steps."""
+    return replace(_typical_statistics(), shape=shape, count=prod(shape), is_sparse=shape[-1] <= 2)
+
+
+@cache
+def _typical_statistics() -> WeightStatistics:
+    values = np.random.default_rng(0).normal(0, _ASSUMED_DEVIATION, (1, 1, 1, _SAMPLE_WEIGHTS))
+    return weight_statistics(values.round().clip(-127, 127).astype(np.int8))
+
+
+def _sample(rows: NDArray[Any], zeros: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Short strips from all over the tensor: channels differ in spread, and runs of zeros must stay visible."""
+    if rows.size <= _SAMPLE_WEIGHTS:
+        return np.ravel(rows - zeros)
+    # Steps of the golden ratio cover the tensor evenly, and cannot fall into step with its rows.
+    strips = rows.size // _STRIP_WEIGHTS
+    chosen = np.sort((np.arange(_SAMPLE_WEIGHTS // _STRIP_WEIGHTS) * (5**0.5 - 1) / 2 % 1 * strips).astype(np.intp))
+    values = rows.reshape(-1)[: strips * _STRIP_WEIGHTS].reshape(strips, -1)[chosen]
+    if len(zeros) > 1:
+        zeros = zeros.ravel()[(chosen[:, None] * _STRIP_WEIGHTS + np.arange(_STRIP_WEIGHTS)) // rows.shape[1]]
+    return np.ravel(values - zeros)
+
+
+def _symbol_counts(values: NDArray[np.int32]) -> NDArray[np.intp]:
+    """How often each symbol occurs; a symbol is twice the magnitude, plus 1 if the weight is negative."""
+    by_value = np.bincount(values.clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT) + _LARGEST_WEIGHT, minlength=_SYMBOLS - 1)
+    counts = np.zeros(_SYMBOLS, np.intp)
+    counts[0::2] = by_value[_LARGEST_WEIGHT:]
+    counts[3::2] = by_value[_LARGEST_WEIGHT - 1 :: -1]
+    return counts
+
+
+def _zero_runs(values: NDArray[np.int32]) -> NDArray[np.intp]:
+    is_zero = np.concatenate(([False], values == 0, [False]))
+    edges = np.flatnonzero(is_zero[1:] != is_zero[:-1])
+    return edges[1::2] - edges[0::2]
+
+
+@cache
+def _code_lengths() -> NDArray[np.float64]:
+    """Bits for each index under each Golomb-Rice code: full ones, then those cut off at a quotient of 2."""
+    shifts = np.array(_WEIGHT_SHIFTS)[:, None]
+    quotients = np.arange(_SYMBOLS + PALETTE_ENTRIES) >> shifts
+    full = np.where(quotients <= _LONGEST_QUOTIENT, quotients + 1 + shifts, _UNCODABLE_BITS)
+    cut_off = np.where(quotients <= 2, np.minimum(quotients + 1, 2) + shifts, _UNCODABLE_BITS)
+    return np.concatenate((full, cut_off))
+
+
+def _codes(counts: NDArray[np.intp]) -> tuple[tuple[Code, ...], int]:
+    """The codes that suit these symbol counts, and the size of the palette that they need."""
+    used = np.flatnonzero(counts)
+    frequencies = counts[used] / counts.sum()
+    common = np.argsort(-frequencies, kind="stable")[:PALETTE_ENTRIES]
+    # A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
+    has_palette = frequencies[common].sum() >= 0.5
+    indices = used + (len(common) if has_palette else 0)
+    if has_palette:
+        indices[common] = np.arange(len(common))
+    lengths = _code_lengths()
+    pairs = zip((lengths[:, indices] @ frequencies).tolist(), lengths[:, 0].tolist(), strict=True)
+    codes = [Code(mean, zero) for mean, zero in pairs if mean < _SYMBOLS]
+    if not has_palette or len(used) <= PALETTE_ENTRIES:
+        fixed_width = max(int(indices.max()).bit_length(), 1)
+        codes.append(Code(fixed_width, fixed_width))
+    palette_bits = len(common) * max(int(used[common].max()).bit_length(), 2) if has_palette else 0
+    return tuple(codes), palette_bits
+
+
+def _is_sparse(weights: NDArray[Any], zeros: NDArray[np.int32], zero_share: float) -> bool:
+    depth = weights.shape[-1]
+    # Channels are padded to whole fours with zeros, so a depth of 1 or 2 is sparse whatever it holds.
+    most_nonzero = depth // 4 * 2 + min(depth % 4, 2)
+    if depth <= 2 or 1 - zero_share > most_nonzero / depth + 0.05:
+        return bool(depth <= 2)
+    nonzero = weights != zeros.reshape(-1, 1, 1, 1)
+    return bool(np.add.reduceat(nonzero, np.arange(0, depth, 4), axis=-1, dtype=np.uint8).max() <= 2)

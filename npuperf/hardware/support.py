@@ -1,0 +1,31 @@
+"""Which operators an accelerator takes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from npuperf.hardware.part import Part
+
+OperatorRules = Literal["ethos-u55", "ethos-u85", "generic"]
+
+
+class Support(Part):
+    """What decides whether an operator runs on the accelerator or falls back to the CPU."""
+
+    operator_rules: OperatorRules = Field(
+        default="generic",
+        description="The set of placement rules: ethos-u55 (also the U65), ethos-u85, or generic for any other design",
+    )
+    precisions: tuple[Literal["int8", "int16"], ...] = Field(
+        default=("int8", "int16"),
+        min_length=1,
+        description="Feature-map precisions that the accelerator computes in; int8 includes uint8",
+    )
+    supported_operators: tuple[str, ...] | None = Field(
+        default=None,
+        description="If given, only operators of these kinds (TFLite builtin names) may run on the accelerator",
+    )
+    unsupported_operators: tuple[str, ...] = Field(
+        default=(),
+        description="Kinds of operator (TFLite builtin names) that always fall back to the CPU",
+    )
