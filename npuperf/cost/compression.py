@@ -1,9 +1,16 @@
 """The size of a weight tensor's encoded stream, without its biases and scales. docs/weights.md has the method."""
 
+from collections import Counter
 from itertools import product
 from math import ceil
 
-from npuperf.cost.weight_statistics import RUN_SHIFTS, WeightStatistics, assumed_statistics, weight_statistics
+from npuperf.cost.weight_statistics import (
+    PALETTE_ENTRIES,
+    RUN_SHIFTS,
+    WeightStatistics,
+    assumed_statistics,
+    weight_statistics,
+)
 from npuperf.hardware.coding import WeightCoding
 
 __all__ = [
@@ -69,11 +76,7 @@ def decoded_weights(
 
 def run_coded_share(statistics: WeightStatistics, decoded: int) -> float:
     """The share of the `decoded` weights that the standard format holds as runs of zeros, which decode faster."""
-    padding = decoded - statistics.count
-    zeros = statistics.zero_share * statistics.count + padding
-    in_runs = statistics.adjacent_zero_share * statistics.count + padding
-    commonest = statistics.commonest_nonzero_share * statistics.count
-    return zeros / decoded if zeros > _RUN_DOMINANCE * commonest and 2 * in_runs >= zeros else 0.0
+    return _run_coded_zeros(statistics, statistics.count, decoded) / decoded
 
 
 def encoded_bytes(
@@ -97,25 +100,24 @@ def encoded_bytes(
         ofm_granule=ofm_granule,
         sparse=sparse,
     )
-    streams = slices * coding.weight_streams
+    streams, alignment = coding.weight_streams, coding.weight_alignment_bytes
     if not coding.weight_compression:
-        return streams * _round_up(ceil(decoded * statistics.stored_bits / 8 / streams), coding.weight_alignment_bytes)
-    count, padding = statistics.count, decoded - statistics.count
-    if run_coded_share(statistics, decoded):
-        symbols = count * (1 - statistics.zero_share)
-        # Every weight is preceded by a Golomb-Rice count of zeros. Padding comes in long runs, so it is all quotient.
-        run_bits = min(
-            symbols * (1 + shift) + count * unary + padding / 2**shift
-            for shift, unary in zip(RUN_SHIFTS, statistics.run_bits, strict=True)
-        )
-        bits = symbols * statistics.nonzero_bits + run_bits
-    else:
-        symbols = decoded
-        bits = min(count * code.mean_bits + padding * code.zero_bits for code in statistics.codes)
-    sections = streams * ceil(decoded / streams / _SECTION_WEIGHTS)
-    bits += sections * (_PALETTE_HEADER_BITS + statistics.palette_bits)
-    bits += (sections + symbols // _SLICE_SYMBOLS) * (_SLICE_HEADER_BITS + _CHUNK_SLACK_BITS)
-    return _aligned(bits / 8, streams, coding.weight_alignment_bytes)
+        return slices * streams * _round_up(ceil(decoded * statistics.stored_bits / 8 / streams / slices), alignment)
+    outputs = statistics.shape[0]
+    granule = ofm_granule or coding.weight_ofm_granule
+    per_channel = decoded / _round_up(outputs, granule)
+    size_bytes = 0
+    for channels, alike in Counter(_stream_channels(outputs, coding)).items():
+        count, length = statistics.count * channels / outputs, decoded / streams
+        sections = slices * ceil(length / slices / _SECTION_WEIGHTS)
+        # Channels that only fill the last micro-block affect how the end of the stream is coded, not the rest.
+        end = min(max(length / slices % _SECTION_WEIGHTS, per_channel * granule / streams), length)
+        early_count = min((length - end) / per_channel * statistics.count / outputs, count)
+        bits = _stream_bits(statistics, early_count, length - end, sections - 1)
+        bits += _stream_bits(statistics, count - early_count, end, 1)
+        # Each slice's stream ends on a boundary, which wastes half a step on average.
+        size_bytes += alike * alignment * max(round(bits / 8 / alignment + slices / 2), slices)
+    return size_bytes
 
 
 def fast_format_bytes(
@@ -147,6 +149,46 @@ def fast_format_bytes(
     return slices * _FAST_WORD_BYTES + _round_up(ceil(decoded * bits / 8), _FAST_WORD_BYTES)
 
 
+def _stream_channels(outputs: int, coding: WeightCoding) -> list[int]:
+    """How many of the output channels each stream is dealt."""
+    turn = coding.weight_stream_channels
+    rounds, rest = divmod(outputs, turn * coding.weight_streams)
+    return [rounds * turn + min(max(rest - stream * turn, 0), turn) for stream in range(coding.weight_streams)]
+
+
+def _run_coded_zeros(statistics: WeightStatistics, count: float, length: float) -> float:
+    """The zeros held as runs when `count` of the tensor's weights are padded to `length`: all of them or none."""
+    padding = length - count
+    zeros = statistics.zero_share * count + padding
+    in_runs = statistics.adjacent_zero_share * count + padding
+    dominant = zeros > _RUN_DOMINANCE * statistics.commonest_nonzero_share * count
+    return zeros if dominant and 2 * in_runs >= zeros else 0.0
+
+
+def _stream_bits(statistics: WeightStatistics, count: float, length: float, sections: int) -> float:
+    """Bits for `count` of the tensor's weights, padded with zeros to `length`."""
+    padding, symbols = length - count, count * (1 - statistics.zero_share)
+    palette_bits = statistics.palette_bits
+    if not symbols:
+        # With no weight to set a longer step by, Vela counts the zeros one bit each.
+        bits, palette_bits = length, 0
+    elif _run_coded_zeros(statistics, count, length):
+        # Every weight is preceded by a Golomb-Rice count of zeros. Padding comes in long runs, so it is all quotient.
+        bits = symbols * statistics.nonzero_bits + min(
+            symbols * (1 + shift) + count * unary + padding / 2**shift
+            for shift, unary in zip(RUN_SHIFTS, statistics.run_bits, strict=True)
+        )
+    else:
+        bits, symbols = min(count * code.mean_bits + padding * code.zero_bits for code in statistics.codes), length
+    if not palette_bits and 0 < symbols < sections * statistics.distinct_nonzero_values:
+        # However widely the tensor's values spread, a palette holds most of so short a section.
+        palette_bits = PALETTE_ENTRIES * statistics.stored_bits
+    slice_count = sections + symbols // _SLICE_SYMBOLS
+    return (
+        bits + sections * (_PALETTE_HEADER_BITS + palette_bits) + slice_count * (_SLICE_HEADER_BITS + _CHUNK_SLACK_BITS)
+    )
+
+
 def _kernel_groups(height: int, width: int, group: int) -> int:
     """Groups of kernel positions. A large kernel is split into pieces, and no group spans two."""
     pieces = product(_pieces(height), _pieces(width))
@@ -157,11 +199,6 @@ def _pieces(size: int) -> tuple[tuple[int, int], ...]:
     """The lengths that one side of a kernel is split into, each with how often it occurs."""
     whole, rest = divmod(size, _SUB_KERNEL_SIDE)
     return (_SUB_KERNEL_SIDE, whole), (rest, 1)
-
-
-def _aligned(size_bytes: float, streams: int, alignment: int) -> int:
-    """Each stream ends on a boundary, which wastes half a step on average."""
-    return alignment * max(round(size_bytes / alignment + streams / 2), streams)
 
 
 def _round_up(value: int, granule: int) -> int:

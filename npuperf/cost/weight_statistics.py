@@ -15,8 +15,9 @@ _LARGEST_WEIGHT = 255
 _SYMBOLS = 2 * _LARGEST_WEIGHT + 2
 _WEIGHT_SHIFTS = range(6)
 _LONGEST_QUOTIENT = 31
-# Stands for "this code cannot express that symbol", and stays finite so that a count of 0 cancels it.
-_UNCODABLE_BITS = 1e9
+# A weight too large for the current code takes a slice of its own: two headers with their half-empty chunks, and
+# some 40 bits lost before the encoder returns to the short code.
+_OUTLIER_BITS = 100
 
 _SAMPLE_WEIGHTS = 2**15
 _STRIP_WEIGHTS = 32
@@ -85,7 +86,7 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
         adjacent_zero_share=int(runs[runs > 1].sum()) / sample.size,
         commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
         codes=codes,
-        nonzero_bits=min(code.mean_bits for code in _codes(nonzero_counts)[0]) if nonzero_count else 0.0,
+        nonzero_bits=_codes(nonzero_counts)[0][0].mean_bits if nonzero_count else 0.0,
         run_bits=tuple(int((runs >> shift).sum()) / sample.size for shift in RUN_SHIFTS),
         is_sparse=_is_sparse(weights, zeros, zero_count / sample.size),
     )
@@ -135,13 +136,13 @@ def _code_lengths() -> NDArray[np.float64]:
     """Bits for each index under each Golomb-Rice code: full ones, then those cut off at a quotient of 2."""
     shifts = np.array(_WEIGHT_SHIFTS)[:, None]
     quotients = np.arange(_SYMBOLS + PALETTE_ENTRIES) >> shifts
-    full = np.where(quotients <= _LONGEST_QUOTIENT, quotients + 1 + shifts, _UNCODABLE_BITS)
-    cut_off = np.where(quotients <= 2, np.minimum(quotients + 1, 2) + shifts, _UNCODABLE_BITS)
+    full = np.where(quotients <= _LONGEST_QUOTIENT, quotients + 1 + shifts, _OUTLIER_BITS)
+    cut_off = np.where(quotients <= 2, np.minimum(quotients + 1, 2) + shifts, _OUTLIER_BITS)
     return np.concatenate((full, cut_off))
 
 
 def _codes(counts: NDArray[np.intp]) -> tuple[tuple[Code, ...], int]:
-    """The codes that suit these symbol counts, and the size of the palette that they need."""
+    """The codes that suit these symbol counts, shortest first, and the size of the palette that they need."""
     used = np.flatnonzero(counts)
     frequencies = counts[used] / counts.sum()
     common = np.argsort(-frequencies, kind="stable")[:PALETTE_ENTRIES]
@@ -152,12 +153,14 @@ def _codes(counts: NDArray[np.intp]) -> tuple[tuple[Code, ...], int]:
         indices[common] = np.arange(len(common))
     lengths = _code_lengths()
     pairs = zip((lengths[:, indices] @ frequencies).tolist(), lengths[:, 0].tolist(), strict=True)
-    codes = [Code(mean, zero) for mean, zero in pairs if mean < _SYMBOLS]
+    codes = [Code(mean, zero) for mean, zero in pairs]
     if not has_palette or len(used) <= PALETTE_ENTRIES:
         fixed_width = max(int(indices.max()).bit_length(), 1)
         codes.append(Code(fixed_width, fixed_width))
     palette_bits = len(common) * max(int(used[common].max()).bit_length(), 2) if has_palette else 0
-    return tuple(codes), palette_bits
+    # Padding can favour a code with shorter zeros, but never one that is longer for everything.
+    best = min(codes, key=lambda code: code.mean_bits)
+    return (best, *(code for code in codes if code.zero_bits < best.zero_bits)), palette_bits
 
 
 def _is_sparse(weights: NDArray[Any], zeros: NDArray[np.int32], zero_share: float) -> bool:

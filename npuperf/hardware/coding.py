@@ -17,6 +17,7 @@ class WeightCoding(Part):
     weight_compression: bool = Field(default=False, description="Whether weights are entropy-coded, with zero runs")
     fast_weight_format: bool = Field(default=False, description="Whether there is a second, fixed-width weight format")
     weight_streams: Count = Field(default=1, description="Weight decoders; each reads a stream of its own")
+    weight_stream_channels: Count = Field(default=1, description="Output channels go to the streams in turns of this")
     weight_alignment_bytes: PositiveBytes = Field(default=16, description="Each weight stream is a multiple of this")
     weight_ofm_granule: Count = Field(
         default=1, description="Output channels round up to this: the shallowest micro-block, over all cores"
