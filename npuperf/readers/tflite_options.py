@@ -1,0 +1,54 @@
+"""A TFLite operator's options as attributes, under the schema's field names."""
+
+import re
+from functools import cache
+from typing import Any
+
+import tflite
+
+# The fields that hold an enumeration, which is given by name.
+_ENUMERATIONS = {
+    "fused_activation_function": tflite.ActivationFunctionType,
+    "padding": tflite.Padding,
+    "mode": tflite.MirrorPadMode,
+    "combiner": tflite.CombinerType,
+    "weights_format": tflite.FullyConnectedOptionsWeightsFormat,
+    "kernel_type": tflite.LSTMKernelType,
+}
+
+
+@cache
+def names_of(enumeration: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enumeration).items() if not name.startswith("_")}
+
+
+@cache
+def option_fields(options: type) -> dict[str, str]:
+    """Each field's name in the schema, with the generated method that reads it."""
+    methods = [name for name, member in vars(options).items() if callable(member) and name[0].isupper()]
+    vectors = [name.removesuffix("AsNumpy") for name in methods if name.endswith("AsNumpy")]
+    helpers = {"Init", *(vector + suffix for vector in vectors for suffix in ("AsNumpy", "Length", "IsNone"))}
+    return {
+        re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): name + "AsNumpy" * (name in vectors)
+        for name in methods
+        if name not in helpers
+    }
+
+
+def read_options(operator: tflite.Operator) -> dict[str, Any]:
+    table, name = operator.BuiltinOptions(), names_of(tflite.BuiltinOptions).get(operator.BuiltinOptionsType(), "NONE")
+    if table is None or name == "NONE":
+        return {}
+    options = getattr(tflite, name)()
+    options.Init(table.Bytes, table.Pos)
+    attributes = {}
+    for field, method in option_fields(type(options)).items():
+        value = getattr(options, method)()
+        if method.endswith("AsNumpy"):
+            value = () if isinstance(value, int) else tuple(value.tolist())
+        elif isinstance(value, bytes):
+            value = value.decode(errors="replace")
+        elif field in _ENUMERATIONS:
+            value = names_of(_ENUMERATIONS[field]).get(value, str(value))
+        attributes[field] = value
+    return attributes
