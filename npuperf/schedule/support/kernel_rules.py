@@ -4,7 +4,7 @@ import numpy as np
 
 from npuperf.graph import DType
 from npuperf.schedule.support.kinds import CONVOLUTIONS, LSTM, POOLS, WEIGHTED, named
-from npuperf.schedule.support.operands import Operands, dimensions, plane
+from npuperf.schedule.support.operands import Operands, dimensions, four_dimensional, plane
 from npuperf.schedule.support.rule import ETHOS, EVERY, U55, U85, rule, rules_in
 
 _PRODUCTS = named("BATCH_MATMUL FULLY_CONNECTED")
@@ -35,6 +35,14 @@ def window_is_planar(op: Operands) -> str | None:
 def weights_are_matrix(op: Operands) -> str | None:
     shape = op.weights.shape
     return None if len(shape) >= 2 and 0 < op.weights.elements == shape[0] * shape[-1] else dimensions(shape)
+
+
+def _computed_weights(op: Operands) -> str | None:
+    return None if op.weights.is_constant else f"'{op.weights.name}' is computed at run time"
+
+
+u55_constant_kernel = rule(U55, CONVOLUTIONS, "Weights are constant.", "Use BATCH_MATMUL.")(_computed_weights)
+u85_constant_kernel = rule(U85, ["TRANSPOSE_CONV"], "Weights are constant.", "Use CONV_2D.")(_computed_weights)
 
 
 def _weight_sum_beyond(op: Operands, limit: int) -> str | None:
@@ -149,7 +157,7 @@ def product_is_int8(op: Operands) -> str | None:
 )
 def product_fits(op: Operands) -> str | None:
     summed_axis = -2 if op.kind == "BATCH_MATMUL" and op.number("adj_x") else -1
-    channels = max(op.ifm.shape[summed_axis], op.ofm.shape[-1])
+    channels = max(four_dimensional(op.ifm.shape)[summed_axis], four_dimensional(op.ofm.shape)[-1])
     return f"{channels:,} channels" if channels > _MAX_AXIS and _multiplies_maps(op) else None
 
 

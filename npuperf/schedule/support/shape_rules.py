@@ -64,6 +64,12 @@ def arg_max_fits(op: Operands) -> str | None:
     return f"{op.ifm.shape[-1]} elements" if op.ifm.shape[-1] > 127 else None
 
 
+@rule(U55, RESIZES | {"ARG_MAX"}, "The batch is 1, unless height and width are.", "Use a batch of 1.")
+def one_image(op: Operands) -> str | None:
+    has_batches = prod(op.ifm.shape[:-3]) > 1 and plane(op.ifm) != (1, 1)
+    return f"input {dimensions(op.ifm.shape)}" if has_batches else None
+
+
 @rule(ETHOS, ["SOFTMAX"], "Height x width is at most 65,536.", "Split the map, or apply it before upsampling.")
 def softmax_fits(op: Operands) -> str | None:
     return dimensions(plane(op.ifm)) if prod(plane(op.ifm)) > _MAX_AXIS else None

@@ -21,6 +21,10 @@ Before placement, operators whose results go nowhere are dropped, and a convolut
 BATCH_TO_SPACE_ND becomes one dilated convolution. Shapes are fixed by then, so a model with a dynamic axis other than
 the first is placed as if it had been exported at that size; Vela leaves such operators on the CPU.
 
+Vela stops with an error on some operators instead of leaving them on the CPU: convolutions with computed weights,
+4-bit weights, 32-bit inputs to the MAC array, batched resizes and bool inputs or outputs on the U55, among others.
+Here they fall back to the CPU.
+
 Four rules hold on every accelerator:
 
 - {placement.IMPLEMENTED}

@@ -63,6 +63,16 @@ def no_int64(op: Operands) -> str | None:
     return next((_described(tensor) for tensor in op.maps if tensor.dtype is DType.INT64), None)
 
 
+@rule(
+    EVERY,
+    WEIGHTED | kinds.POOLS | kinds.RESIZES | kinds.ACTIVATIONS | {"BATCH_MATMUL", "SQUARED_DIFFERENCE", LSTM},
+    "Inputs are 8-bit or 16-bit.",
+    "Narrow the input first.",
+)
+def narrow_inputs(op: Operands) -> str | None:
+    return next((_described(tensor) for tensor in op.ifms if tensor.dtype not in _NARROW), None)
+
+
 @rule(EVERY, _WITH_DATA, "No feature map is empty.", "Remove the operator.")
 def not_empty(op: Operands) -> str | None:
     return next((f"shape {dimensions(tensor.shape)}" for tensor in op.maps if min(tensor.shape, default=1) < 1), None)
@@ -160,6 +170,8 @@ def _input_types(kind: str, *allowed: DType, kept: bool) -> Rule:
     return input_type
 
 
+arg_max_types = _input_types("ARG_MAX", *_BYTES, kept=False)
+hard_swish_types = _input_types("HARD_SWISH", *_BYTES, kept=True)
 elu_types = _input_types("ELU", DType.INT8, kept=True)
 gelu_types = _input_types("GELU", *_BYTES, kept=True)
 log_types = _input_types("LOG", DType.INT8, DType.INT16, kept=True)
