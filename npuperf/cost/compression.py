@@ -179,7 +179,8 @@ def _stream_bits(statistics: WeightStatistics, count: float, length: float, sect
             for shift, unary in zip(RUN_SHIFTS, statistics.run_bits, strict=True)
         )
     else:
-        bits, symbols = min(count * code.mean_bits + padding * code.zero_bits for code in statistics.codes), length
+        padded_bits = min(count * code.mean_bits + padding * code.zero_bits for code in statistics.padded_codes)
+        bits, symbols = padded_bits if padding >= 1 else count * statistics.plain_bits, length
     if not palette_bits and 0 < symbols < sections * statistics.distinct_nonzero_values:
         # However widely the tensor's values spread, a palette holds most of so short a section.
         palette_bits = PALETTE_ENTRIES * statistics.stored_bits

@@ -15,10 +15,13 @@ _LARGEST_WEIGHT = 255
 _SYMBOLS = 2 * _LARGEST_WEIGHT + 2
 _WEIGHT_SHIFTS = range(6)
 _LONGEST_QUOTIENT = 31
+_LARGEST_OFFSET = 31
 # A weight too large for the current code takes a slice of its own: two headers with their half-empty chunks, and
 # some 40 bits lost before the encoder returns to the short code.
 _OUTLIER_BITS = 100
 
+# Padding competes for a place in the palette. Much more than this share of it is counted in runs instead.
+_TYPICAL_PADDING = 0.05
 _SAMPLE_WEIGHTS = 2**15
 _STRIP_WEIGHTS = 32
 # Of trained int8 weights, scaled by channel so that the largest, some three deviations out, is 127.
@@ -47,8 +50,9 @@ class WeightStatistics:
     # The share of all weights that are zeros next to another zero.
     adjacent_zero_share: float
     commonest_nonzero_share: float
-    # For a stream in which a zero is a symbol like any other.
-    codes: tuple[Code, ...]
+    # For a stream in which a zero is a symbol like any other: the mean bits, and the codes if padding joins them.
+    plain_bits: float
+    padded_codes: tuple[Code, ...]
     # For a stream that counts runs of zeros: the mean bits of the other weights, and for each of RUN_SHIFTS
     # the mean, a weight, of the unary bits that run lengths take.
     nonzero_bits: float
@@ -76,6 +80,7 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
     nonzero_counts[0] = 0
     runs = _zero_runs(sample) if zero_count else np.zeros(0, np.intp)
     codes, palette_bits = _codes(counts)
+    nonzero_codes = _codes(nonzero_counts)[0] if zero_count and nonzero_count else codes
     return WeightStatistics(
         shape=weights.shape,
         count=weights.size,
@@ -85,8 +90,9 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
         zero_share=zero_count / sample.size,
         adjacent_zero_share=int(runs[runs > 1].sum()) / sample.size,
         commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
-        codes=codes,
-        nonzero_bits=_codes(nonzero_counts)[0][0].mean_bits if nonzero_count else 0.0,
+        plain_bits=codes[0].mean_bits,
+        padded_codes=_codes(counts, _TYPICAL_PADDING)[0],
+        nonzero_bits=nonzero_codes[0].mean_bits,
         run_bits=tuple(int((runs >> shift).sum()) / sample.size for shift in RUN_SHIFTS),
         is_sparse=_is_sparse(weights, zeros, zero_count / sample.size),
     )
@@ -141,18 +147,21 @@ def _code_lengths() -> NDArray[np.float64]:
     return np.concatenate((full, cut_off))
 
 
-def _codes(counts: NDArray[np.intp]) -> tuple[tuple[Code, ...], int]:
+def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[tuple[Code, ...], int]:
     """The codes that suit these symbol counts, shortest first, and the size of the palette that they need."""
-    used = np.flatnonzero(counts)
-    frequencies = counts[used] / counts.sum()
-    common = np.argsort(-frequencies, kind="stable")[:PALETTE_ENTRIES]
+    own_shares = counts / counts.sum()
+    shares = own_shares * (1 - padding)
+    shares[0] += padding
+    used = np.flatnonzero(shares)
+    common = np.argsort(-shares[used], kind="stable")[:PALETTE_ENTRIES]
     # A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
-    has_palette = frequencies[common].sum() >= 0.5
-    indices = used + (len(common) if has_palette else 0)
+    has_palette = shares[used[common]].sum() >= 0.5
+    # Unused symbols around zero, as pruning by magnitude leaves, are skipped.
+    indices = used - min(used[0], _LARGEST_OFFSET) + (len(common) if has_palette else 0)
     if has_palette:
         indices[common] = np.arange(len(common))
     lengths = _code_lengths()
-    pairs = zip((lengths[:, indices] @ frequencies).tolist(), lengths[:, 0].tolist(), strict=True)
+    pairs = zip((lengths[:, indices] @ own_shares[used]).tolist(), lengths[:, indices[0]].tolist(), strict=True)
     codes = [Code(mean, zero) for mean, zero in pairs]
     if not has_palette or len(used) <= PALETTE_ENTRIES:
         fixed_width = max(int(indices.max()).bit_length(), 1)
