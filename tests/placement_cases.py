@@ -162,7 +162,7 @@ FATAL_CASES = {
     "computed paddings": (operator("PAD", [image(), tensor((4, 2), "int32")], image(18, 18)), BOTH),
     "4-bit weights": (convolution(image(), weights=tensor((8, 3, 3, 8), "int4", values=1)), BOTH),
     "computed kernel": (convolution(image(), weights=tensor((8, 3, 3, 8))), U55),
-    "int32 pool": (pool("MAX_POOL_2D", image(dtype="int32"), (2, 2)), BOTH),
+    "int32 input": (fully_connected(tensor((1, 16), "int32")), BOTH),
     "int16 hard swish": (unary("HARD_SWISH", image(dtype="int16")), BOTH),
     "int16 arg max": (arg_max(image(dtype="int16"), 3), BOTH),
     "batched resize": (resize(NEAREST, tensor((2, 4, 4, 8)), (8, 8)), U55),
