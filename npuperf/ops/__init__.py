@@ -1,0 +1,9 @@
+"""The registry of operators: for each kind its counts and, optionally, its shape rule and its lowering."""
+
+from npuperf.ops import rules as rules  # Importing the built-in rules registers them.
+from npuperf.ops.counting import count, count_macs, rule_for
+from npuperf.ops.counts import Counts
+from npuperf.ops.plugins import load_plugin
+from npuperf.ops.registry import Rule, register_operator
+
+__all__ = ["Counts", "Rule", "count", "count_macs", "load_plugin", "register_operator", "rule_for"]

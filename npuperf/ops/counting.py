@@ -1,0 +1,112 @@
+"""Applies the rules to operators, and to the graphs inside them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from npuperf.errors import ModelError
+from npuperf.graph import DType, Graph, Operator, Tensor
+from npuperf.ops.counts import Counts
+from npuperf.ops.operands import describe
+from npuperf.ops.registry import RULES, Rule
+
+BRANCHES = frozenset({"IF", "If"})
+LOOPS = frozenset({"WHILE", "STABLEHLO_WHILE", "Loop", "Scan", "SequenceMap"})
+CALLS = frozenset({"CALL", "STABLEHLO_COMPOSITE"})
+# These give another answer at every run, even from constant inputs.
+_VARYING = ("RANDOM_", "MULTINOMIAL", "STABLEHLO_RNG", "Random", "Multinomial", "Bernoulli", "READ_", "HASHTABLE")
+
+
+def rule_for(kind: str) -> Rule | None:
+    return RULES.get(kind)
+
+
+def count(operator: Operator) -> Counts | None:
+    """The operator's work, with that of its branch or body. None if no rule counts it."""
+    counts = count_own(operator)
+    if counts is None or not operator.bodies:
+        return counts
+    return sum((_count_graph(body) * repeats for body, repeats in bodies_run(operator)), counts)
+
+
+def count_macs(operator: Operator) -> int:
+    counts = count(operator)
+    return counts.macs if counts else 0
+
+
+def count_own(operator: Operator) -> Counts | None:
+    """The operator's work without that of its bodies."""
+    rule = RULES.get(operator.kind)
+    if rule is None:
+        return None
+    if len(operator.inputs) < rule.min_inputs:
+        raise ModelError(
+            f"{describe(operator)} has too few inputs: {len(operator.inputs)}, where it needs {rule.min_inputs}. "
+            "Export the model again"
+        )
+    data = [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.settings]
+    if not rule.accepts_opaque and any(tensor.dtype is DType.OPAQUE for tensor in (*data, *operator.outputs[:1])):
+        return None
+    with blaming(operator):
+        counts = rule.counts(operator)
+        if counts is None:
+            return None
+        read, written = rule.traffic(operator) if rule.traffic else (_size(data), _size(operator.outputs))
+        is_float = any(tensor.dtype.is_float or "complex" in tensor.dtype for tensor in (*data, *operator.outputs))
+        return replace(counts, float_ops=counts.flops * is_float, bytes_read=read, bytes_written=written)
+
+
+@contextmanager
+def blaming(operator: Operator) -> Iterator[None]:
+    """Rules take their operators to be well formed. When one is not, this names it."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        shapes = ", ".join("x".join(map(str, tensor.shape)) or "scalar" for tensor in operator.inputs[:8] if tensor)
+        raise ModelError(
+            f"{describe(operator)} does not agree with its inputs ({shapes}): {error}. "
+            "Check the input shapes, or export the model again"
+        ) from error
+
+
+def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:
+    """The bodies that one inference runs, and how often: the dearer branch, and one trip of a loop of unknown length."""
+    if operator.kind in BRANCHES and operator.bodies:
+        return [(max(operator.bodies, key=_dearness), 1)]
+    if operator.kind in LOOPS:
+        trips = operator.attributes.get("trip_count")
+        return [(body, 1 if trips is None else trips) for body in operator.bodies]
+    return [(body, 1) for body in operator.bodies] if operator.kind in CALLS else []
+
+
+def constant_builders(graph: Graph) -> set[Operator]:
+    """The operators that only prepare constants for others, such as the dequantisation of weights."""
+    builders: set[Operator] = set()
+    built: set[Tensor] = set()
+    results = set(graph.outputs)
+    for operator in graph.operators:
+        inputs = [tensor for tensor in operator.inputs if tensor]
+        if (
+            inputs
+            and all(tensor.is_constant or tensor in built for tensor in inputs)
+            and operator.kind in RULES
+            and not (operator.bodies or operator.kind.startswith(_VARYING))
+            and results.isdisjoint(operator.outputs)
+        ):
+            builders.add(operator)
+            built.update(operator.outputs)
+    return builders
+
+
+def _count_graph(graph: Graph) -> Counts:
+    builders = constant_builders(graph)
+    return sum((count(operator) or Counts() for operator in graph.operators if operator not in builders), Counts())
+
+
+def _dearness(graph: Graph) -> tuple[int, int]:
+    counts = _count_graph(graph)
+    return counts.operations, counts.bytes_read + counts.bytes_written
+
+
+def _size(tensors: Sequence[Tensor]) -> int:
+    return sum(tensor.size_bytes for tensor in tensors)
