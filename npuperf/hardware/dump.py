@@ -1,0 +1,60 @@
+"""Writes a resolved config as an `.ini` file that loads to the same thing."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from npuperf.hardware.config import Config
+from npuperf.hardware.host import Host
+from npuperf.hardware.ini import DEFAULTS, SECTION_KINDS
+from npuperf.hardware.keys import KEYS, NPU_PARTS, Key, Selection, keys_of
+from npuperf.hardware.system import Memory, MemoryMode, System
+from npuperf.hardware.technology import Technology
+from npuperf.hardware.validation import Validation
+
+
+def value_text(value: object) -> str:
+    """A value as an `.ini` file spells it."""
+    if isinstance(value, tuple):
+        return ("x" if value and isinstance(value[0], int) else ", ").join(map(value_text, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
+
+
+def resolved_values(config: Config) -> dict[str, str]:
+    """Every key that has a value."""
+    values = {name: config.value(name) for name in KEYS}
+    return {name: value_text(value) for name, value in values.items() if value is not None}
+
+
+def resolved_ini(config: Config) -> str:
+    def keys(*parts: type[BaseModel]) -> list[Key]:
+        return [key for part in parts for key in keys_of(part)]
+
+    memory_keys = [key for area in config.memories for key in keys_of(Memory, area)]
+    contents = {
+        "accelerator_config": keys(*NPU_PARTS.values(), Validation),
+        "system_config": keys(System) + memory_keys,
+        "memory_mode": keys(MemoryMode),
+        "host": keys(Host),
+        "technology": keys(Technology),
+    }
+    lines = [f"; {config.npu.array.macs} MACs a cycle", f"[{DEFAULTS}]"]
+    lines += [f"{key.name}={config.value(key.name)}" for key in keys_of(Selection)]
+    for selector, section_keys in contents.items():
+        lines += ["", f"[{SECTION_KINDS[selector]}.{config.value(selector)}]", *_lines(config, section_keys)]
+    return "\n".join(lines) + "\n"
+
+
+def _lines(config: Config, keys: list[Key]) -> Iterator[str]:
+    """Settings under a comment that says where they came from: Vela reads no comments at the ends of lines."""
+    last_origin = None
+    for key in keys:
+        if (value := config.value(key.name)) is None:
+            continue
+        origin = config.source.origins.get(key.name, "default")
+        if origin != last_origin:
+            yield f"; {origin}"
+        last_origin = origin
+        yield f"{key.name}={value_text(value)}"

@@ -1,0 +1,58 @@
+"""Numbers as people write them: `512KiB`, `400MHz`, `5ms`, `1e9`."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+Units = Mapping[str, Decimal | int]
+
+BYTES: Units = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "kB": 10**3, "MB": 10**6, "GB": 10**9}
+HERTZ: Units = {"Hz": 1, "kHz": 10**3, "MHz": 10**6, "GHz": 10**9}
+SECONDS: Units = {"s": 1, "ms": Decimal("1e-3"), "us": Decimal("1e-6"), "μs": Decimal("1e-6"), "ns": Decimal("1e-9")}
+CYCLES: Units = {"cycle": 1, "cycles": 1}
+
+# Far above any hardware, and low enough that products of settings stay finite.
+LARGEST = 2**48
+SMALLEST = 1e-9
+
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d]*)", re.IGNORECASE)
+
+
+def quantity(text: str, units: Units) -> float:
+    """The number in `text`, in the base unit of `units`."""
+    if re.search(r"\d,\d", text):
+        raise ValueError("a comma could mark decimals or thousands; write a point for decimals, and no other marks")
+    match = _QUANTITY.fullmatch(text.strip())
+    factors = {"": 1} | {name.casefold(): factor for name, factor in units.items()}
+    if not match or match[2].casefold() not in factors:
+        raise ValueError("expected a number" + (f", with or without a unit ({', '.join(units)})" if units else ""))
+    value = float(Decimal(match[1]) * factors[match[2].casefold()])
+    if not math.isfinite(value):
+        raise ValueError("the number is too large")
+    return value
+
+
+def _reads(units: Units) -> Callable[[object], object]:
+    return lambda value: quantity(value, units) if isinstance(value, str) else value
+
+
+def _extents(value: object) -> object:
+    return [extent.strip() for extent in value.lower().split("x")] if isinstance(value, str) else value
+
+
+Bytes = Annotated[int, Field(ge=0, le=LARGEST), BeforeValidator(_reads(BYTES))]
+PositiveBytes = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_reads(BYTES))]
+Hertz = Annotated[float, Field(ge=1, le=LARGEST), BeforeValidator(_reads(HERTZ))]
+Seconds = Annotated[float, Field(ge=0, le=LARGEST), BeforeValidator(_reads(SECONDS))]
+Cycles = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads(CYCLES))]
+Amount = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({}))]
+Rate = Annotated[float, Field(ge=SMALLEST, le=10**9), BeforeValidator(_reads({}))]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_reads({}))]
+Count = Annotated[int, Field(ge=1, le=2**24), BeforeValidator(_reads({}))]
+CountOrZero = Annotated[int, Field(ge=0, le=2**24), BeforeValidator(_reads({}))]
+# Height x width x channels.
+Box = Annotated[tuple[Count, Count, Count], BeforeValidator(_extents)]
