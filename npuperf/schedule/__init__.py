@@ -1,0 +1,1 @@
+"""Decisions: placement, lowering, fusion, blocks, cascades, buffering and allocation."""

@@ -1,0 +1,48 @@
+"""Each pass's weights as the hardware stores and decodes them."""
+
+from typing import Any, NamedTuple
+
+from npuperf.cost.compression import decoded_weights, encoded_bytes, fast_format_bytes, run_coded_share
+from npuperf.cost.compute import is_kernel_first
+from npuperf.cost.work import SCALE_BYTES, Engine, round_up
+from npuperf.hardware import Npu
+from npuperf.schedule.blocks import best_micro_block
+from npuperf.schedule.passes import Pass
+
+
+class WeightStream(NamedTuple):
+    encoded_bytes: int = 0
+    scale_bytes: int = 0
+    # For one reading of them all.
+    decode_cycles: float = 0
+
+    @property
+    def size_bytes(self) -> int:
+        return self.encoded_bytes + self.scale_bytes
+
+
+def weight_stream(step: Pass, npu: Npu, *, favour_speed: bool) -> WeightStream:
+    """`favour_speed` takes the fast format wherever it decodes faster, although it is larger."""
+    if not step.weights:
+        return WeightStream()
+    work, array, coding, statistics = step.work, npu.array, npu.coding, step.weights.statistics
+    granule = best_micro_block(work, array, work.ofm).channels
+    arrangement: dict[str, Any] = {
+        "depthwise": work.engine is Engine.DEPTHWISE,
+        "kernel_first": is_kernel_first(work, array),
+        "ifm_bits": work.ifm_bits,
+        "coding": coding,
+        "ofm_granule": granule if coding.weight_compression else 1,
+        "sparse": work.sparse,
+    }
+    count = decoded_weights(statistics, **arrangement)
+    size_bytes = encoded_bytes(statistics, **arrangement)
+    symbols = max(1 - run_coded_share(statistics, count), 1 / array.zero_run_speedup) * count
+    cycles = symbols / (array.weight_decode_rate * array.cores)
+    if coding.fast_weight_format and coding.weight_compression and work.engine is Engine.CONVOLUTION:
+        fast_bytes = fast_format_bytes(statistics, **arrangement)
+        fast_cycles = count / (array.fast_weight_decode_rate * array.cores)
+        if fast_bytes < size_bytes or (favour_speed and fast_cycles < cycles):
+            size_bytes, cycles = fast_bytes, fast_cycles
+    scale_bytes = round_up(SCALE_BYTES * work.ofm.channels, coding.weight_alignment_bytes)
+    return WeightStream(size_bytes, scale_bytes, cycles)
