@@ -1,0 +1,49 @@
+"""The public functions."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from npuperf.estimation import Estimate, estimate_graph
+from npuperf.graph import Graph, Shape
+from npuperf.hardware import Config, read_config
+from npuperf.readers import read_model
+from npuperf.rewrites import Precision, deployable
+
+ModelLike = Graph | str | Path
+ConfigLike = Config | str | Path
+
+
+def load_model(
+    path: str | Path, *, dims: Mapping[str, int] | None = None, input_shapes: Mapping[str, Shape] | None = None
+) -> Graph:
+    """Reads a .tflite or .onnx file. `dims` and `input_shapes` bind the dimensions that it leaves open."""
+    return read_model(path, dims=dims, input_shapes=input_shapes)
+
+
+def load_config(files: str | Path | Sequence[str | Path], /, **settings: object) -> Config:
+    """Reads `.ini` files, given as paths or shipped names. Each keyword overrides the key of that name.
+
+    For example: `load_config("ethos-u55.ini", accelerator_config="ethos-u55-128", core_clock="400MHz")`.
+    """
+    given = {key: value for key, value in settings.items() if value is not None}
+    return read_config([files] if isinstance(files, str | Path) else files, given)
+
+
+def estimate(
+    model: ModelLike, config: ConfigLike, *, precision: Precision = "int8", cpu_only: bool = False
+) -> Estimate:
+    """Schedules a model on an accelerator. A float model is taken as if quantised to `precision`."""
+    return estimate_graph(_deployed(_as_graph(model), precision), _as_config(config), cpu_only=cpu_only)
+
+
+def _as_graph(model: ModelLike) -> Graph:
+    return model if isinstance(model, Graph) else load_model(model)
+
+
+def _as_config(config: ConfigLike) -> Config:
+    return config if isinstance(config, Config) else load_config(config)
+
+
+# Later stages are cached on the graph's identity, so the same model must give the same graph.
+_deployed = lru_cache(maxsize=8)(deployable)

@@ -1,0 +1,1 @@
+"""Many estimates: sweeps, calibration, advice and comparison."""

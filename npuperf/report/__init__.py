@@ -1,0 +1,1 @@
+"""Finished results as text, CSV, JSON and HTML. Nothing here computes an estimate."""

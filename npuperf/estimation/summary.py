@@ -1,0 +1,176 @@
+"""The summary's columns for many design points at once. One estimate is the case of one point."""
+
+from collections import Counter
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npuperf.cost.arrays import Array
+from npuperf.cost.cpu import cpu_clock_hz
+from npuperf.cost.energy import area_mm2, energy_joules
+from npuperf.cost.timing import peak_bytes_per_cycle
+from npuperf.estimation.footprint import command_stream_bytes, constants_of, limits, used_bytes
+from npuperf.estimation.run import Run, bounds, run_plan
+from npuperf.estimation.selection import choose_rungs, chunks
+from npuperf.graph import Graph
+from npuperf.hardware import Area, Points
+from npuperf.schedule.ladder import ladder_for
+from npuperf.schedule.program import Program
+
+Columns = dict[str, NDArray[Any]]
+
+_KIB = 2**10
+_GIB = 2**30
+# What Vela writes when there is no budget: a 32-bit address space.
+_NO_BUDGET_BYTES = 2**32
+HOST_BOUND = "host overhead"
+
+
+def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Columns:
+    """Every summary column, with one value for each point."""
+    ladder = ladder_for(graph, points.config, cpu_only)
+    rungs = choose_rungs(ladder, points)
+    columns: Columns = {}
+    for rung in np.unique(rungs).tolist():
+        chosen = np.flatnonzero(rungs == rung)
+        for chunk in chunks(len(chosen), len(ladder.program.passes) // 4):
+            indices = chosen[chunk]
+            for name, values in summary_of(run_plan(ladder, rung, points.take(indices))).items():
+                if name not in columns:
+                    kind = np.asarray(values).dtype
+                    columns[name] = np.empty(points.size, object if kind.kind == "U" else kind)
+                columns[name][indices] = values
+    return columns
+
+
+def batch_size(graph: Graph) -> int:
+    """The leading dimension, if all inputs and outputs agree on it."""
+    sizes = {tensor.shape[0] if len(tensor.shape) > 1 else 1 for tensor in graph.inputs + graph.outputs}
+    return max(sizes.pop(), 1) if len(sizes) == 1 else 1
+
+
+@lru_cache(maxsize=16)
+def _placement(program: Program) -> dict[str, Any]:
+    types = Counter("_".join(operator.type_name.split()) for operator in program.objections)
+    return {
+        "cpu_operator_types": " ".join(f"{name}:{count}" for name, count in sorted(types.items())),
+        "cpu_operators": len(program.objections),
+        "npu_operators": len(program.graph.operators) - len(program.objections),
+        "npu_runs": sum(program.on_npu(at) and not program.on_npu(at - 1) for at in range(len(program.passes))),
+    }
+
+
+def silicon_area(run: Run) -> Array:
+    """The SRAM that is built is the budget if there is one, else what the network uses."""
+    budget = run.points.sram_budget_bytes
+    return area_mm2(run.points, np.where(np.isfinite(budget), budget, run.plan.sram.size_bytes))
+
+
+def _whole(values: Array) -> NDArray[np.int64]:
+    # The cap is only reached by memories so slow that the figure means nothing anyway.
+    return np.minimum(values, 2.0**62).astype(np.int64)
+
+
+def summary_of(run: Run) -> dict[str, Any]:
+    """Each value is a number or text that all points share, or an array with one for each."""
+    ladder, points, program = run.ladder, run.points, run.ladder.program
+    config, placement = points.config, _placement(program)
+    constants, used = constants_of(ladder), used_bytes(ladder, run.plan, config)
+    clock_hz = points["core_clock"]
+
+    cycles, compute, useful, cpu = (
+        array.sum(axis=0) for array in (run.cycles, run.compute_cycles, run.useful_cycles, run.cpu_cycles)
+    )
+    npu_time, cpu_time = cycles / clock_hz, cpu / cpu_clock_hz(points)
+    host_time = points["invoke_time"] + placement["npu_runs"] * points["handover_time"]
+    time = npu_time + cpu_time + host_time
+    rate = 1 / np.where(time > 0, time, np.inf)
+    macs = sum(step.nn_macs for step in program.passes)
+    moved = {key: int(size_bytes.sum()) for key, size_bytes in run.moved_bytes.items()}
+
+    area = silicon_area(run)
+    energy = energy_joules(
+        points,
+        byte_macs=run.byte_macs.sum(axis=0),
+        local_ram_bytes=run.local_ram_bytes.sum(axis=0),
+        moved_bytes={area: np.array([moved[area, "total", "total"]], np.float64) for area in Area},
+        cpu_cycles=cpu,
+        seconds=time,
+        area=area,
+    )
+    total_energy = reduce(np.add, energy.values())
+    excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(ladder, run.plan, points)))
+
+    names = bounds(config)
+    by_bound = [(run.cycles * (run.bound == index)).sum(axis=0) / clock_hz for index in range(len(names) - 1)]
+    bound = np.array([*names, HOST_BOUND])[np.stack([*by_bound, cpu_time, host_time]).argmax(axis=0)]
+
+    def peak_gib_per_second(area: Area) -> Array | float:
+        memory = config.constants.memory if area is config.constants.area else area
+        return peak_bytes_per_cycle(points, memory) * clock_hz / _GIB if memory in config.memories else 0.0
+
+    budget = points.sram_budget_bytes
+    name = config.names.accelerator_config
+    error = config.validation.expected_error_percent
+    return {
+        "experiment": "default",
+        "network": program.graph.name,
+        "accelerator_configuration": name.title().replace("-", "_") if name.startswith("ethos-") else name,
+        "system_config": config.names.system_config,
+        "memory_mode": config.names.memory_mode,
+        "core_clock": clock_hz,
+        "arena_cache_size": np.nan_to_num(points["arena_cache_size"], nan=_NO_BUDGET_BYTES) / _KIB,
+        **{f"{area.column}_bandwidth": peak_gib_per_second(area) for area in Area},
+        "weights_storage_area": config.constants.area.label,
+        "feature_map_storage_area": config.arena.area.label,
+        "inferences_per_second": batch_size(program.graph) * rate,
+        "batch_size": batch_size(program.graph),
+        "inference_time": time,
+        "passes_before_fusing": program.passes_before_fusing,
+        "passes_after_fusing": len(program.passes),
+        **{f"{area.column}_memory_used": used[area] / _KIB for area in Area},
+        "total_original_weights": constants.original_weight_bytes,
+        "total_npu_encoded_weights": constants.encoded_weight_bytes,
+        **{
+            f"{area.column}_{label}_bytes": moved[area, purpose, direction]
+            for area in Area
+            for label, purpose, direction in _TRAFFIC
+        },
+        "nn_macs": macs,
+        "nn_tops": 2 * macs * rate / 1e12,
+        "cycles_npu": _whole(compute),
+        **{f"cycles_{area.column}_access": _whole(run.access_cycles[area].sum(axis=0)) for area in Area},
+        "cycles_total": _whole(cycles),
+        "npu_time": npu_time,
+        "cpu_time": cpu_time,
+        "host_overhead_time": host_time,
+        **placement,
+        "fits": excess == 0,
+        "misses_by_bytes": _whole(excess),
+        "sram_budget_bytes": np.where(np.isfinite(budget), budget, np.nan),
+        "bound": bound,
+        "peak_macs_per_cycle": config.npu.array.macs,
+        "mac_utilisation": useful / np.maximum(cycles, 1),
+        "cycles_useful": _whole(useful),
+        "cycles_underuse": _whole(compute - useful),
+        "cycles_stall": _whole(cycles - compute),
+        "command_stream_bytes": command_stream_bytes(ladder, run.plan),
+        "cpu_constant_bytes": constants.cpu_bytes,
+        "host": config.names.host,
+        "expected_error_percent": np.nan if error is None or not placement["npu_runs"] else error,
+        "energy": total_energy,
+        **{f"energy_{part}": joules for part, joules in energy.items()},
+        "average_power": total_energy * rate,
+        "area": area,
+    }
+
+
+_TRAFFIC = (
+    ("feature_map_read", "feature_map", "read"),
+    ("feature_map_write", "feature_map", "write"),
+    ("weight_read", "weights", "read"),
+    ("weight_write", "weights", "write"),
+    ("total", "total", "total"),
+)

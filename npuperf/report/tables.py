@@ -1,0 +1,37 @@
+"""Estimates as CSV and JSON."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from npuperf.estimation import Estimate
+from npuperf.hardware.dump import resolved_values
+from npuperf.report.plain import csv_text
+
+FORMAT_VERSION = 1
+
+
+def summary_csv(estimates: Sequence[Estimate]) -> str:
+    return csv_text((estimate.summary for estimate in estimates), list(estimates[0].summary))
+
+
+def per_pass_csv(estimate: Estimate) -> str:
+    return csv_text(estimate.pass_rows, list(estimate.pass_rows[0]) if estimate.pass_rows else ["name"])
+
+
+def as_document(estimate: Estimate) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "summary": dict(estimate.summary),
+        "passes": list(estimate.pass_rows),
+        "fallbacks": [asdict(fallback) for fallback in estimate.fallbacks],
+        "limits": [asdict(limit) for limit in estimate.limits],
+        "allocations": [asdict(allocated) for allocated in estimate.allocations],
+        "notes": list(estimate.notes),
+        "config": resolved_values(estimate.config),
+    }
+
+
+def json_text(document: object) -> str:
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"

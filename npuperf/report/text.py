@@ -1,0 +1,162 @@
+"""The summary of an estimate as text, laid out as Vela's users know it."""
+
+from collections.abc import Iterator
+
+from npuperf.estimation import Estimate
+from npuperf.hardware import Area
+from npuperf.report.figures import duration, shape, shortened, size
+from npuperf.report.plain import printable
+
+_LABEL_WIDTH = 46
+_VALUE_WIDTH = 14
+_PEAK_TENSORS_SHOWN = 4
+_GIB = 2**30
+
+
+def summary_text(estimate: Estimate, *, cpu_operations: bool = False) -> str:
+    sections = [
+        _configuration(estimate),
+        _memory(estimate),
+        _placement(estimate, cpu_operations),
+        *(_traffic(estimate, area) for area in estimate.config.areas),
+        _work(estimate),
+        _energy(estimate),
+        _time(estimate),
+        (f"Note: {note}" for note in estimate.notes),
+    ]
+    blocks = ("\n".join(printable(line.rstrip()) for line in section) for section in sections)
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _line(label: str, value: object, unit: str = "") -> str:
+    text = f"{value:,.2f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{label} {text:>{max(_LABEL_WIDTH + _VALUE_WIDTH - len(label), 0)}} {unit}"
+
+
+def _configuration(estimate: Estimate) -> Iterator[str]:
+    summary, config = estimate.summary, estimate.config
+    yield f"Network summary for {estimate.network}"
+    yield _line("Accelerator configuration", summary["accelerator_configuration"], "(unused)" * estimate.cpu_only)
+    yield _line("System configuration", summary["system_config"])
+    yield _line("Memory mode", summary["memory_mode"])
+    yield _line("Accelerator clock", f"{summary['core_clock'] / 1e6:g}", "MHz")
+    if any(origin.startswith("derived") for origin in config.source.origins.values()):
+        array = config.npu.array
+        yield _line("MAC array", array.macs, f"MACs, {array.dataflow.replace('_', '-')}")
+        yield _line("Micro-block", shape(array.micro_blocks[0]), f"x {array.ifm_lanes} lanes x {array.cores} core(s)")
+        yield _line("Local RAM", config.npu.ram.local_ram_bytes / 1024, "KiB/core")
+        yield _line("Output stage", array.cores / config.npu.output.output_cycles, "elements/cycle")
+    yield _line("Host CPU", summary["host"], f"at {(config.host.cpu_clock_hz or summary['core_clock']) / 1e6:g} MHz")
+    for area in config.areas:
+        yield _line(f"Design peak {area.label} bandwidth", summary[f"{area.column}_bandwidth"] * _GIB / 1e9, "GB/s")
+
+
+def _memory(estimate: Estimate) -> Iterator[str]:
+    summary, config = estimate.summary, estimate.config
+    for area in config.areas:
+        unit = "KiB"
+        if area is config.constants.area and summary["total_original_weights"]:
+            bits = 8 * summary["total_npu_encoded_weights"] / summary["total_original_weights"]
+            unit += f" ({bits:.2f} bits per weight)"
+        yield _line(f"Total {area.label} used", summary[f"{area.column}_memory_used"], unit)
+    extra_bytes = summary["command_stream_bytes"] + summary["cpu_constant_bytes"]
+    yield _line("Also stored: commands, CPU operators' constants", extra_bytes / 1024, "KiB")
+    yield from verdict_on_fit(estimate)
+    if tensors := estimate.peak_tensors:
+        yield f"SRAM peaks during {shortened(estimate.pass_rows[estimate.peak_pass]['name'], 60)}, which holds:"
+        for tensor in tensors[:_PEAK_TENSORS_SHOWN]:
+            yield f"  {size(tensor.size_bytes):>14}  {tensor.kind:<14}  {shortened(tensor.name, 60)}"
+        if rest := tensors[_PEAK_TENSORS_SHOWN:]:
+            yield f"  {size(sum(tensor.size_bytes for tensor in rest)):>14}  {len(rest)} more"
+
+
+def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
+    """One sentence for each limit."""
+    if not estimate.limits:
+        yield "Fit not checked: the config states no limit. Pass --arena-cache-size with your SRAM budget."
+    for limit in estimate.limits:
+        against = f"{limit.area.label} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
+        if limit.excess_bytes:
+            yield f"The network does not fit: it misses by {limit.excess_bytes:,} bytes. {against}."
+        else:
+            yield f"Fits: {against}."
+
+
+def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
+    summary = estimate.summary
+    on_cpu, on_npu = summary["cpu_operators"], summary["npu_operators"]
+    total = max(on_cpu + on_npu, 1)
+    yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']}"
+    yield f"CPU operators = {on_cpu} ({on_cpu / total:.1%}) {summary['cpu_operator_types']}"
+    if cpu_operations:
+        for fallback in estimate.fallbacks:
+            inputs, outputs = (", ".join(map(shape, side)) for side in (fallback.input_shapes, fallback.output_shapes))
+            name = shortened(fallback.name, 60)
+            yield f"   CPU: {fallback.operator_type} {name} ({inputs} -> {outputs}), {duration(fallback.seconds)}"
+            yield f"        Rule: {fallback.rule} Found: {fallback.found}."
+            yield f"        {fallback.remedy}"
+    elif on_cpu and not estimate.cpu_only:
+        yield "   (--show-cpu-operations gives the reasons)"
+    yield f"NPU operators = {on_npu} ({on_npu / total:.1%})"
+
+
+def _traffic(estimate: Estimate, area: Area) -> Iterator[str]:
+    summary, batch = estimate.summary, estimate.summary["batch_size"]
+
+    def megabytes(*labels: str) -> float:
+        return float(sum(summary[f"{area.column}_{label}_bytes"] for label in labels) / 1e6)
+
+    if total := megabytes("total"):
+        yield _line(f"Average {area.label} bandwidth", total / 1e3 / estimate.inference_time, "GB/s")
+        yield _line(f"Input   {area.label} bandwidth", megabytes("feature_map_read"), "MB/batch")
+        yield _line(f"Weight  {area.label} bandwidth", megabytes("weight_read", "weight_write"), "MB/batch")
+        yield _line(f"Output  {area.label} bandwidth", megabytes("feature_map_write"), "MB/batch")
+        yield _line(f"Total   {area.label} bandwidth", total, "MB/batch")
+        yield _line(f"Total   {area.label} bandwidth per input", total / batch, f"MB/inference (batch size {batch})")
+
+
+def _work(estimate: Estimate) -> Iterator[str]:
+    summary, total = estimate.summary, estimate.cycles_total
+    yield _line("Neural network macs", estimate.nn_macs, "MACs/batch")
+    yield _line("Network Tops/s", f"{summary['nn_tops']:.4f}", "Tops/s")
+    if not total:
+        return
+    yield _line("NPU cycles", summary["cycles_npu"], "cycles/batch")
+    for area in estimate.config.areas:
+        yield _line(f"{area.label} Access cycles", summary[f"cycles_{area.column}_access"], "cycles/batch")
+    yield _line("Total cycles", total, "cycles/batch")
+    for label, column in (("useful MACs", "useful"), ("array under-used", "underuse"), ("stalled", "stall")):
+        yield _line(f"  {label}", summary[f"cycles_{column}"], f"({summary[f'cycles_{column}'] / total:.0%})")
+
+
+def _energy(estimate: Estimate) -> Iterator[str]:
+    summary = estimate.summary
+    yield _line("Energy (first-order)", summary["energy"] * 1e6, f"uJ/batch ({estimate.config.names.technology})")
+    yield _line("Average power (first-order)", summary["average_power"] * 1e3, "mW")
+    yield _line("Area of NPU and SRAM (first-order)", summary["area"], "mm2")
+
+
+def _time(estimate: Estimate) -> Iterator[str]:
+    summary = estimate.summary
+    rate = f"ms, {summary['inferences_per_second']:,.2f} inferences/s (batch size {summary['batch_size']})"
+    yield _line("Batch Inference time", f"{estimate.inference_time * 1e3:,.3f}", rate)
+    for label, column in (("NPU", "npu_time"), ("CPU fallback", "cpu_time"), ("host overhead", "host_overhead_time")):
+        yield _line(f"  {label}", f"{summary[column] * 1e3:,.3f}", "ms")
+    yield _line("Mostly bound by", summary["bound"])
+    yield from confidence(estimate)
+
+
+def confidence(estimate: Estimate) -> Iterator[str]:
+    """How far the time can be trusted, in a sentence or two."""
+    summary, validation = estimate.summary, estimate.config.validation
+    if (percent := summary["expected_error_percent"]) is not None:
+        # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
+        low, high = (summary["npu_time"] / max(1 + sign * percent / 100, 0.01) for sign in (1, -1))
+        yield f"Expected error: {percent:g}% (NPU time {duration(low)} to {duration(high)})."
+        yield f"That is from {validation.validated_against}."
+    elif summary["npu_runs"]:
+        yield "Expected error: unknown. This kind of accelerator is unvalidated."
+    if validation.board_checked is not None:
+        yield f"This board has {'' if validation.board_checked else 'not '}been checked against measurements."
+    if summary["cpu_time"] > summary["npu_time"] / 10:
+        yield "CPU time is rougher: it comes from costs for each class of operator (docs/accuracy.md)."
