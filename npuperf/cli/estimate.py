@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from npuperf import api
 from npuperf.cli import hardware_options as hardware
+from npuperf.cli import shapes
 from npuperf.cli.console import BAD_INPUT, complain, note
 from npuperf.cli.model_options import CpuOnly, PrecisionOption, network_names
 from npuperf.errors import ModelError
@@ -35,6 +36,9 @@ def estimate(
     arena_cache_size: hardware.ArenaCacheSize = None,
     host: hardware.Host = None,
     settings: hardware.Settings = None,
+    dims: shapes.Dims = None,
+    input_shapes: shapes.InputShapes = None,
+    plugins: shapes.Plugins = None,
     precision: PrecisionOption = "int8",
     cpu_only: CpuOnly = False,
     output_format: Annotated[
@@ -67,7 +71,7 @@ def estimate(
     def load(path: Path | None, name: str) -> Graph:
         if path is None:
             return replace(example_network(), notes=("no model was named, so this is the built-in example network",))
-        return replace(api.load_model(path), name=name)
+        return replace(shapes.load(path, dims, input_shapes), name=name)
 
     names: dict[Path, str] | dict[None, str] = network_names(models) if models else {None: "example"}
     results: list[Estimate] = []
@@ -75,7 +79,7 @@ def estimate(
         try:
             result = api.estimate(load(path, name), resolved, precision=precision, cpu_only=cpu_only)
         except ModelError as error:
-            complain(error)
+            complain(error if path is None or path.name in str(error) else ModelError(f"{path}: {error}"))
             continue
         results.append(result)
         text = summary_text(result, cpu_operations=show_cpu_operations)
