@@ -69,6 +69,8 @@ class Tensor:
     constant: Constant | None = None
     # State that lives from one inference to the next, such as an LSTM's cell.
     is_variable: bool = False
+    # Axes that the file leaves open, although `shape` gives them a length.
+    dynamic_axes: tuple[int, ...] = ()
 
     @property
     def elements(self) -> int:

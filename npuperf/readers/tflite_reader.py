@@ -26,6 +26,14 @@ def _numbers(vector: Any) -> tuple[Any, ...]:
     return () if isinstance(vector, int) else tuple(vector.tolist())
 
 
+def _builtin_code(code: tflite.OperatorCode) -> int:
+    """The larger of the two fields, as in TFLite: a file may fill either, and BuiltinCode() reads only the old one."""
+    offset = code._tab.Offset(10)
+    start = code._tab.Pos + offset
+    new = int.from_bytes(code._tab.Bytes[start : start + 4], "little", signed=True) if offset else 0
+    return max(new, int(code.DeprecatedBuiltinCode()))
+
+
 def _values(raw: NDArray[np.uint8], dtype: DType, shape: Shape) -> NDArray[Any]:
     return raw.view(dtype.value).reshape(shape)
 
@@ -35,7 +43,7 @@ class _Reader:
         self.model = model
         codes = map(model.OperatorCodes, range(model.OperatorCodesLength()))
         self.kinds = [
-            (code.CustomCode() or b"").decode(errors="replace") or names_of(tflite.BuiltinOperator)[code.BuiltinCode()]
+            (code.CustomCode() or b"").decode(errors="replace") or names_of(tflite.BuiltinOperator)[_builtin_code(code)]
             for code in codes
         ]
         self.constants: dict[tuple[int, DType, Shape], Constant] = {}
@@ -72,4 +80,5 @@ class _Reader:
             load = None if dtype is DType.OPAQUE else partial(_values, raw, dtype, shape)
             constant = self.constants.setdefault((tensor.Buffer(), dtype, shape), Constant(load))
         name = (tensor.Name() or b"").decode(errors="replace")
-        return Tensor(name, shape, dtype, quantisation, constant, tensor.IsVariable())
+        dynamic_axes = tuple(axis for axis, size in enumerate(_numbers(tensor.ShapeSignatureAsNumpy())) if size < 0)
+        return Tensor(name, shape, dtype, quantisation, constant, tensor.IsVariable(), dynamic_axes)

@@ -18,8 +18,7 @@ An operator runs on the accelerator if it keeps every rule that applies to it, a
 `generic` is for other designs. Operators have their TFLite names, whatever the model's format.
 
 Before placement, operators whose results go nowhere are dropped, and a convolution between SPACE_TO_BATCH_ND and
-BATCH_TO_SPACE_ND becomes one dilated convolution. Shapes are fixed by then, so a model with a dynamic axis other than
-the first is placed as if it had been exported at that size; Vela leaves such operators on the CPU.
+BATCH_TO_SPACE_ND becomes one dilated convolution.
 
 Vela stops with an error on some operators instead of leaving them on the CPU: convolutions with computed weights,
 4-bit weights, 32-bit inputs to the MAC array, batched resizes and bool inputs or outputs on the U55, among others.

@@ -78,6 +78,12 @@ def not_empty(op: Operands) -> str | None:
     return next((f"shape {dimensions(tensor.shape)}" for tensor in op.maps if min(tensor.shape, default=1) < 1), None)
 
 
+@rule(ETHOS, NPU_KINDS, "Only the first axis is dynamic.", "Export with fixed shapes, the batch included.")
+def fixed_shapes(op: Operands) -> str | None:
+    tensors = (*op.operator.inputs, *op.operator.outputs)
+    return next((f"axis {max(t.dynamic_axes)} of '{t.name}'" for t in tensors if t and any(t.dynamic_axes)), None)
+
+
 @rule(ETHOS, NPU_KINDS - kinds.VARIABLES, "Only constants are scalars.", "Keep an axis of length 1 (keepdims).")
 def no_scalars(op: Operands) -> str | None:
     tensors = (*op.operator.inputs, *op.operator.outputs)
