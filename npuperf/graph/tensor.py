@@ -27,6 +27,8 @@ class DType(StrEnum):
     BFLOAT16 = "bfloat16"
     FLOAT32 = "float32"
     FLOAT64 = "float64"
+    COMPLEX64 = "complex64"
+    COMPLEX128 = "complex128"
     # Strings, resource handles and the like: they take no room in an arena.
     OPAQUE = "opaque"
 

@@ -1,6 +1,8 @@
 """The registry of operators: for each kind its counts and, optionally, its shape rule and its lowering."""
 
-from npuperf.ops import rules as rules  # Importing the built-in rules registers them.
+# Importing the built-in rules registers them.
+from npuperf.ops import rules as rules
+from npuperf.ops import shapes as shapes
 from npuperf.ops.counting import count, count_macs, rule_for
 from npuperf.ops.counts import Counts
 from npuperf.ops.plugins import load_plugin

@@ -70,7 +70,7 @@ def blaming(operator: Operator) -> Iterator[None]:
 
 
 def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:
-    """The bodies that one inference runs, and how often: the dearer branch, and one trip of a loop of unknown length."""
+    """The bodies that one inference runs, and how often: the dearer branch; one trip if the number is unknown."""
     if operator.kind in BRANCHES and operator.bodies:
         return [(max(operator.bodies, key=_dearness), 1)]
     if operator.kind in LOOPS:

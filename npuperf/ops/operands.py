@@ -49,3 +49,20 @@ def output_elements(operator: Operator) -> int:
 def rows(tensor: Tensor) -> int:
     """How many vectors lie along the last axis."""
     return prod(tensor.shape[:-1])
+
+
+class NotKnownError(Exception):
+    """A shape rule needs a value that only exists when the network runs."""
+
+
+def needed_values(operator: Operator, index: int) -> list[Any]:
+    operand(operator, index)
+    values = known_values(operator, index)
+    if values is None:
+        raise NotKnownError
+    return values
+
+
+def require(condition: object, expectation: str) -> None:
+    if not condition:
+        raise ValueError(expectation)

@@ -1,8 +1,8 @@
 """What is known about each kind of operator. Built-in rules and users' own enter by the same decorator."""
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from npuperf.graph import Operator, Shape
 from npuperf.ops.counts import Counts
@@ -17,13 +17,13 @@ _Decorated = TypeVar("_Decorated", bound=CountRule)
 @dataclass(frozen=True)
 class Rule:
     counts: CountRule
-    shape: ShapeRule | None
-    lower: Lowering | None
-    traffic: TrafficRule | None
-    min_inputs: int
-    weights: Container[int]
-    settings: Container[int]
-    accepts_opaque: bool
+    shape: ShapeRule | None = None
+    lower: Lowering | None = None
+    traffic: TrafficRule | None = None
+    min_inputs: int = 1
+    weights: Container[int] = ()
+    settings: Container[int] = ()
+    accepts_opaque: bool = False
 
 
 RULES: dict[str, Rule] = {}
@@ -34,14 +34,15 @@ def register_operator(
     shape: ShapeRule | None = None,
     lower: Lowering | None = None,
     traffic: TrafficRule | None = None,
-    min_inputs: int = 1,
-    weights: Container[int] = (),
-    settings: Container[int] = (),
-    accepts_opaque: bool = False,
+    min_inputs: int | None = None,
+    weights: Container[int] | None = None,
+    settings: Container[int] | None = None,
+    accepts_opaque: bool | None = None,
 ) -> Callable[[_Decorated], _Decorated]:
     """Makes the decorated function the counting rule of these kinds of operator, in place of any earlier rule.
 
     The function takes an `Operator` and gives its `Counts`, or None for a case that it cannot count.
+    A keyword that is left out keeps what the earlier rule had.
 
     shape: gives each output's shape, from the operator's inputs and attributes.
     lower: gives operators with TFLite's builtin names that compute the same outputs, for the estimate.
@@ -51,10 +52,34 @@ def register_operator(
     settings: the positions of shapes, axes, scales and the like, which are neither parameters nor traffic.
     accepts_opaque: the rule holds even for strings, handles and tensors whose shape is unknown.
     """
+    if not kinds or not all(isinstance(kind, str) for kind in kinds):
+        raise TypeError('register_operator needs the operator\'s name, as in @register_operator("MyOp")')
+    keywords: dict[str, Any] = {
+        "shape": shape,
+        "lower": lower,
+        "traffic": traffic,
+        "min_inputs": min_inputs,
+        "weights": weights,
+        "settings": settings,
+        "accepts_opaque": accepts_opaque,
+    }
+    given = {name: value for name, value in keywords.items() if value is not None}
 
     def register(counts: _Decorated) -> _Decorated:
-        rule = Rule(counts, shape, lower, traffic, min_inputs, weights, settings, accepts_opaque)
-        RULES.update(dict.fromkeys(kinds, rule))
+        fresh = Rule(counts, **given)
+        for kind in kinds:
+            RULES[kind] = replace(RULES[kind], counts=counts, **given) if kind in RULES else fresh
         return counts
+
+    return register
+
+
+def register_shape(*kinds: str) -> Callable[[ShapeRule], ShapeRule]:
+    """Gives a shape rule to kinds that already have their counts."""
+
+    def register(shape: ShapeRule) -> ShapeRule:
+        for kind in kinds:
+            register_operator(kind, shape=shape)(RULES[kind].counts)
+        return shape
 
     return register

@@ -1,5 +1,5 @@
 """The built-in rules, one module a family. Upper-case kinds are TFLite's, and the others ONNX's."""
 
-from npuperf.ops.rules import elementwise, products, recurrent
+from npuperf.ops.rules import attention, elementwise, movement, products, recurrent, reductions, signals, sparse
 
-__all__ = ["elementwise", "products", "recurrent"]
+__all__ = ["attention", "elementwise", "movement", "products", "recurrent", "reductions", "signals", "sparse"]

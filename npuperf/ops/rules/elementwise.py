@@ -13,6 +13,7 @@ LOGIC = Counts(logic_ops=1)
 SQUARE_ROOT = Counts(square_roots=1)
 EXP = Counts(exponentials=1)
 LOG = Counts(logarithms=1)
+POWER = Counts(powers=1)
 TANH = Counts(hyperbolics=1)
 TRIGONOMETRIC = Counts(trigonometrics=1)
 
@@ -38,9 +39,12 @@ UNARY = {
         "SQUARE Scale": MULTIPLY,
         "Affine ImageScaler": MULTIPLY + ADD,
         "Reciprocal": DIVIDE,
+        "Expm1": EXP + ADD,
+        "Log1p": LOG + ADD,
+        "Pack Unpack": 2 * LOGIC,  # A shift and a mask.
         "SQRT Sqrt": SQUARE_ROOT,
         "RSQRT STABLEHLO_RSQRT": SQUARE_ROOT + DIVIDE,
-        "STABLEHLO_CBRT": Counts(powers=1),
+        "STABLEHLO_CBRT": POWER,
         "EXP Exp STABLEHLO_EXPONENTIAL": EXP,
         "LOG Log STABLEHLO_LOG": LOG,
         "TANH Tanh STABLEHLO_TANH Sinh Cosh Asinh Acosh Atanh Erf": TANH,
@@ -59,7 +63,7 @@ UNARY = {
         "LOGICAL_NOT Not BitwiseNot": LOGIC,
         "COMPLEX_ABS": 2 * MULTIPLY + ADD + SQUARE_ROOT,
         "QUANTIZE QuantizeLinear": QUANTISE,
-        "DEQUANTIZE DequantizeLinear": DEQUANTISE,
+        "DEQUANTIZE DequantizeLinear DequantizePacked": DEQUANTISE,
         "FAKE_QUANT": QUANTISE + DEQUANTISE,
         "DynamicQuantizeLinear": CLAMP + QUANTISE,  # The range is found first.
         "Bernoulli": COMPARE,
@@ -73,7 +77,7 @@ BINARY = {
         "MUL Mul STABLEHLO_MULTIPLY": MULTIPLY,
         "DIV Div STABLEHLO_DIVIDE FLOOR_MOD Mod STABLEHLO_REMAINDER": DIVIDE,
         "FLOOR_DIV": DIVIDE + COMPARE,
-        "POW Pow STABLEHLO_POWER": Counts(powers=1),
+        "POW Pow STABLEHLO_POWER": POWER,
         "SQUARED_DIFFERENCE": ADD + MULTIPLY,
         "PRELU PRelu": COMPARE + MULTIPLY,
         "ATAN2": DIVIDE + TRIGONOMETRIC,
@@ -86,6 +90,9 @@ BINARY = {
         "BiasSplitGelu": 2 * ADD + GELU + MULTIPLY,
         "BiasAdd": 2 * ADD,
         "SwiGLU": SIGMOID + 2 * MULTIPLY,
+        "GeGLU": GELU + MULTIPLY,
+        "BiasDropout BitmaskBiasDropout": ADD,
+        "ComplexMul ComplexMulConj": 2 * MULTIPLY + ADD,
     }.items()
     for kind in kinds.split()
 }

@@ -148,6 +148,11 @@ def packed_matrix_product(operator: Operator) -> Counts:
     return _dot_products(operator, _inner_length(operator), 5)
 
 
+@register_operator("GroupedMatMul", min_inputs=3, weights=(1, 3))
+def grouped_matrix_product(operator: Operator) -> Counts:
+    return _dot_products(operator, _inner_length(operator), 3)
+
+
 @register_operator("STABLEHLO_DOT_GENERAL", min_inputs=2, weights=(0, 1))
 def general_dot_product(operator: Operator) -> Counts:
     shape = operand(operator, 0).shape
