@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npuperf.cost.arrays import Array
-from npuperf.hardware import Area, Npu, Points
+from npuperf.hardware import Area, Points
 
 
 class Traffic(NamedTuple):
@@ -87,13 +87,12 @@ def peak_bytes_per_cycle(points: Points, area: Area) -> Array:
 
 
 def port(points: Points, area: Area, burst_bytes: int) -> Port:
-    bus = points.config.npu.bus
     # Addresses are striped over the ports, and a stream does not spread evenly over them.
-    ports = 1 + bus.port_balance * (points[f"{area}_ports_used"] - 1)
+    ports = 1 + points["port_balance"] * (points[f"{area}_ports_used"] - 1)
     return Port(
         peak_bytes_per_cycle=peak_bytes_per_cycle(points, area),
-        read_trip_cycles=points[f"{area}_read_latency"] + bus.turnaround_cycles,
-        write_trip_cycles=points[f"{area}_write_latency"] + bus.turnaround_cycles,
+        read_trip_cycles=points[f"{area}_read_latency"] + points["turnaround_cycles"],
+        write_trip_cycles=points[f"{area}_write_latency"] + points["turnaround_cycles"],
         reads_in_flight=points[f"{area}_max_reads"] * ports,
         writes_in_flight=np.maximum(points[f"{area}_max_writes"], 1) * ports,
         burst_bytes=burst_bytes,
@@ -112,8 +111,12 @@ class PortCycles(NamedTuple):
     ofm: Array
 
 
-def _port_cycles(traffic: Traffic, staged_in: Any, port: Port, npu: Npu) -> PortCycles:
-    bus, cores = npu.bus, npu.array.cores
+def _in_flight_bytes(points: Points, stream: str) -> Array:
+    return points[f"{stream}_stream_bytes"] * points["stream_occupancy"]
+
+
+def _port_cycles(traffic: Traffic, staged_in: Any, port: Port, points: Points) -> PortCycles:
+    cores = points.config.npu.array.cores
     read_bytes = traffic.ifm_bytes + traffic.weight_bytes + traffic.scale_bytes + traffic.command_bytes
     write_bytes = traffic.ofm_bytes + staged_in
     moved_bytes = np.maximum(read_bytes, write_bytes) if port.is_duplex else read_bytes + write_bytes
@@ -123,11 +126,13 @@ def _port_cycles(traffic: Traffic, staged_in: Any, port: Port, npu: Npu) -> Port
     writing = traffic.write_bursts * (port.write_trip_cycles / port.writes_in_flight)
     busy = np.maximum(bandwidth, np.maximum(reading, writing))
     # A stream asks for no more than its buffer holds, so it moves one bufferful a round trip.
-    ifm_trips = np.maximum(traffic.ifm_bytes / bus.ifm_stream_bytes, traffic.ifm_fetches / bus.ifm_blocks_in_flight)
+    ifm_trips = np.maximum(
+        traffic.ifm_bytes / _in_flight_bytes(points, "ifm"), traffic.ifm_fetches / points["ifm_blocks_in_flight"]
+    )
     other_trips = (
-        traffic.weight_bytes / (bus.weight_stream_bytes * cores),
-        traffic.scale_bytes / (bus.scale_stream_bytes * cores),
-        traffic.command_bytes / bus.command_stream_bytes,
+        traffic.weight_bytes / (_in_flight_bytes(points, "weight") * cores),
+        traffic.scale_bytes / (_in_flight_bytes(points, "scale") * cores),
+        traffic.command_bytes / _in_flight_bytes(points, "command"),
     )
     trips = reduce(np.maximum, other_trips, ifm_trips)
     return PortCycles(
@@ -152,33 +157,37 @@ class PassCycles:
     staging: Array
 
 
-def pass_cycles(demand: Demand, sram_port: Port, external_port: Port, npu: Npu) -> PassCycles:
-    load, sequencer = demand.load, npu.sequencer
-    sram = _port_cycles(demand.sram, load.staged_bytes, sram_port, npu)
-    external = _port_cycles(demand.external, 0, external_port, npu)
-    array_cycles = load.mac_cycles + load.blocks * sequencer.block_cycles
-    compute = np.maximum(np.maximum(array_cycles, load.decode_cycles), load.output_cycles)
-    memory = np.maximum(sram.total, external.total)
-    steady = _overlapped(compute, memory, sequencer.overlap_loss)
+def pass_cycles(demand: Demand, sram_port: Port, external_port: Port, points: Points) -> PassCycles:
+    load, loss = demand.load, points["overlap_loss"]
+    sram = _port_cycles(demand.sram, load.staged_bytes, sram_port, points)
+    external = _port_cycles(demand.external, 0, external_port, points)
+    array_cycles = load.mac_cycles + load.blocks * points["block_cycles"]
+    compute = np.maximum(array_cycles, np.maximum(load.decode_cycles, load.output_cycles))
 
     # The first block is fetched before anything is computed, and the last is written after everything is.
     filling = load.fill_share * np.minimum(np.maximum(sram.ifm, external.ifm), compute)
-    last_steps = np.minimum(load.mac_cycles, load.output_cycles) + np.minimum(
-        np.maximum(sram.ofm, external.ofm), compute
-    )
-    overhead = filling + load.drain_share * last_steps
-    overhead += load.issues * sequencer.issue_cycles + load.starts * sequencer.start_stop_cycles
-    for traffic, side in ((demand.sram, sram_port), (demand.external, external_port)):
-        overhead += traffic.read_waits * side.read_trip_cycles + traffic.write_waits * side.write_trip_cycles
+    writing = np.minimum(np.maximum(sram.ofm, external.ofm), compute)
+    draining = load.drain_share * (np.minimum(load.mac_cycles, load.output_cycles) + writing)
+    # The external memory's streams keep running through the NPU's own delays, but not through waits for that memory.
+    delays = load.issues * points["issue_cycles"] + _waits(demand.sram, sram_port)
+    waits = filling + draining + _waits(demand.external, external_port) + load.starts * points["start_stop_cycles"]
+    alone = _overlapped(_overlapped(compute, sram.total, loss) + delays, external.total, loss) + waits
 
-    in_flight_bytes = np.minimum(external_port.reads_in_flight * external_port.burst_bytes, npu.bus.dma_stream_bytes)
+    in_flight_bytes = np.minimum(
+        external_port.reads_in_flight * external_port.burst_bytes, _in_flight_bytes(points, "dma")
+    )
     rate = np.minimum(external_port.peak_bytes_per_cycle, in_flight_bytes / external_port.read_trip_cycles)
     staging = load.staged_bytes / np.minimum(rate, sram_port.peak_bytes_per_cycle)
     staging += (load.staged_bytes > 0) * external_port.read_trip_cycles
-    return PassCycles(np.ceil(steady + overhead), compute, sram, external, overhead, staging)
+    return PassCycles(np.ceil(alone), compute, sram, external, delays + waits, staging)
 
 
-def _overlapped(one: Array, other: Array, loss: float) -> Array:
+def _waits(traffic: Traffic, port: Port) -> Array:
+    cycles: Array = traffic.read_waits * port.read_trip_cycles + traffic.write_waits * port.write_trip_cycles
+    return cycles
+
+
+def _overlapped(one: Array, other: Array, loss: Array) -> Array:
     """Two units at work together. Buffers between them are shallow, so the nearer their times, the more they wait."""
     longer, shorter = np.maximum(one, other), np.minimum(one, other)
     return longer + loss * shorter * (shorter / np.maximum(longer, 1))

@@ -4,7 +4,7 @@ from math import gcd
 from typing import NamedTuple
 
 from npuperf.cost.work import BRICK_CHANNELS, Volume, ceil_div, round_up
-from npuperf.hardware.npu import Bus
+from npuperf.hardware.npu import Sequencer
 from npuperf.hardware.system import Memory
 
 
@@ -27,8 +27,8 @@ class PortShape(NamedTuple):
     burst_bytes: int
 
 
-def port_shape(memory: Memory, bus: Bus) -> PortShape:
-    burst_bytes = min(max(memory.burst_bytes, bus.min_burst_bytes), bus.max_burst_bytes)
+def port_shape(memory: Memory, sequencer: Sequencer) -> PortShape:
+    burst_bytes = min(max(memory.burst_bytes, sequencer.min_burst_bytes), sequencer.max_burst_bytes)
     return PortShape(memory.port_width_bytes, max(burst_bytes, memory.port_width_bytes))
 
 

@@ -28,6 +28,14 @@ def constants_of(ladder: Ladder) -> Constants:
     """What several passes share is stored once."""
     passes = ladder.program.passes
     streams = {step.weights: stream for step, stream in zip(passes, ladder.streams, strict=True) if step.weights}
+    # Passes that share weights share scales too only if they are quantised alike.
+    scales = {
+        (step.weights, *(tensor.quantisation for tensor in step.operators[0].outputs)): stream.scale_bytes
+        * step.weights.copies
+        for step, stream in zip(passes, ladder.streams, strict=True)
+        if step.weights
+    }
+    encoded_bytes = sum(stream.encoded_bytes * weights.copies for weights, stream in streams.items())
     buffers = {view.buffer for step in passes if not step.on_cpu for view in step.ifms if view.buffer.is_constant}
     tables = {step.table for step in passes if step.table}
     cpu_tensors = {
@@ -38,8 +46,9 @@ def constants_of(ladder: Ladder) -> Constants:
     }
     return Constants(
         original_weight_bytes=sum(weights.original_bytes for weights in streams),
-        encoded_weight_bytes=sum(stream.encoded_bytes * weights.copies for weights, stream in streams.items()),
-        npu_bytes=sum(stream.size_bytes * weights.copies for weights, stream in streams.items())
+        encoded_weight_bytes=encoded_bytes,
+        npu_bytes=encoded_bytes
+        + sum(scales.values())
         + sum(round_up(buffer.volume.elements * buffer.element_bytes, ALIGNMENT_BYTES) for buffer in buffers)
         + sum(table.size_bytes for table in tables),
         cpu_bytes=sum(cpu_tensors.values()),

@@ -7,6 +7,7 @@ import numpy as np
 
 from npuperf.cost.arrays import Array, Indices
 from npuperf.cost.cpu import CpuWork, cpu_cycles
+from npuperf.cost.timing import peak_bytes_per_cycle
 from npuperf.estimation.selection import Table, buses_of, external_memory, table_of
 from npuperf.estimation.timeline import finish_cycles
 from npuperf.hardware import Area, Config, Home, Points
@@ -44,23 +45,23 @@ def bounds(config: Config) -> tuple[str, ...]:
     return ("MAC array", "output stage", "weight decoder", *limits, "start-up", "CPU")
 
 
-def run_plan(ladder: Ladder, rung: int, points: Points) -> Run:
+def run_plan(ladder: Ladder, rung: int, points: Points, least_cycles: Array) -> Run:
     config, passes = points.config, ladder.program.passes
     table = table_of(ladder, buses_of(config), (rung,))
     load, costs = table.demand.load, table.cycles(points)
     finishes = np.concatenate([np.zeros((1, points.size)), *finish_cycles(load, costs, table.rows)])
-    cycles = np.diff(finishes, axis=0)
+    staged_wait = np.diff(finishes, axis=0) - costs.alone
+    shortfall = np.maximum(least_cycles - finishes[-1], 0)
+    cycles = np.diff(finishes + np.round(shortfall * (finishes / np.maximum(finishes[-1], 1))), axis=0)
 
     # Staging keeps the port busy, but limits the pass only as far as the pass has to wait for it.
-    staged_wait = cycles - costs.alone
     external = costs.external.total + staged_wait
-    staged_bandwidth = load.staged_bytes / (costs.staging + (costs.staging == 0))
-    peak = points[f"{external_memory(config)}_port_width"] * points[f"{external_memory(config)}_clock_scale"]
-    peak = peak * points[f"{external_memory(config)}_ports_used"]
-    external_bandwidth = costs.external.bandwidth + staged_wait * staged_bandwidth / peak
+    staged_bytes_per_cycle = load.staged_bytes / np.maximum(costs.staging, 1)
+    saturation = staged_bytes_per_cycle / peak_bytes_per_cycle(points, external_memory(config))
+    external_bandwidth = costs.external.bandwidth + staged_wait * saturation
     on_cpu = np.array([step.on_cpu for step in passes], bool).reshape(-1, 1)
     limits = (
-        load.mac_cycles + load.blocks * config.npu.sequencer.block_cycles,
+        load.mac_cycles + load.blocks * points["block_cycles"],
         load.output_cycles,
         load.decode_cycles,
         *_split(costs.sram.total, costs.sram.bandwidth),

@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from npuperf.cost.timing import Demand, PassCycles, pass_cycles, port, stack
 from npuperf.cost.transfers import port_shape
 from npuperf.estimation.timeline import finish_cycles
 from npuperf.hardware import Area, Config, Points
+from npuperf.hardware.npu import Timing
 from npuperf.schedule.demand import Buses, PassDemand, Situation, pass_demand, situations
 from npuperf.schedule.ladder import Ladder
 
 # Arrays of about this many numbers stay in the CPU's cache.
 _CHUNK_ELEMENTS = 2**15
-_TIMING_KEYS = ("clock_scale", "ports_used", "read_latency", "write_latency", "max_reads", "max_writes")
+_MEMORY_SPEEDS = ("clock_scale", "ports_used", "read_latency", "write_latency", "max_reads", "max_writes")
+_TIMING_KEYS = (*_MEMORY_SPEEDS, *Timing.model_fields)
 
 
 def external_memory(config: Config) -> Area:
@@ -26,7 +29,7 @@ def external_memory(config: Config) -> Area:
 
 def buses_of(config: Config) -> Buses:
     external = external_memory(config)
-    shapes = [port_shape(config.memories[area], config.npu.bus) for area in (Area.SRAM, external)]
+    shapes = [port_shape(config.memories[area], config.npu.sequencer) for area in (Area.SRAM, external)]
     return Buses(*shapes, constants_in_sram=external is Area.SRAM)
 
 
@@ -44,7 +47,7 @@ class Table:
         buses = buses_of(config)
         sram = port(points, Area.SRAM, buses.sram.burst_bytes)
         external = port(points, external_memory(config), buses.external.burst_bytes)
-        return pass_cycles(self.demand, sram, external, config.npu)
+        return pass_cycles(self.demand, sram, external, points)
 
 
 @lru_cache(maxsize=16)
@@ -68,25 +71,40 @@ def chunks(size: int, rows: int) -> list[Indices]:
     return [np.arange(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def choose_rungs(ladder: Ladder, points: Points) -> Indices:
-    budgets = points.sram_budget_bytes
-    rungs = tuple(range(max(1, int(np.searchsorted(ladder.budgets, budgets.max(), side="right")))))
-    if len(rungs) == 1:
-        return np.zeros(points.size, np.intp)
-    totals = _total_cycles(table_of(ladder, buses_of(points.config), rungs), points)
+class Choice(NamedTuple):
+    """For each point, a plan; and the cycles of the best unconstrained plan, or 0 if there is none."""
 
-    # The first plan is always open. Another needs its allocation to fit too, which is worked out only if it wins.
-    needs = np.array([-np.inf, *ladder.budgets[1 : len(rungs)]])
-    checked = {0}
+    rungs: Indices
+    least_cycles: Array
+
+
+def choose(ladder: Ladder, points: Points) -> Choice:
+    """No plan is credited with beating an unconstrained one: such wins are luck in the shapes of blocks."""
+    budgets, free = points.sram_budget_bytes, list(ladder.unconstrained)
+    least_cycles = np.zeros(points.size)
+    if not free:
+        return Choice(np.zeros(points.size, np.intp), least_cycles)
+    needs = {rung: max(ladder.budgets[rung], ladder.plan(rung).sram.size_bytes) for rung in free}
+    rungs = free
+    if budgets.min() < max(needs.values()):
+        rungs = [0, *(rung for rung in range(1, free[0]) if ladder.budgets[rung] <= budgets.max()), *free]
+    if len(rungs) == 1:
+        return Choice(np.full(points.size, rungs[0]), least_cycles)
+    totals = _total_cycles(table_of(ladder, buses_of(points.config), tuple(rungs)), points)
+    least_cycles = totals[-len(free) :].min(axis=0)
+    totals = np.maximum(totals, least_cycles)
+
+    # The first plan is the last resort. Another must fit, but is allocated only once it would win.
+    needs[0] = -np.inf
     while True:
+        is_open = np.array([needs.get(rung, ladder.budgets[rung]) for rung in rungs])[:, None] <= budgets
         # Of equally fast plans, the one with the most room is taken, as a compiler would.
-        best = len(rungs) - 1 - np.where(needs[:, None] <= budgets, totals, np.inf)[::-1].argmin(axis=0)
-        unchecked = set(best[np.isfinite(budgets)].tolist()) - checked
+        best = np.array(rungs)[len(rungs) - 1 - np.where(is_open, totals, np.inf)[::-1].argmin(axis=0)]
+        unchecked = set(best.tolist()) - needs.keys()
         if not unchecked:
-            return best
+            return Choice(best, least_cycles)
         for rung in unchecked:
-            needs[rung] = max(needs[rung], ladder.plan(rung).sram.size_bytes, ladder.plan(0).sram.size_bytes)
-        checked |= unchecked
+            needs[rung] = max(ladder.budgets[rung], ladder.plan(rung).sram.size_bytes)
 
 
 def _total_cycles(table: Table, points: Points) -> Array:

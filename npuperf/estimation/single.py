@@ -13,20 +13,21 @@ from npuperf.cost.energy import energy_joules
 from npuperf.estimation.footprint import limits
 from npuperf.estimation.result import Allocated, Estimate, Fallback, Fit, Row
 from npuperf.estimation.run import Run, bounds, run_plan
-from npuperf.estimation.selection import choose_rungs
+from npuperf.estimation.selection import choose
 from npuperf.estimation.summary import silicon_area, summary_of
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, Points
 from npuperf.schedule.allocation import live_bytes
 from npuperf.schedule.ladder import ladder_for
-from npuperf.schedule.lowering.cpu import uncosted
+from npuperf.schedule.lowering.cpu import cpu_caveats
 from npuperf.schedule.passes import View
 
 
 def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> Estimate:
     """`graph` must be deployable: in the scheduler's vocabulary, and quantised as it will run."""
     points, ladder = Points(config), ladder_for(graph, config, cpu_only)
-    run = run_plan(ladder, int(choose_rungs(ladder, points)[0]), points)
+    rungs, least_cycles = choose(ladder, points)
+    run = run_plan(ladder, int(rungs[0]), points, least_cycles)
     summary = {name: _plain(value) for name, value in summary_of(run).items()}
     rows = tuple(_pass_rows(run))
     stated = [limit for limit in limits(ladder, run.plan, points) if not isnan(limit.limit_bytes[0])]
@@ -41,7 +42,7 @@ def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> E
             for area, allocation in allocations
             for extent, offset in zip(allocation.extents, allocation.offsets, strict=True)
         ),
-        notes=(*config.notes, *ladder.program.graph.notes, *uncosted(ladder.program.objections)),
+        notes=(*config.notes, *ladder.program.graph.notes, *cpu_caveats(ladder.program.objections)),
         graph=graph,
         config=config,
         cpu_only=cpu_only,

@@ -13,7 +13,7 @@ from npuperf.cost.energy import area_mm2, energy_joules
 from npuperf.cost.timing import peak_bytes_per_cycle
 from npuperf.estimation.footprint import command_stream_bytes, constants_of, limits, used_bytes
 from npuperf.estimation.run import Run, bounds, run_plan
-from npuperf.estimation.selection import choose_rungs, chunks
+from npuperf.estimation.selection import choose, chunks
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Points
 from npuperf.schedule.ladder import ladder_for
@@ -31,13 +31,13 @@ HOST_BOUND = "host overhead"
 def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Columns:
     """Every summary column, with one value for each point."""
     ladder = ladder_for(graph, points.config, cpu_only)
-    rungs = choose_rungs(ladder, points)
+    rungs, least_cycles = choose(ladder, points)
     columns: Columns = {}
     for rung in np.unique(rungs).tolist():
         chosen = np.flatnonzero(rungs == rung)
         for chunk in chunks(len(chosen), len(ladder.program.passes) // 4):
             indices = chosen[chunk]
-            for name, values in summary_of(run_plan(ladder, rung, points.take(indices))).items():
+            for name, values in summary_of(run_plan(ladder, rung, points.take(indices), least_cycles[indices])).items():
                 if name not in columns:
                     kind = np.asarray(values).dtype
                     columns[name] = np.empty(points.size, object if kind.kind == "U" else kind)
@@ -53,7 +53,7 @@ def batch_size(graph: Graph) -> int:
 
 @lru_cache(maxsize=16)
 def _placement(program: Program) -> dict[str, Any]:
-    types = Counter("_".join(operator.type_name.split()) for operator in program.objections)
+    types = Counter("_".join(operator.type_name.split()) for operator in program.cpu_operators)
     return {
         "cpu_operator_types": " ".join(f"{name}:{count}" for name, count in sorted(types.items())),
         "cpu_operators": len(program.objections),

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from npuperf.errors import ConfigError
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.host import Host
-from npuperf.hardware.npu import Bus, LocalRam, MacArray, OutputStage, Sequencer
+from npuperf.hardware.npu import LocalRam, MacArray, OutputStage, Sequencer, Timing
 from npuperf.hardware.part import Part
 from npuperf.hardware.support import Support
 from npuperf.hardware.system import Area, Memory, MemoryMode, System
@@ -45,8 +45,8 @@ NPU_PARTS: dict[str, type[BaseModel]] = {
     "array": MacArray,
     "ram": LocalRam,
     "output": OutputStage,
-    "bus": Bus,
     "sequencer": Sequencer,
+    "timing": Timing,
     "coding": WeightCoding,
     "support": Support,
 }

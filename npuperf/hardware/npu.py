@@ -53,6 +53,7 @@ class LocalRam(Part):
     reserved_ram_bytes: Bytes = Field(description="The part of it kept for output and look-up tables")
     ifm_granule_bytes: PositiveBytes = Field(description="Input blocks take local RAM in steps of this")
     accumulator_granule_bytes: PositiveBytes = Field(description="Accumulators take local RAM in steps of this")
+    ifm_reuse: bool = Field(description="Whether input channels still in local RAM serve the next block in depth")
     max_block: Box = Field(description="The largest output block (HxWxC)")
 
     @model_validator(mode="after")
@@ -79,38 +80,50 @@ class OutputStage(Part):
     native_resize: bool = Field(description="Whether resizing, transposing and arg-max each take one pass")
 
 
-class Bus(Part):
-    """How the NPU uses its memory ports. A stream can have no more in flight than its buffer holds."""
+class Sequencer(Part):
+    """What the command stream is made of, and how it uses the bus."""
 
     min_burst_bytes: PositiveBytes = Field(description="The shortest burst limit that the NPU can be given")
     max_burst_bytes: PositiveBytes = Field(description="The longest burst that the NPU issues")
-    turnaround_cycles: Cycles = Field(description="Added to a memory's latency on every round trip")
-    port_balance: Share = Field(description="How much of each further port's transfers in flight striping can use")
-    ifm_stream_bytes: PositiveBytes = Field(description="Feature-map bytes in flight")
-    ifm_blocks_in_flight: Rate = Field(description="Input blocks that can be on their way at once")
-    weight_stream_bytes: PositiveBytes = Field(description="Weight bytes in flight, for each core")
-    scale_stream_bytes: PositiveBytes = Field(description="Bias and scale bytes in flight, for each core")
-    dma_stream_bytes: PositiveBytes = Field(description="Bytes in flight when weights are staged")
-    command_stream_bytes: PositiveBytes = Field(description="Command bytes in flight")
-
-
-class Sequencer(Part):
-    start_stop_cycles: Cycles = Field(description="Cycles to start and stop the NPU, apart from memory latency")
-    issue_cycles: Cycles = Field(description="Cycles to start one pass, or one stripe of it")
-    block_cycles: Cycles = Field(description="Cycles that the MAC array idles between blocks")
     command_bytes: Bytes = Field(description="Command-stream bytes for one pass, or one stripe of it")
-    overlap_loss: Share = Field(description="Share of the second-busiest unit's time that shallow buffers fail to hide")
     staging_bytes_per_cycle: Amount = Field(
         description="Weights that are read once are staged if the pass before lasts a cycle for this many bytes"
     )
 
 
-class Npu(Part):
-    name: str
+class Timing(Part):
+    """What changes how long a schedule takes, but not the schedule. A stream moves one bufferful a round trip."""
+
+    turnaround_cycles: Cycles = Field(description="Added to a memory's latency on every round trip")
+    port_balance: Share = Field(description="How much of each further port's transfers in flight striping can use")
+    ifm_stream_bytes: PositiveBytes = Field(description="The buffer for feature maps on their way in")
+    weight_stream_bytes: PositiveBytes = Field(description="The buffer for weights, for each core")
+    scale_stream_bytes: PositiveBytes = Field(description="The buffer for biases and scales, for each core")
+    dma_stream_bytes: PositiveBytes = Field(description="The buffer for weights that are being staged")
+    command_stream_bytes: PositiveBytes = Field(description="The buffer for commands and look-up tables")
+    stream_occupancy: Rate = Field(description="Share of a buffer that is in flight; the rest waits to be used")
+    ifm_blocks_in_flight: Rate = Field(description="Input blocks that can be on their way at once")
+    start_stop_cycles: Cycles = Field(description="Cycles to start and stop the NPU, apart from memory latency")
+    issue_cycles: Cycles = Field(description="Cycles to start one pass, or one stripe of it")
+    block_cycles: Cycles = Field(description="Cycles that the MAC array idles between blocks")
+    overlap_loss: Share = Field(description="Time lost when two units are equally busy, as a share of either's")
+
+
+class Datapath(Part):
+    """All of an NPU that a schedule depends on."""
+
     array: MacArray
     ram: LocalRam
     output: OutputStage
-    bus: Bus
     sequencer: Sequencer
     coding: WeightCoding
     support: Support
+
+
+class Npu(Datapath):
+    name: str
+    timing: Timing
+
+    @property
+    def datapath(self) -> Datapath:
+        return Datapath.model_construct(**{part: getattr(self, part) for part in Datapath.model_fields})

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from npuperf.hardware.config import Config
 from npuperf.hardware.host import Host
 from npuperf.hardware.keys import keys_of
+from npuperf.hardware.npu import Timing
 from npuperf.hardware.system import Area, Memory
 from npuperf.hardware.technology import Technology
 
@@ -18,7 +19,7 @@ _SHAPES_TRANSFERS = ("port_width_bytes", "burst_bytes")
 BROADCAST_KEYS = frozenset(
     ["core_clock", "arena_cache_size"]
     + [key.name for area in Area for key in keys_of(Memory, area) if key.field not in _SHAPES_TRANSFERS]
-    + [key.name for part in (Host, Technology) for key in keys_of(part)]
+    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part)]
 )
 
 

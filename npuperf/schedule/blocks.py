@@ -28,7 +28,16 @@ class Tiling(NamedTuple):
     depth_blocks: int
     # Input positions read for one sweep of the plane, the overlaps between blocks included.
     ifm_positions: float
+    # The share of the input channels that a block finds in local RAM, left there by the one before it in depth.
+    reused_share: float
+    # Sweeps of the plane that start afresh, because the output channels are issued in slices.
+    depth_slices: int
     mac_cycles: float
+
+    @property
+    def ifm_sweeps(self) -> float:
+        """How often a convolution reads its whole input."""
+        return self.depth_slices + (self.depth_blocks - self.depth_slices) * (1 - self.reused_share)
 
 
 def best_micro_block(work: Work, array: MacArray, ofm: Volume) -> Volume:
@@ -76,12 +85,13 @@ def tile(work: Work, stripe_height: int, array: MacArray, ram: LocalRam) -> Tili
     ifm_ram = ifm_heights * ifm_widths * (ifm_depths * ifm_bytes * _BUFFERS)
     if work.engine is Engine.ELEMENTWISE:
         # It needs no accumulators, but room for a second operand.
-        needed = 2 * ifm_ram
+        needed, accumulator_ram = 2 * ifm_ram, np.zeros_like(ifm_ram)
     else:
         accumulator_bytes = _WIDE_ACCUMULATOR_BYTES if work.ifm_bits == 16 else _ACCUMULATOR_BYTES
         accumulators = heights * widths * (np.maximum(depths, 8) * accumulator_bytes * _BUFFERS)
-        needed = np.ceil(ifm_ram / ram.ifm_granule_bytes) * ram.ifm_granule_bytes
-        needed = needed + np.ceil(accumulators / ram.accumulator_granule_bytes) * ram.accumulator_granule_bytes
+        accumulator_ram = np.ceil(accumulators / ram.accumulator_granule_bytes) * ram.accumulator_granule_bytes
+        needed = np.ceil(ifm_ram / ram.ifm_granule_bytes) * ram.ifm_granule_bytes + accumulator_ram
+    usable_bytes = ram.local_ram_bytes - ram.reserved_ram_bytes
 
     whole_stripes, last_height = divmod(ofm.height, stripe_height)
     down = whole_stripes * np.ceil(stripe_height / heights) + np.ceil(last_height / heights)
@@ -95,9 +105,10 @@ def tile(work: Work, stripe_height: int, array: MacArray, ram: LocalRam) -> Tili
     # Among equals, wide blocks make longer bursts, and large ones start less often.
     score = traffic + across * ofm.height * ceil_div(ofm.channels, BRICK_CHANNELS) + down * across * deep
     # If nothing fits, the first block is the smallest there is.
-    best = int(np.where(needed <= ram.local_ram_bytes - ram.reserved_ram_bytes, score, np.inf).argmin())
+    best = int(np.where(needed <= usable_bytes, score, np.inf).argmin())
     y, x, z = np.unravel_index(best, score.shape)
 
+    held_channels = (usable_bytes - accumulator_ram[y, x, z]) // (ifm_ram[y, x, z] / _BUFFERS) * ifm_depths[z]
     stripe_cycles = whole_stripes * mac_cycles(work, array, micro_block, stripe)
     last_cycles = mac_cycles(work, array, micro_block, ofm._replace(height=last_height)) if last_height else 0
     return Tiling(
@@ -108,5 +119,7 @@ def tile(work: Work, stripe_height: int, array: MacArray, ram: LocalRam) -> Tili
         positions=int(down[y, 0, 0] * across[x, 0]),
         depth_blocks=int(deep[z]),
         ifm_positions=float(rows_read[y, 0, 0] * columns_read[x, 0]),
+        reused_share=ram.ifm_reuse * min(max(float(held_channels), 0) / ifm.channels, 1),
+        depth_slices=1,
         mac_cycles=stripe_cycles + last_cycles,
     )

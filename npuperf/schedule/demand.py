@@ -6,7 +6,7 @@ from typing import NamedTuple
 from npuperf.cost.compute import mac_cycles, output_cycles_per_element
 from npuperf.cost.timing import Demand, Load, Traffic
 from npuperf.cost.transfers import PortShape, feature_map_transfer
-from npuperf.cost.work import BRICK_CHANNELS, Engine, Volume, ceil_div
+from npuperf.cost.work import BRICK_CHANNELS, Engine, Volume, ceil_div, round_up
 from npuperf.schedule.blocks import Tiling
 from npuperf.schedule.ladder import Ladder
 from npuperf.schedule.passes import Buffer, Pass
@@ -99,7 +99,8 @@ def pass_demand(ladder: Ladder, situation: Situation, buses: Buses) -> PassDeman
         constant_maps += ceil(moved.size_bytes) * view.buffer.is_constant
         if operand == 0:
             slices = ceil_div(work.ifm.channels, block.channels) if work.engine.mixes_channels else 1
-            side["ifm_fetches"] += blocks * slices
+            fresh_share = tiling.ifm_sweeps / tiling.depth_blocks if work.engine.mixes_channels else 1
+            side["ifm_fetches"] += blocks * slices * fresh_share
 
     written, layout = side_of(step.ofm.buffer), program.layout(step.ofm.buffer)
     if not layout.bricked and step.ofm.is_whole:
@@ -128,14 +129,16 @@ def pass_demand(ladder: Ladder, situation: Situation, buses: Buses) -> PassDeman
     constants["read_waits"] += starts + bool(table_bytes)
 
     staged_bytes = stream.size_bytes * (step.weights.copies if step.weights else 1) if staging else 0
+    # Elementwise work streams through, and never waits for a whole block.
+    in_blocks = work.engine is not Engine.ELEMENTWISE
     load = Load(
         mac_cycles=tiling.mac_cycles * repeats,
-        output_cycles=_output_elements(step) * output_cycles_per_element(work, npu.output, npu.array.cores),
+        output_cycles=_output_elements(step, tiling) * output_cycles_per_element(work, npu.output, npu.array.cores),
         decode_cycles=stream.decode_cycles * readings,
         issues=issues,
-        blocks=blocks * (work.engine is not Engine.ELEMENTWISE),
-        fill_share=fills / max(sram["ifm_fetches"] + external["ifm_fetches"], fills, 1),
-        drain_share=drains / blocks,
+        blocks=blocks * in_blocks,
+        fill_share=in_blocks * fills / max(sram["ifm_fetches"] + external["ifm_fetches"], fills, 1),
+        drain_share=in_blocks * drains / blocks,
         starts=starts,
         staged_bytes=staged_bytes,
         first_slice_share=staging.first_slice_bytes / staged_bytes if staging else 0,
@@ -151,15 +154,17 @@ def pass_demand(ladder: Ladder, situation: Situation, buses: Buses) -> PassDeman
     )
 
 
-def _output_elements(step: Pass) -> int:
-    return step.work.ofm.elements * step.repeats
+def _output_elements(step: Pass, tiling: Tiling) -> int:
+    """The output stage takes channels a micro-block at a time, whether or not they are all there."""
+    height, width, channels = step.work.ofm
+    return height * width * round_up(channels, min(tiling.micro_block.channels, BRICK_CHANNELS)) * step.repeats
 
 
 def _reading(step: Pass, operand: int, tiling: Tiling) -> tuple[float, Volume]:
     """How many positions of an input are read, and in what blocks."""
     work, volume = step.work, step.ifms[operand].volume
     if operand == 0 and volume == work.ifm:
-        sweeps = tiling.depth_blocks if work.engine.mixes_channels else 1
+        sweeps = tiling.ifm_sweeps if work.engine.mixes_channels else 1
         return tiling.ifm_positions * sweeps, tiling.ifm_block._replace(width=min(tiling.ifm_block.width, volume.width))
     block = tiling.block._replace(width=min(tiling.block.width, volume.width))
     if work.has_weights and operand < len(step.ifms) - step.chained_ifms:
@@ -174,6 +179,7 @@ def _with_thin_first_slice(ladder: Ladder, step: Pass, tiling: Tiling) -> Tiling
     work, rest = step.work, step.work.ofm.channels - BRICK_CHANNELS
     parts = (work.ofm._replace(channels=channels) for channels in (BRICK_CHANNELS, rest))
     return tiling._replace(
+        depth_slices=2,
         depth_blocks=1 + ceil_div(rest, tiling.block.channels),
         mac_cycles=sum(mac_cycles(work, ladder.npu.array, tiling.micro_block, part) for part in parts),
     )

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from npuperf.cost.work import Engine, OutputStep
-from npuperf.hardware import Npu
+from npuperf.hardware import Datapath
 from npuperf.schedule.passes import Buffer, Fusion, Pass
 
 
-def fuse(passes: Sequence[Pass], kept: Collection[Buffer], npu: Npu) -> list[Pass]:
+def fuse(passes: Sequence[Pass], kept: Collection[Buffer], npu: Datapath) -> list[Pass]:
     """`kept` buffers are seen from outside, so they stay."""
     reads = Counter(view.buffer for step in passes for view in set(step.ifms))
     writes = Counter(view.buffer for step in passes for view in step.ofms)
@@ -62,7 +62,7 @@ def _absorbed(feeder: Pass, step: Pass) -> Pass | None:
     return replace(merged, fusion=Fusion.NONE)
 
 
-def _chained(feeder: Pass, step: Pass, operand: int, npu: Npu) -> Pass | None:
+def _chained(feeder: Pass, step: Pass, operand: int, npu: Datapath) -> Pass | None:
     if len(feeder.work.output_steps) > npu.output.chained_operators or (feeder.table and step.table):
         return None
     others = tuple(view for view in step.ifms if view != step.ifms[operand])

@@ -9,11 +9,12 @@ from functools import lru_cache
 from npuperf.cost.transfers import Layout
 from npuperf.cost.work import BRICK_CHANNELS, Engine, round_up
 from npuperf.graph import Graph, Operator
-from npuperf.hardware import Npu
+from npuperf.hardware import Datapath
 from npuperf.schedule.fusion import fuse
 from npuperf.schedule.lowering import lower
 from npuperf.schedule.passes import Buffer, Pass
 from npuperf.schedule.support import Objection, place, prepare
+from npuperf.schedule.support.kinds import VARIABLES
 
 ALIGNMENT_BYTES = 16
 _CPU_ONLY = Objection("The estimate is for the CPU alone.", "--cpu-only", "Leave the flag out to use the NPU.")
@@ -42,6 +43,8 @@ class Program:
     # In the order in which they come to life. Constants are left out.
     lives: Mapping[Buffer, Life]
     objections: Mapping[Operator, Objection]
+    # The same operators, and those inside their branches and loops that the NPU could not take either.
+    cpu_operators: tuple[Operator, ...]
 
     def layout(self, buffer: Buffer) -> Layout:
         life = self.lives.get(buffer)
@@ -52,10 +55,10 @@ class Program:
 
 
 @lru_cache(maxsize=16)
-def compile_program(graph: Graph, npu: Npu, cpu_only: bool) -> Program:
+def compile_program(graph: Graph, npu: Datapath, cpu_only: bool) -> Program:
     graph = prepare(graph, npu.support)
     objections = dict.fromkeys(graph.operators, _CPU_ONLY) if cpu_only else place(graph, npu.support)
-    builder = lower(graph, _with_few_handovers(graph.operators, objections), objections, npu)
+    builder = lower(graph, _with_few_handovers(_as_needed(graph), objections), objections, npu)
     inputs, outputs = (
         [builder.view(tensor).buffer for tensor in tensors if not tensor.constant]
         for tensors in (graph.inputs, graph.outputs)
@@ -66,11 +69,35 @@ def compile_program(graph: Graph, npu: Npu, cpu_only: bool) -> Program:
     lives = _lives(passes, [*inputs, *builder.persistent], [*outputs, *builder.persistent], pinned)
     # An activation that the file had already fused counts as a pass that was saved.
     activations = sum(op.attributes.get("fused_activation_function", "NONE") != "NONE" for op in graph.operators)
-    return Program(graph, tuple(passes), len(builder.passes) + activations, lives, objections)
+    on_cpu = list(objections)
+    for operator in on_cpu:
+        on_cpu += (inner for body in operator.bodies for inner in place(prepare(body, npu.support), npu.support))
+    return Program(graph, tuple(passes), len(builder.passes) + activations, lives, objections, tuple(on_cpu))
+
+
+def _as_needed(graph: Graph) -> list[Operator]:
+    """Each operator just before the first one that needs it, which keeps tensors alive for the shortest time."""
+    if any(operator.kind in VARIABLES for operator in graph.operators):
+        # Reads and writes of a variable depend on their order in the file.
+        return list(graph.operators)
+    producer = {tensor: operator for operator in graph.operators for tensor in operator.outputs}
+    wanted = [*(producer[tensor] for tensor in graph.outputs if tensor in producer), *graph.operators]
+    stack = [(operator, False) for operator in reversed(wanted)]
+    order: list[Operator] = []
+    seen: set[Operator] = set()
+    while stack:
+        operator, is_ready = stack.pop()
+        if is_ready:
+            order.append(operator)
+        elif operator not in seen:
+            seen.add(operator)
+            stack.append((operator, True))
+            stack += ((producer[tensor], False) for tensor in operator.inputs if tensor in producer)
+    return order
 
 
 def _with_few_handovers(operators: Sequence[Operator], on_cpu: Collection[Operator]) -> list[Operator]:
-    """The file's order, except that each processor keeps going for as long as it has work that is ready."""
+    """The given order, except that each processor keeps going for as long as it has work that is ready."""
     readers: dict[int, list[int]] = defaultdict(list)
     waiting = []
     producer = {tensor: index for index, operator in enumerate(operators) for tensor in operator.outputs}

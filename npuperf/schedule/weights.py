@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from npuperf.cost.compression import decoded_weights, encoded_bytes, fast_format_bytes, run_coded_share
 from npuperf.cost.compute import is_kernel_first
 from npuperf.cost.work import SCALE_BYTES, Engine, round_up
-from npuperf.hardware import Npu
+from npuperf.hardware import Datapath
 from npuperf.schedule.blocks import best_micro_block
 from npuperf.schedule.passes import Pass
 
@@ -21,7 +21,7 @@ class WeightStream(NamedTuple):
         return self.encoded_bytes + self.scale_bytes
 
 
-def weight_stream(step: Pass, npu: Npu, *, favour_speed: bool) -> WeightStream:
+def weight_stream(step: Pass, npu: Datapath, *, favour_speed: bool) -> WeightStream:
     """`favour_speed` takes the fast format wherever it decodes faster, although it is larger."""
     if not step.weights:
         return WeightStream()

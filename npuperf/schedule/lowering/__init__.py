@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from npuperf.graph import Graph, Operator
-from npuperf.hardware import Npu
+from npuperf.hardware import Datapath
 from npuperf.ops import count_macs
 from npuperf.schedule.lowering import elementwise, kernels, movement, recurrent, reductions, resize
 from npuperf.schedule.lowering.builder import RULES, Builder
@@ -16,7 +16,7 @@ from npuperf.schedule.support.operands import Operands
 __all__ = ["RULES", "elementwise", "kernels", "lower", "movement", "recurrent", "reductions", "resize"]
 
 
-def lower(graph: Graph, order: Iterable[Operator], objections: Mapping[Operator, Objection], npu: Npu) -> Builder:
+def lower(graph: Graph, order: Iterable[Operator], objections: Mapping[Operator, Objection], npu: Datapath) -> Builder:
     builder = Builder(graph, npu, objections)
     for operator in order:
         builder.operator, first = operator, len(builder.passes)

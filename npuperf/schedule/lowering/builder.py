@@ -10,7 +10,7 @@ import numpy as np
 from npuperf.cost.compression import WeightStatistics, assumed_statistics, weight_statistics
 from npuperf.cost.work import BRICK_CHANNELS, Engine, OutputStep, Volume, Window, Work
 from npuperf.graph import Constant, Graph, Operator, Shape, Tensor
-from npuperf.hardware import Npu
+from npuperf.hardware import Datapath
 from npuperf.schedule.passes import Buffer, Fusion, Pass, Table, View, Weights, volume_of
 from npuperf.schedule.support.operands import Operands
 
@@ -32,7 +32,7 @@ def lowers(*kinds: str) -> Callable[[Rule], Rule]:
 
 
 class Builder:
-    def __init__(self, graph: Graph, npu: Npu, on_cpu: Iterable[Operator]) -> None:
+    def __init__(self, graph: Graph, npu: Datapath, on_cpu: Iterable[Operator]) -> None:
         self.npu = npu
         self.passes: list[Pass] = []
         # Buffers that keep their contents from one inference to the next.

@@ -1,6 +1,6 @@
 """An operator that falls back to the CPU, as counts of the work that the host's costs are stated for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 
 from npuperf.cost.cpu import CpuWork
 from npuperf.cost.work import Engine, Volume, Work
@@ -15,7 +15,9 @@ _NO_VOLUME = Volume(0, 0, 0)
 
 
 def cpu_pass(builder: Builder, operator: Operator, objection: Objection) -> Pass:
-    ifms = tuple(builder.view(tensor) for tensor in operator.inputs if tensor and not tensor.constant)
+    ifms = tuple(
+        builder.view(tensor) for tensor in operator.inputs if tensor and not (tensor.constant or tensor.is_variable)
+    )
     ofms = tuple(map(builder.view, operator.outputs))
     work = Work(Engine.CPU, _NO_VOLUME, _NO_VOLUME)
     return Pass(operator.name, (operator,), work, ifms, ofms, cpu_work=_cpu_work(operator), objection=objection)
@@ -49,9 +51,16 @@ def _mac_kind(operator: Operator, macs: int) -> str:
     return "dense_mac" if macs <= weights else "conv_mac"
 
 
-def uncosted(on_cpu: Iterable[Operator]) -> list[str]:
-    """Notes on CPU operators whose time is only a lower bound."""
-    types = sorted({operator.type_name for operator in on_cpu if count(operator) is None})
-    if not types:
-        return []
-    return [f"no cost rule for {', '.join(types)}: its CPU time covers only moving its data; add one with --plugin"]
+def cpu_caveats(on_cpu: Collection[Operator]) -> Iterator[str]:
+    """What the estimate of these CPU operators leaves out."""
+    if types := sorted({operator.type_name for operator in on_cpu if count(operator) is None}):
+        yield f"no cost rule for {', '.join(types)}: its CPU time covers only moving its data; add one with --plugin"
+    if types := sorted({operator.type_name for operator in on_cpu if operator.bodies} - {"CALL_ONCE"}):
+        yield (
+            f"all that is inside {', '.join(types)} is timed on the CPU, and its tensors are not in the arena; "
+            "unroll it to estimate it on the NPU"
+        )
+    state = {tensor for operator in on_cpu for tensor in operator.inputs if tensor and tensor.is_variable}
+    if state:
+        size_bytes = sum(tensor.size_bytes for tensor in state)
+        yield f"CPU operators keep {size_bytes:,} bytes of state, which the interpreter holds outside the planned arena"
