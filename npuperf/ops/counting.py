@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from npuperf.errors import ModelError
 from npuperf.graph import DType, Graph, Operator, Tensor
@@ -15,6 +16,8 @@ LOOPS = frozenset({"WHILE", "STABLEHLO_WHILE", "Loop", "Scan", "SequenceMap"})
 CALLS = frozenset({"CALL", "STABLEHLO_COMPOSITE"})
 # These give another answer at every run, even from constant inputs.
 _VARYING = ("RANDOM_", "MULTINOMIAL", "STABLEHLO_RNG", "Random", "Multinomial", "Bernoulli", "READ_", "HASHTABLE")
+# Choosing a branch counts it, so without this nested branches would take exponential time.
+_BODY_COUNTS: WeakKeyDictionary[Graph, Counts] = WeakKeyDictionary()
 
 
 def rule_for(kind: str) -> Rule | None:
@@ -39,11 +42,7 @@ def count_own(operator: Operator) -> Counts | None:
     rule = RULES.get(operator.kind)
     if rule is None:
         return None
-    if len(operator.inputs) < rule.min_inputs:
-        raise ModelError(
-            f"{describe(operator)} has too few inputs: {len(operator.inputs)}, where it needs {rule.min_inputs}. "
-            "Export the model again"
-        )
+    check_inputs(operator)
     data = [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.settings]
     if not rule.accepts_opaque and any(tensor.dtype is DType.OPAQUE for tensor in (*data, *operator.outputs[:1])):
         return None
@@ -54,6 +53,15 @@ def count_own(operator: Operator) -> Counts | None:
         read, written = rule.traffic(operator) if rule.traffic else (_size(data), _size(operator.outputs))
         is_float = any(tensor.dtype.is_float or "complex" in tensor.dtype for tensor in (*data, *operator.outputs))
         return replace(counts, float_ops=counts.flops * is_float, bytes_read=read, bytes_written=written)
+
+
+def check_inputs(operator: Operator) -> None:
+    rule = RULES.get(operator.kind)
+    if rule and len(operator.inputs) < rule.min_inputs:
+        raise ModelError(
+            f"{describe(operator)} has too few inputs: {len(operator.inputs)}, where it needs {rule.min_inputs}. "
+            "Export the model again"
+        )
 
 
 @contextmanager
@@ -79,28 +87,34 @@ def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:
     return [(body, 1) for body in operator.bodies] if operator.kind in CALLS else []
 
 
+def is_foldable(operator: Operator) -> bool:
+    """Whether constant inputs give constant outputs."""
+    return operator.kind in RULES and not (operator.bodies or operator.kind.startswith(_VARYING))
+
+
 def constant_builders(graph: Graph) -> set[Operator]:
     """The operators that only prepare constants for others, such as the dequantisation of weights."""
-    builders: set[Operator] = set()
+    builders: list[Operator] = []
     built: set[Tensor] = set()
-    results = set(graph.outputs)
     for operator in graph.operators:
-        inputs = [tensor for tensor in operator.inputs if tensor]
-        if (
-            inputs
-            and all(tensor.is_constant or tensor in built for tensor in inputs)
-            and operator.kind in RULES
-            and not (operator.bodies or operator.kind.startswith(_VARYING))
-            and results.isdisjoint(operator.outputs)
-        ):
-            builders.add(operator)
+        ends = ([tensor for tensor in operator.inputs if tensor], operator.outputs)
+        if is_foldable(operator) and any(end and all(t.is_constant or t in built for t in end) for end in ends):
+            builders.append(operator)
             built.update(operator.outputs)
-    return builders
+    # Work on constants that goes straight to an output is the graph's purpose, not a preparation.
+    results: set[Tensor | None] = set(graph.outputs)
+    for operator in reversed(builders):
+        if not results.isdisjoint(operator.outputs):
+            results.update(operator.inputs, operator.outputs)
+    return {operator for operator in builders if results.isdisjoint(operator.outputs)}
 
 
 def _count_graph(graph: Graph) -> Counts:
-    builders = constant_builders(graph)
-    return sum((count(operator) or Counts() for operator in graph.operators if operator not in builders), Counts())
+    if graph not in _BODY_COUNTS:
+        builders = constant_builders(graph)
+        counted = (count(operator) or Counts() for operator in graph.operators if operator not in builders)
+        _BODY_COUNTS[graph] = sum(counted, Counts())
+    return _BODY_COUNTS[graph]
 
 
 def _dearness(graph: Graph) -> tuple[int, int]:

@@ -17,6 +17,15 @@ _ENUMERATIONS = {
 }
 
 
+def numbers(vector: Any) -> tuple[Any, ...]:
+    """The generated accessors give 0 for a vector that is left out."""
+    return () if isinstance(vector, int) else tuple(vector.tolist())
+
+
+def text(string: bytes | None) -> str:
+    return (string or b"").decode(errors="replace")
+
+
 @cache
 def names_of(enumeration: type) -> dict[int, str]:
     return {value: name for name, value in vars(enumeration).items() if not name.startswith("_")}
@@ -37,6 +46,14 @@ def option_fields(options: type) -> dict[str, str]:
 
 def read_options(operator: tflite.Operator) -> dict[str, Any]:
     table, name = operator.BuiltinOptions(), names_of(tflite.BuiltinOptions).get(operator.BuiltinOptionsType(), "NONE")
+    if table is None:
+        # The first union is full, so newer operators keep their options in a second.
+        table = operator.BuiltinOptions2()
+        name = names_of(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type(), "NONE")
+    if name == "NONE":
+        # The schema's first union of options is full, so newer operators use a second.
+        table, number = operator.BuiltinOptions2(), operator.BuiltinOptions2Type()
+        name = names_of(tflite.BuiltinOptions2).get(number, "NONE")
     if table is None or name == "NONE":
         return {}
     options = getattr(tflite, name)()
@@ -45,9 +62,9 @@ def read_options(operator: tflite.Operator) -> dict[str, Any]:
     for field, method in option_fields(type(options)).items():
         value = getattr(options, method)()
         if method.endswith("AsNumpy"):
-            value = () if isinstance(value, int) else tuple(value.tolist())
+            value = numbers(value)
         elif isinstance(value, bytes):
-            value = value.decode(errors="replace")
+            value = text(value)
         elif field in _ENUMERATIONS:
             value = names_of(_ENUMERATIONS[field]).get(value, str(value))
         attributes[field] = value

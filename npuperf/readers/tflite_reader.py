@@ -1,84 +1,185 @@
 """A .tflite flatbuffer to a Graph."""
 
+import struct
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from math import prod
+from mmap import mmap
 from typing import Any
 
 import numpy as np
 import tflite
 from numpy.typing import NDArray
 
+from npuperf.errors import ModelError
 from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Shape, Tensor
+from npuperf.readers import limits
+from npuperf.readers.binding import Binding, bind
+from npuperf.readers.tflite_loops import trip_count
 from npuperf.readers.tflite_options import names_of, read_options
+from npuperf.readers.tflite_values import dense_values, sparse_values
 
 _BODIES = {
+    "CALL": ("subgraph",),
     "CALL_ONCE": ("init_subgraph_index",),
     "IF": ("then_subgraph_index", "else_subgraph_index"),
     "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
+    "STABLEHLO_WHILE": ("cond_subgraph_index", "body_subgraph_index"),
+    "STABLEHLO_COMPOSITE": ("decomposition_subgraph_index",),
 }
+_COMPILED = {"ethos-u": "by Vela", "edgetpu-custom-op": "for the Edge TPU"}
+# What the generated accessors raise when an offset or an index leads nowhere.
+_DAMAGE = (struct.error, AssertionError, AttributeError, LookupError, OverflowError, TypeError, ValueError)
+_DAMAGED = "it is a truncated or damaged TFLite file. Download or export it again"
 
 
-def read_tflite(data: bytes, name: str) -> Graph:
-    return _Reader(tflite.Model.GetRootAs(data)).graph(0, name)
+def read_tflite(data: bytes | mmap, name: str, binding: Binding) -> Graph:
+    try:
+        reader = _Reader(data)
+        graph = reader.graph(0, name, depth=0)
+    except _DAMAGE:
+        raise ModelError(_DAMAGED) from None
+    declared = {
+        tensor.name: [None if axis in tensor.dynamic_axes else size for axis, size in enumerate(tensor.shape)]
+        for tensor in graph.inputs
+    }
+    for tensor in graph.inputs:
+        # A converter writes 1 for an open axis. Any other size is one that the file was resized to.
+        for axis in tensor.dynamic_axes:
+            declared[tensor.name][axis] = None if axis == 0 or tensor.shape[axis] == 1 else tensor.shape[axis]
+    bound = bind(declared, binding)
+    if any(bound.shapes[tensor.name] != tensor.shape for tensor in graph.inputs) and (
+        binding.dims or binding.input_shapes
+    ):
+        from npuperf.ops.resizing import resized
+
+        graph = resized(graph, [bound.shapes[tensor.name] for tensor in graph.inputs], limits.checked_shape)
+    is_single = all(tensor.shape[:1] == (1,) for tensor in graph.inputs if 0 in tensor.dynamic_axes)
+    return replace(graph, notes=(*bound.notes * is_single, *graph.notes))
 
 
-def _numbers(vector: Any) -> tuple[Any, ...]:
+def _numbers(vector: Any, limit: int = limits.MAX_TENSORS) -> tuple[Any, ...]:
     """The generated accessors give 0 for a vector that is left out."""
-    return () if isinstance(vector, int) else tuple(vector.tolist())
+    return () if isinstance(vector, int) else tuple(vector[: limit + 1].tolist())
 
 
-def _builtin_code(code: tflite.OperatorCode) -> int:
-    """The larger of the two fields, as in TFLite: a file may fill either, and BuiltinCode() reads only the old one."""
-    offset = code._tab.Offset(10)
-    start = code._tab.Pos + offset
-    new = int.from_bytes(code._tab.Bytes[start : start + 4], "little", signed=True) if offset else 0
-    return max(new, int(code.DeprecatedBuiltinCode()))
+def _text(raw: bytes | None) -> str:
+    return (raw or b"")[:4096].decode(errors="replace")
 
 
-def _values(raw: NDArray[np.uint8], dtype: DType, shape: Shape) -> NDArray[Any]:
-    return raw.view(dtype.value).reshape(shape)
+def _decoded(decode: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    try:
+        return decode()
+    except (*_DAMAGE, MemoryError):
+        raise ModelError(_DAMAGED) from None
 
 
 class _Reader:
-    def __init__(self, model: tflite.Model) -> None:
-        self.model = model
-        codes = map(model.OperatorCodes, range(model.OperatorCodesLength()))
-        self.kinds = [
-            (code.CustomCode() or b"").decode(errors="replace") or names_of(tflite.BuiltinOperator)[_builtin_code(code)]
-            for code in codes
-        ]
+    def __init__(self, data: bytes | mmap) -> None:
+        self.data = data
+        self.model = tflite.Model.GetRootAs(data)
+        self.kinds = [self.kind(code) for code in self.tables(self.model, "OperatorCodes", limits.MAX_OPERATORS)]
+        self.buffer_count = self.model.BuffersLength()
         self.constants: dict[tuple[int, DType, Shape], Constant] = {}
+        self.operators_read = self.tensors_read = 0
 
-    def graph(self, index: int, name: str) -> Graph:
+
+    def tables(self, parent: Any, field: str, limit: int) -> list[Any]:
+        length = getattr(parent, f"{field}Length")()
+        if 4 * length > len(self.data):
+            raise ModelError(_DAMAGED)
+        limits.check_count(length, limit, "tensors" if field == "Tensors" else "operators")
+        return list(map(getattr(parent, field), range(length)))
+
+    @staticmethod
+    def kind(code: tflite.OperatorCode) -> str:
+        number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+        builtin = names_of(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
+        return _text(code.CustomCode()) or builtin if builtin == "CUSTOM" else builtin
+
+    def graph(self, index: int, name: str, depth: int) -> Graph:
+        limits.check_nesting(depth)
+        if not 0 <= index < self.model.SubgraphsLength():
+            raise ModelError(_DAMAGED)
         subgraph = self.model.Subgraphs(index)
-        tensors = [self.tensor(subgraph.Tensors(at)) for at in range(subgraph.TensorsLength())]
-        operators = tuple(self.operator(subgraph.Operators(at), tensors) for at in range(subgraph.OperatorsLength()))
-        inputs, outputs = (
-            tuple(tensors[at] for at in _numbers(indices))
-            for indices in (subgraph.InputsAsNumpy(), subgraph.OutputsAsNumpy())
-        )
-        return Graph(name, inputs, outputs, operators)
+        tensor_tables = self.tables(subgraph, "Tensors", limits.MAX_TENSORS)
+        tables = self.tables(subgraph, "Operators", limits.MAX_OPERATORS)
+        self.operators_read += len(tables)
+        self.tensors_read += len(tensor_tables)
+        limits.check_count(self.operators_read, limits.MAX_OPERATORS, "operators")
+        limits.check_count(self.tensors_read, limits.MAX_TENSORS, "tensors")
 
-    def operator(self, operator: tflite.Operator, tensors: list[Tensor]) -> Operator:
-        kind, attributes = self.kinds[operator.OpcodeIndex()], read_options(operator)
-        inputs = tuple(tensors[at] if at >= 0 else None for at in _numbers(operator.InputsAsNumpy()))
-        outputs = tuple(tensors[at] for at in _numbers(operator.OutputsAsNumpy()))
-        name = outputs[0].name if outputs else kind
-        bodies = tuple(self.graph(attributes[field], name) for field in _BODIES.get(kind, ()))
+        inputs, outputs = _numbers(subgraph.InputsAsNumpy()), _numbers(subgraph.OutputsAsNumpy())
+        ends = [(_numbers(table.InputsAsNumpy()), _numbers(table.OutputsAsNumpy())) for table in tables]
+        written = {*inputs, *(at for _, results in ends for at in results)}
+        tensors = {at: self.tensor(table, at in written) for at, table in enumerate(tensor_tables)}
+        operators = [self.operator(table, *end, tensors, depth) for table, end in zip(tables, ends, strict=True)]
+        graph = Graph(name, tuple(tensors[at] for at in inputs), tuple(tensors[at] for at in outputs), tuple(operators))
+        _check_order(graph)
+        return graph
+
+    def operator(
+        self, table: tflite.Operator, reads: Shape, writes: Shape, tensors: dict[int, Tensor], depth: int
+    ) -> Operator:
+        kind, attributes = self.kinds[table.OpcodeIndex()], read_options(table)
+        if kind in _COMPILED:
+            raise ModelError(f"it is already compiled {_COMPILED[kind]}. Pass the .tflite file that it was made from")
+        inputs = tuple(None if at == -1 else tensors[at] for at in reads)
+        outputs = tuple(tensors[at] for at in writes)
+        name = (outputs[0].name if outputs else "") or kind
+        bodies = tuple(self.graph(attributes[field], name, depth + 1) for field in _BODIES.get(kind, ()))
+        if kind == "WHILE":
+            attributes["trip_count"] = trip_count(inputs, *bodies)
         return Operator(kind, inputs, outputs, attributes, name, bodies=bodies)
 
-    def tensor(self, tensor: tflite.Tensor) -> Tensor:
-        type_name = names_of(tflite.TensorType)[tensor.Type()]
-        dtype = DType[type_name] if type_name in DType.__members__ else DType.OPAQUE
-        shape = _numbers(tensor.ShapeAsNumpy())
+    def tensor(self, table: tflite.Tensor, is_written: bool) -> Tensor:
+        name = _text(table.Name())
+        dtype = DType.__members__.get(names_of(tflite.TensorType).get(table.Type(), ""), DType.OPAQUE)
+        stored = _numbers(table.ShapeAsNumpy(), limits.MAX_RANK)
+        shape = limits.checked_shape(tuple(1 if size == -1 else size for size in stored), name)
+        signature = _numbers(table.ShapeSignatureAsNumpy(), limits.MAX_RANK)[: len(shape)] or stored
+        dynamic_axes = tuple(axis for axis, size in enumerate(signature) if size < 0)
         quantisation = None
-        if (parameters := tensor.Quantization()) and (scales := _numbers(parameters.ScaleAsNumpy())):
+        if (parameters := table.Quantization()) and (scales := _numbers(parameters.ScaleAsNumpy())):
             zero_points = _numbers(parameters.ZeroPointAsNumpy()) or (0,) * len(scales)
             quantisation = Quantisation(scales, zero_points, parameters.QuantizedDimension())
-        constant = None
-        raw = self.model.Buffers(tensor.Buffer()).DataAsNumpy()
-        if not isinstance(raw, int) and raw.size and not tensor.IsVariable():
-            load = None if dtype is DType.OPAQUE else partial(_values, raw, dtype, shape)
-            constant = self.constants.setdefault((tensor.Buffer(), dtype, shape), Constant(load))
-        name = (tensor.Name() or b"").decode(errors="replace")
-        dynamic_axes = tuple(axis for axis, size in enumerate(_numbers(tensor.ShapeSignatureAsNumpy())) if size < 0)
-        return Tensor(name, shape, dtype, quantisation, constant, tensor.IsVariable(), dynamic_axes)
+        is_variable = table.IsVariable()
+        constant = None if is_written or is_variable else self.constant(table, dtype, shape)
+        return Tensor(name, shape, dtype, quantisation, constant, is_variable, dynamic_axes)
+
+    def constant(self, table: tflite.Tensor, dtype: DType, shape: Shape) -> Constant:
+        raw = self.buffer(table.Buffer())
+        if dtype is DType.OPAQUE or (not raw.size and prod(shape)):
+            return Constant(None)
+        if sparsity := table.Sparsity():
+            return Constant(partial(_decoded, partial(sparse_values, raw, dtype, shape, sparsity)))
+        if raw.size * 8 < prod(shape) * dtype.bits:
+            raise ModelError(_DAMAGED)
+        constant = Constant(partial(dense_values, raw, dtype, shape))
+        return self.constants.setdefault((table.Buffer(), dtype, shape), constant)
+
+    def buffer(self, index: int) -> NDArray[np.uint8]:
+        if index >= max(self.buffer_count, 1):
+            raise ModelError(_DAMAGED)
+        buffer = self.model.Buffers(index) if self.buffer_count else None
+        # A model over 2 GB keeps its data after the flatbuffer. An offset of 1 is only a placeholder.
+        if buffer and buffer.Offset() > 1:
+            return np.frombuffer(self.data, np.uint8, buffer.Size(), buffer.Offset())
+        raw: NDArray[np.uint8] | int = buffer.DataAsNumpy() if buffer else 0
+        return np.empty(0, np.uint8) if isinstance(raw, int) else raw
+
+
+def _check_order(graph: Graph) -> None:
+    ready = set(graph.inputs)
+    for operator in graph.operators:
+        for tensor in operator.inputs:
+            if tensor and not (tensor in ready or tensor.constant or tensor.is_variable):
+                raise ModelError(
+                    f"its graph has a cycle: {operator.kind} '{operator.name}' reads '{tensor.name}' before it is "
+                    "computed. Export the model again"
+                )
+        for tensor in operator.outputs:
+            if tensor in ready and not tensor.is_variable:
+                raise ModelError(f"tensor '{tensor.name}' is written twice. Export the model again")
+            ready.add(tensor)

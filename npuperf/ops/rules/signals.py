@@ -117,5 +117,5 @@ def detection_post_process(operator: Operator) -> Counts:
     """Decodes every anchor's box, finds its best class, and suppresses the boxes that overlap."""
     anchors = rows(operand(operator, 0))
     decoding = (DIVIDE + MULTIPLY) * input_elements(operator) + (2 * EXP + 6 * ADD) * anchors
-    kept = operator.attributes.get("max_detections") or rows(operator.outputs[0])
+    kept = rows(operator.outputs[0])
     return decoding + COMPARE * operand(operator, 1).elements + _suppression(anchors, kept)

@@ -1,0 +1,37 @@
+"""Bounds on what a model may hold. They are far above real use, and make a damaged file fail quickly."""
+
+from math import prod
+
+from npuperf.errors import ModelError
+from npuperf.graph import Shape
+
+# With every call of a function or subgraph written out.
+MAX_OPERATORS = 200_000
+MAX_TENSORS = 5 * MAX_OPERATORS
+MAX_NESTING = 16
+MAX_RANK = 16
+MAX_DIMENSION = 2**31 - 1
+MAX_ELEMENTS = 2**48
+
+
+def check_count(number: int, limit: int, things: str) -> None:
+    if number > limit:
+        raise ModelError(f"it has more than {limit:,} {things}, which is the limit. Export a part of the network")
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise ModelError(
+            f"its subgraphs or functions call themselves, or nest more than {MAX_NESTING} deep. Export a flatter model"
+        )
+
+
+def checked_shape(shape: Shape, name: str) -> Shape:
+    if len(shape) > MAX_RANK:
+        raise ModelError(f"tensor '{name}' has {len(shape)} axes, and the limit is {MAX_RANK}. Export the model again")
+    if shape and (min(shape) < 0 or max(shape) > MAX_DIMENSION or prod(filter(None, shape)) > MAX_ELEMENTS):
+        raise ModelError(
+            f"tensor '{name}' has the impossible shape {'x'.join(map(str, shape))}: sizes run from 0 to 2^31 - 1, "
+            "with at most 2^48 elements. Check the input shapes, or export the model again"
+        )
+    return shape
