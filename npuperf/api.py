@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from npuperf.analysis import Analysis
+from npuperf.analysis import analyze as analyze_graph
 from npuperf.estimation import Estimate, estimate_graph
 from npuperf.graph import Graph, Shape
 from npuperf.hardware import Config, read_config
@@ -35,6 +37,11 @@ def estimate(
 ) -> Estimate:
     """Schedules a model on an accelerator. A float model is taken as if quantised to `precision`."""
     return estimate_graph(_deployed(_as_graph(model), precision), _as_config(config), cpu_only=cpu_only)
+
+
+def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> Analysis:
+    """Counts a model's parameters, operations and bytes. `op_costs` is a shipped cost table's name, or a TOML file."""
+    return analyze_graph(_as_graph(model), op_costs=op_costs)
 
 
 def _as_graph(model: ModelLike) -> Graph:

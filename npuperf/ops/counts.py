@@ -1,5 +1,6 @@
 """The work that an operator does, whatever runs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import add, attrgetter
 
@@ -58,3 +59,10 @@ class Counts:
 
 _FIELDS = tuple(field.name for field in fields(Counts))
 _values = attrgetter(*_FIELDS)
+
+
+def total(parts: Sequence[Counts]) -> Counts:
+    """The same as their sum, but quick for thousands of them."""
+    if len(parts) == 1:
+        return parts[0]
+    return Counts(**dict(zip(_FIELDS, map(sum, zip(*map(_values, parts), strict=True)), strict=False)))

@@ -1,4 +1,4 @@
-"""Works out the small integer tensors that a TFLite graph computes about itself: shapes and loop counts."""
+"""Works out the shapes and indices that a TFLite graph computes for itself."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from npuperf.graph import DType, Graph, Operator, Tensor
-from npuperf.ops.operands import known_values, operand
+from npuperf.graph import DType, Operator, Tensor
+from npuperf.ops.operands import operand
 from npuperf.ops.shapes.layout import strided_index
 
 _MAX_ELEMENTS = 256
@@ -66,34 +66,3 @@ def evaluate(operator: Operator, output: Tensor) -> NDArray[Any] | None:
     with np.errstate(all="ignore"):
         result = _ELEMENTWISE[kind](*values) if kind in _ELEMENTWISE else _STRUCTURAL[kind](operator, *values)
         return np.asarray(result).astype(output.dtype.value).reshape(output.shape)
-
-
-def trip_count(loop: Operator, condition: Graph, body: Graph) -> int | None:
-    """The trips of a loop that runs while counters stay below fixed limits, as converted recurrent layers do."""
-    producers = {
-        tensor: operator for graph in (condition, body) for operator in graph.operators for tensor in operator.outputs
-    }
-
-    def fixed(tensor: Tensor | None, graph: Graph) -> int | None:
-        """The value of a constant, or of a loop operand that the body hands on unchanged."""
-        if tensor in graph.inputs:
-            at = graph.inputs.index(tensor)
-            tensor = loop.inputs[at] if body.outputs[at] is body.inputs[at] else None
-        values = tensor.values() if tensor and tensor.elements == 1 and tensor.dtype in _INTEGERS else None
-        return None if values is None else int(values.item())
-
-    def trips(test: Operator | None) -> int | None:
-        if test is None or test.kind != "LESS" or test.input(0) not in condition.inputs:
-            return None
-        at = condition.inputs.index(operand(test, 0))
-        update = producers.get(body.outputs[at])
-        if update is None or update.kind != "ADD" or update.input(0) is not body.inputs[at]:
-            return None
-        start, limit, step = known_values(loop, at), fixed(test.input(1), condition), fixed(update.input(1), body)
-        return max(-((int(start[0]) - limit) // step), 0) if start and limit is not None and step else None
-
-    last = producers.get(condition.outputs[0])
-    is_conjunction = last is not None and last.kind == "LOGICAL_AND"
-    tests = [producers.get(tensor) for tensor in last.inputs if tensor] if last and is_conjunction else [last]
-    counts = [count for count in map(trips, tests) if count is not None]
-    return min(counts) if len(counts) == len(tests) else None

@@ -6,6 +6,8 @@ from typing import Any
 
 import tflite
 
+from npuperf.readers.limits import MAX_TENSORS
+
 # The fields that hold an enumeration, which is given by name.
 _ENUMERATIONS = {
     "fused_activation_function": tflite.ActivationFunctionType,
@@ -17,13 +19,13 @@ _ENUMERATIONS = {
 }
 
 
-def numbers(vector: Any) -> tuple[Any, ...]:
+def numbers(vector: Any, limit: int = MAX_TENSORS) -> tuple[Any, ...]:
     """The generated accessors give 0 for a vector that is left out."""
-    return () if isinstance(vector, int) else tuple(vector.tolist())
+    return () if isinstance(vector, int) else tuple(vector[: limit + 1].tolist())
 
 
 def text(string: bytes | None) -> str:
-    return (string or b"").decode(errors="replace")
+    return (string or b"")[:4096].decode(errors="replace")
 
 
 @cache
@@ -50,10 +52,6 @@ def read_options(operator: tflite.Operator) -> dict[str, Any]:
         # The first union is full, so newer operators keep their options in a second.
         table = operator.BuiltinOptions2()
         name = names_of(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type(), "NONE")
-    if name == "NONE":
-        # The schema's first union of options is full, so newer operators use a second.
-        table, number = operator.BuiltinOptions2(), operator.BuiltinOptions2Type()
-        name = names_of(tflite.BuiltinOptions2).get(number, "NONE")
     if table is None or name == "NONE":
         return {}
     options = getattr(tflite, name)()

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from math import prod
 from mmap import mmap
@@ -15,9 +14,9 @@ from numpy.typing import NDArray
 from npuperf.errors import ModelError
 from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Shape, Tensor
 from npuperf.readers import limits
-from npuperf.readers.binding import Binding, bind
-from npuperf.readers.tflite_loops import trip_count
-from npuperf.readers.tflite_options import names_of, read_options
+from npuperf.readers.binding import Binding
+from npuperf.readers.tflite_options import names_of, numbers, read_options, text
+from npuperf.readers.tflite_shapes import with_shapes_resolved
 from npuperf.readers.tflite_values import dense_values, sparse_values
 
 _BODIES = {
@@ -40,32 +39,7 @@ def read_tflite(data: bytes | mmap, name: str, binding: Binding) -> Graph:
         graph = reader.graph(0, name, depth=0)
     except _DAMAGE:
         raise ModelError(_DAMAGED) from None
-    declared = {
-        tensor.name: [None if axis in tensor.dynamic_axes else size for axis, size in enumerate(tensor.shape)]
-        for tensor in graph.inputs
-    }
-    for tensor in graph.inputs:
-        # A converter writes 1 for an open axis. Any other size is one that the file was resized to.
-        for axis in tensor.dynamic_axes:
-            declared[tensor.name][axis] = None if axis == 0 or tensor.shape[axis] == 1 else tensor.shape[axis]
-    bound = bind(declared, binding)
-    if any(bound.shapes[tensor.name] != tensor.shape for tensor in graph.inputs) and (
-        binding.dims or binding.input_shapes
-    ):
-        from npuperf.ops.resizing import resized
-
-        graph = resized(graph, [bound.shapes[tensor.name] for tensor in graph.inputs], limits.checked_shape)
-    is_single = all(tensor.shape[:1] == (1,) for tensor in graph.inputs if 0 in tensor.dynamic_axes)
-    return replace(graph, notes=(*bound.notes * is_single, *graph.notes))
-
-
-def _numbers(vector: Any, limit: int = limits.MAX_TENSORS) -> tuple[Any, ...]:
-    """The generated accessors give 0 for a vector that is left out."""
-    return () if isinstance(vector, int) else tuple(vector[: limit + 1].tolist())
-
-
-def _text(raw: bytes | None) -> str:
-    return (raw or b"")[:4096].decode(errors="replace")
+    return with_shapes_resolved(graph, binding)
 
 
 def _decoded(decode: Callable[[], NDArray[Any]]) -> NDArray[Any]:
@@ -84,7 +58,6 @@ class _Reader:
         self.constants: dict[tuple[int, DType, Shape], Constant] = {}
         self.operators_read = self.tensors_read = 0
 
-
     def tables(self, parent: Any, field: str, limit: int) -> list[Any]:
         length = getattr(parent, f"{field}Length")()
         if 4 * length > len(self.data):
@@ -94,9 +67,12 @@ class _Reader:
 
     @staticmethod
     def kind(code: tflite.OperatorCode) -> str:
-        number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+        # The larger of two fields, as in TFLite: a file may fill either, and BuiltinCode() reads only the old one.
+        offset = code._tab.Offset(10)
+        (new,) = struct.unpack_from("<i", code._tab.Bytes, code._tab.Pos + offset) if offset else (0,)
+        number = max(new, code.DeprecatedBuiltinCode())
         builtin = names_of(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
-        return _text(code.CustomCode()) or builtin if builtin == "CUSTOM" else builtin
+        return text(code.CustomCode()) or builtin if builtin == "CUSTOM" else builtin
 
     def graph(self, index: int, name: str, depth: int) -> Graph:
         limits.check_nesting(depth)
@@ -110,8 +86,8 @@ class _Reader:
         limits.check_count(self.operators_read, limits.MAX_OPERATORS, "operators")
         limits.check_count(self.tensors_read, limits.MAX_TENSORS, "tensors")
 
-        inputs, outputs = _numbers(subgraph.InputsAsNumpy()), _numbers(subgraph.OutputsAsNumpy())
-        ends = [(_numbers(table.InputsAsNumpy()), _numbers(table.OutputsAsNumpy())) for table in tables]
+        inputs, outputs = numbers(subgraph.InputsAsNumpy()), numbers(subgraph.OutputsAsNumpy())
+        ends = [(numbers(table.InputsAsNumpy()), numbers(table.OutputsAsNumpy())) for table in tables]
         written = {*inputs, *(at for _, results in ends for at in results)}
         tensors = {at: self.tensor(table, at in written) for at, table in enumerate(tensor_tables)}
         operators = [self.operator(table, *end, tensors, depth) for table, end in zip(tables, ends, strict=True)]
@@ -129,21 +105,16 @@ class _Reader:
         outputs = tuple(tensors[at] for at in writes)
         name = (outputs[0].name if outputs else "") or kind
         bodies = tuple(self.graph(attributes[field], name, depth + 1) for field in _BODIES.get(kind, ()))
-        if kind == "WHILE":
-            attributes["trip_count"] = trip_count(inputs, *bodies)
         return Operator(kind, inputs, outputs, attributes, name, bodies=bodies)
 
     def tensor(self, table: tflite.Tensor, is_written: bool) -> Tensor:
-        name = _text(table.Name())
+        name = text(table.Name())
         dtype = DType.__members__.get(names_of(tflite.TensorType).get(table.Type(), ""), DType.OPAQUE)
-        stored = _numbers(table.ShapeAsNumpy(), limits.MAX_RANK)
+        stored = numbers(table.ShapeAsNumpy(), limits.MAX_RANK)
         shape = limits.checked_shape(tuple(1 if size == -1 else size for size in stored), name)
-        signature = _numbers(table.ShapeSignatureAsNumpy(), limits.MAX_RANK)[: len(shape)] or stored
+        signature = numbers(table.ShapeSignatureAsNumpy(), limits.MAX_RANK)[: len(shape)] or stored
         dynamic_axes = tuple(axis for axis, size in enumerate(signature) if size < 0)
-        quantisation = None
-        if (parameters := table.Quantization()) and (scales := _numbers(parameters.ScaleAsNumpy())):
-            zero_points = _numbers(parameters.ZeroPointAsNumpy()) or (0,) * len(scales)
-            quantisation = Quantisation(scales, zero_points, parameters.QuantizedDimension())
+        quantisation = _quantisation(table, name, shape)
         is_variable = table.IsVariable()
         constant = None if is_written or is_variable else self.constant(table, dtype, shape)
         return Tensor(name, shape, dtype, quantisation, constant, is_variable, dynamic_axes)
@@ -168,6 +139,18 @@ class _Reader:
             return np.frombuffer(self.data, np.uint8, buffer.Size(), buffer.Offset())
         raw: NDArray[np.uint8] | int = buffer.DataAsNumpy() if buffer else 0
         return np.empty(0, np.uint8) if isinstance(raw, int) else raw
+
+
+def _quantisation(table: tflite.Tensor, name: str, shape: Shape) -> Quantisation | None:
+    parameters = table.Quantization()
+    if not parameters or not (scales := numbers(parameters.ScaleAsNumpy())):
+        return None
+    zero_points = numbers(parameters.ZeroPointAsNumpy()) or (0,)
+    # Some converters give a bias its weights' axis.
+    axis = parameters.QuantizedDimension() if len(shape) > 1 and len(scales) > 1 else 0
+    if len(scales) > 1 and not (0 <= axis < len(shape) and shape[axis] == len(scales)):
+        raise ModelError(f"tensor '{name}' has {len(scales)} scales for another shape. Export the model again")
+    return Quantisation(scales, zero_points if len(zero_points) == len(scales) else zero_points[:1] * len(scales), axis)
 
 
 def _check_order(graph: Graph) -> None:

@@ -3,7 +3,7 @@
 A file stores 1 for every size that depends on an open dimension, so its own shapes cannot be trusted there.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -15,56 +15,34 @@ from npuperf.graph import Constant, Graph, Operator, Shape, Tensor
 from npuperf.ops import rule_for
 from npuperf.ops.counting import blaming
 from npuperf.ops.operands import NotKnownError, describe, require
-from npuperf.readers.limits import check_shape
-from npuperf.readers.tflite_arithmetic import evaluate, trip_count
+from npuperf.readers.binding import Binding, bind
+from npuperf.readers.limits import checked_shape
+from npuperf.readers.tflite_arithmetic import evaluate
+from npuperf.readers.tflite_loops import trip_count
 
-BATCH = "batch"
 # These keep their shapes whatever the input's: state has the size that it was exported with.
 _STATE = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
 
 
-def with_shapes_resolved(graph: Graph, dims: Mapping[str, int], input_shapes: Mapping[str, Shape]) -> Graph:
-    _check_names(graph, dims, input_shapes)
-    notes = list(graph.notes)
-    shapes = [_input_shape(tensor, dims, input_shapes, notes) for tensor in graph.inputs]
-    is_bound = bool(dims or input_shapes)
-    if is_bound:
-        notes.append("the model is taken as if it had been exported with the given shapes")
+def with_shapes_resolved(graph: Graph, binding: Binding) -> Graph:
+    bound = bind({tensor.name: _declared(tensor) for tensor in graph.inputs}, binding)
+    is_bound = bool(binding.dims or binding.input_shapes)
+    notes = [*bound.notes, *["the model is taken as if it had been exported with the given shapes"] * is_bound]
+    # Inputs may have no names, or share one.
+    shapes = [
+        bound.shapes[tensor.name] if tensor.name in binding.input_shapes or 0 in tensor.dynamic_axes else tensor.shape
+        for tensor in graph.inputs
+    ]
     resolved = _Resolver(notes, is_bound).graph(graph, shapes)
     return replace(resolved, notes=tuple(dict.fromkeys(notes)))
 
 
-def _dimension_name(tensor: Tensor, axis: int) -> str:
-    return f"{tensor.name}:{axis}" if axis else BATCH
-
-
-def _check_names(graph: Graph, dims: Mapping[str, int], input_shapes: Mapping[str, Shape]) -> None:
-    open_names = [_dimension_name(tensor, axis) for tensor in graph.inputs for axis in tensor.dynamic_axes]
-    for name in dims.keys() - open_names:
-        choice = f"its open dimensions are {', '.join(dict.fromkeys(open_names))}" if open_names else "it has none"
-        raise ModelError(f"the model has no open dimension '{name}': {choice}. --input-shape sets a whole input")
-    input_names = [tensor.name for tensor in graph.inputs]
-    for name in input_shapes.keys() - input_names:
-        raise ModelError(f"the model has no input '{name}': its inputs are {', '.join(input_names)}")
-
-
-def _input_shape(tensor: Tensor, dims: Mapping[str, int], input_shapes: Mapping[str, Shape], notes: list[str]) -> Shape:
-    if tensor.name in input_shapes:
-        return tuple(map(int, input_shapes[tensor.name]))
-    shape = list(tensor.shape)
-    for axis in tensor.dynamic_axes:
-        name = _dimension_name(tensor, axis)
-        if name in dims:
-            shape[axis] = int(dims[name])
-        elif axis and shape[axis] == 1:
-            pattern = "x".join("N" if at and at in tensor.dynamic_axes else str(size) for at, size in enumerate(shape))
-            raise ModelError(
-                f"axis {axis} of input '{tensor.name}' is open: give --dim {name}=N or "
-                f"--input-shape {tensor.name}={pattern}"
-            )
-        else:
-            notes.append(f"the open dimension '{name}' is taken as {shape[axis]}; set it with --dim {name}=N")
-    return tuple(shape)
+def _declared(tensor: Tensor) -> list[int | None]:
+    """A converter writes 1 for an open axis. Any other size is one that the file was resized to."""
+    return [
+        None if axis in tensor.dynamic_axes and (size == 1 or not axis) else size
+        for axis, size in enumerate(tensor.shape)
+    ]
 
 
 class _Resolver:
@@ -87,7 +65,7 @@ class _Resolver:
     def _reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
         if shape == tensor.shape and not (self.is_bound and tensor.dynamic_axes):
             return tensor
-        check_shape(tensor.name, shape)
+        checked_shape(shape, tensor.name)
         axes = () if self.is_bound else tensor.dynamic_axes
         self.replaced[tensor] = replace(tensor, shape=shape, dynamic_axes=axes)
         return self.replaced[tensor]
@@ -167,7 +145,7 @@ class _Resolver:
         self.guessed.update(tensor for tensor, result in pairs if result in self.guessed)
         attributes = dict(operator.attributes)
         if operator.kind.endswith("WHILE"):
-            attributes["trip_count"] = trip_count(informed, *bodies)
+            attributes["trip_count"] = trip_count(informed.inputs, *bodies)
         return replace(operator, outputs=outputs, attributes=attributes, bodies=tuple(bodies))
 
 
