@@ -7,6 +7,8 @@ from pathlib import Path
 from npuperf.analysis import Analysis
 from npuperf.analysis import analyze as analyze_graph
 from npuperf.estimation import Estimate, estimate_graph
+from npuperf.explore.advice import Advice, advise_on
+from npuperf.explore.comparison import Comparison, compare_results
 from npuperf.graph import Graph, Shape
 from npuperf.hardware import Config, read_config
 from npuperf.readers import read_model
@@ -42,6 +44,19 @@ def estimate(
 def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> Analysis:
     """Counts a model's parameters, operations and bytes. `op_costs` is a shipped cost table's name, or a TOML file."""
     return analyze_graph(_as_graph(model), op_costs=op_costs)
+
+
+def advise(result: Estimate, *, full: bool = True) -> Advice:
+    """The changes that would help most, each estimated again. `full=False` tries only the cheap, likely ones."""
+    return advise_on(result, full=full)
+
+
+def compare(before: Estimate | str | Path, after: Estimate | str | Path) -> Comparison:
+    """What changed, and in which passes. A path names a result saved by `npuperf estimate --format json`."""
+    from npuperf.explore.saved import as_saved, read_saved
+
+    sides = ([as_saved(side)] if isinstance(side, Estimate) else read_saved(side) for side in (before, after))
+    return compare_results(*sides)
 
 
 def _as_graph(model: ModelLike) -> Graph:

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from npuperf.cli import analyze, configs, estimate
+from npuperf.cli import analyze, compare, configs, estimate
 from npuperf.cli.console import BAD_INPUT, complain
 from npuperf.errors import NpuperfError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(estimate.estimate)
 app.command()(analyze.analyze)
+app.command()(compare.compare)
 app.command()(configs.configs)
 
 

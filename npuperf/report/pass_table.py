@@ -1,5 +1,7 @@
 """A table of passes for the terminal."""
 
+from collections.abc import Collection, Sequence
+
 from npuperf.estimation import Estimate
 from npuperf.report.figures import duration, shortened
 from npuperf.report.plain import printable
@@ -25,8 +27,8 @@ def pass_table_text(estimate: Estimate) -> str:
     rows = [
         (
             str(index),
-            shortened(printable(row["name"]), 28),
-            shortened(printable(row["operators"]), 24),
+            shortened(row["name"], 28),
+            shortened(row["operators"], 24),
             row["placement"],
             shortened(row["ofm_shape"], 16),
             str(row["cascade"] or ""),
@@ -39,12 +41,16 @@ def pass_table_text(estimate: Estimate) -> str:
         )
         for index, row in enumerate(estimate.pass_rows)
     ]
-    widths = [max(map(len, column)) for column in zip(_HEADER, *rows, strict=True)]
-    return "".join(
+    return "".join(f"{line}\n" for line in aligned([_HEADER, *rows], left=_LEFT_ALIGNED))
+
+
+def aligned(rows: Sequence[Sequence[str]], *, left: Collection[int]) -> list[str]:
+    """Lines with the cells in columns. `left` lists the columns of words; figures go to the right."""
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
         "  ".join(
-            cell.ljust(width) if at in _LEFT_ALIGNED else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+            cell.ljust(widths[at]) if at in left else cell.rjust(widths[at]) for at, cell in enumerate(row)
         ).rstrip()
-        + "\n"
-        for row in (_HEADER, *rows)
-    )
+        for row in cells
+    ]

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from npuperf.estimation import Estimate
+from npuperf.explore.advice import Advice, Suggestion
+from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.hardware.dump import resolved_values
 from npuperf.report.plain import csv_text
-
-FORMAT_VERSION = 1
 
 
 def summary_csv(estimates: Sequence[Estimate]) -> str:
@@ -20,7 +20,7 @@ def per_pass_csv(estimate: Estimate) -> str:
     return csv_text(estimate.pass_rows, list(estimate.pass_rows[0]) if estimate.pass_rows else ["name"])
 
 
-def as_document(estimate: Estimate) -> dict[str, Any]:
+def as_document(estimate: Estimate, advice: Advice | None = None) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "summary": dict(estimate.summary),
@@ -30,7 +30,23 @@ def as_document(estimate: Estimate) -> dict[str, Any]:
         "allocations": [asdict(allocated) for allocated in estimate.allocations],
         "notes": list(estimate.notes),
         "config": resolved_values(estimate.config),
+        "advice": [_suggestion(suggestion) for suggestion in advice.suggestions] if advice else [],
+        "sram_tradeoff": [asdict(point) for point in advice.tradeoff] if advice else [],
     }
+
+
+def _suggestion(suggestion: Suggestion) -> dict[str, Any]:
+    names = (
+        "kind",
+        "action",
+        "details",
+        "settings",
+        "time_saved",
+        "sram_saved_bytes",
+        "makes_it_fit",
+        "is_upper_bound",
+    )
+    return {name: getattr(suggestion, name) for name in names} | {"inference_time": suggestion.estimate.inference_time}
 
 
 def json_text(document: object) -> str:

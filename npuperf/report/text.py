@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from npuperf.estimation import Estimate
+from npuperf.explore.advice import Advice
 from npuperf.hardware import Area
+from npuperf.report.advice_text import advice_lines, tradeoff_lines
 from npuperf.report.figures import duration, shape, shortened, size
 from npuperf.report.plain import printable
+from npuperf.report.verdict import confidence, verdict_on_fit
 
 _LABEL_WIDTH = 46
 _VALUE_WIDTH = 14
@@ -13,7 +16,7 @@ _PEAK_TENSORS_SHOWN = 4
 _GIB = 2**30
 
 
-def summary_text(estimate: Estimate, *, cpu_operations: bool = False) -> str:
+def summary_text(estimate: Estimate, advice: Advice | None = None, *, cpu_operations: bool = False) -> str:
     sections = [
         _configuration(estimate),
         _memory(estimate),
@@ -23,6 +26,7 @@ def summary_text(estimate: Estimate, *, cpu_operations: bool = False) -> str:
         _energy(estimate),
         _time(estimate),
         (f"Note: {note}" for note in estimate.notes),
+        *((tradeoff_lines(estimate, advice), advice_lines(estimate, advice)) if advice else ()),
     ]
     blocks = ("\n".join(printable(line.rstrip()) for line in section) for section in sections)
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -68,18 +72,6 @@ def _memory(estimate: Estimate) -> Iterator[str]:
             yield f"  {size(tensor.size_bytes):>14}  {tensor.kind:<14}  {shortened(tensor.name, 60)}"
         if rest := tensors[_PEAK_TENSORS_SHOWN:]:
             yield f"  {size(sum(tensor.size_bytes for tensor in rest)):>14}  {len(rest)} more"
-
-
-def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
-    """One sentence for each limit."""
-    if not estimate.limits:
-        yield "Fit not checked: the config states no limit. Pass --arena-cache-size with your SRAM budget."
-    for limit in estimate.limits:
-        against = f"{limit.area.label} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
-        if limit.excess_bytes:
-            yield f"The network does not fit: it misses by {limit.excess_bytes:,} bytes. {against}."
-        else:
-            yield f"Fits: {against}."
 
 
 def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
@@ -144,19 +136,3 @@ def _time(estimate: Estimate) -> Iterator[str]:
         yield _line(f"  {label}", f"{summary[column] * 1e3:,.3f}", "ms")
     yield _line("Mostly bound by", summary["bound"])
     yield from confidence(estimate)
-
-
-def confidence(estimate: Estimate) -> Iterator[str]:
-    """How far the time can be trusted, in a sentence or two."""
-    summary, validation = estimate.summary, estimate.config.validation
-    if (percent := summary["expected_error_percent"]) is not None:
-        # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
-        low, high = (summary["npu_time"] / max(1 + sign * percent / 100, 0.01) for sign in (1, -1))
-        yield f"Expected error: {percent:g}% (NPU time {duration(low)} to {duration(high)})."
-        yield f"That is from {validation.validated_against}."
-    elif summary["npu_runs"]:
-        yield "Expected error: unknown. This kind of accelerator is unvalidated."
-    if validation.board_checked is not None:
-        yield f"This board has {'' if validation.board_checked else 'not '}been checked against measurements."
-    if summary["cpu_time"] > summary["npu_time"] / 10:
-        yield "CPU time is rougher: it comes from costs for each class of operator (docs/accuracy.md)."

@@ -1,0 +1,99 @@
+"""Reads back what `estimate --format json` wrote."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from npuperf.errors import NpuperfError
+from npuperf.estimation import Estimate
+from npuperf.explore.format_version import FORMAT_VERSION
+from npuperf.hardware.dump import resolved_values
+
+_HOW_TO_SAVE = "save one with `npuperf estimate MODEL --format json`"
+
+
+class _Fields(BaseModel):
+    """Only what a comparison needs. Other keys are ignored, so that a format version can gain some."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Totals(_Fields):
+    network: str
+    inference_time: float
+    npu_time: float
+    cpu_time: float
+    host_overhead_time: float
+    cycles_total: int
+    nn_macs: int
+    mac_utilisation: float
+    sram_memory_used: float
+    dram_memory_used: float
+    on_chip_flash_memory_used: float
+    off_chip_flash_memory_used: float
+    sram_total_bytes: int
+    dram_total_bytes: int
+    on_chip_flash_total_bytes: int
+    off_chip_flash_total_bytes: int
+    cpu_operators: int
+    npu_runs: int
+    energy: float
+    fits: bool
+    bound: str
+
+
+class SavedPass(_Fields):
+    name: str
+    operators: str
+    placement: str
+    streaming_strategy: str
+    ofm_shape: str
+    kernel: str
+    bound: str
+    cpu_reason: str
+    nn_macs: int
+    encoded_weight_bytes: int
+    sram_used: int
+    time: float
+
+
+class Saved(_Fields):
+    summary: Totals
+    passes: tuple[SavedPass, ...]
+    config: dict[str, str]
+    notes: tuple[str, ...] = ()
+
+
+def as_saved(estimate: Estimate) -> Saved:
+    parts = {"summary": estimate.summary, "passes": estimate.pass_rows, "notes": estimate.notes}
+    return Saved.model_validate(parts | {"config": resolved_values(estimate.config)})
+
+
+def read_saved(path: str | Path) -> list[Saved]:
+    """A file holds one result, or a list with one for each model."""
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise NpuperfError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError):
+        raise NpuperfError(f"{path} is not valid JSON; {_HOW_TO_SAVE}") from None
+    return [_checked(path, one) for one in (content if isinstance(content, list) and content else [content])]
+
+
+def _checked(path: str | Path, document: Any) -> Saved:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1 or "passes" not in document:
+        raise NpuperfError(f"{path} is not a saved npuperf estimate; {_HOW_TO_SAVE}")
+    if version > FORMAT_VERSION:
+        raise NpuperfError(
+            f"{path} has format version {version}, but this npuperf reads up to {FORMAT_VERSION}; "
+            "upgrade npuperf, or save the result again"
+        )
+    try:
+        return Saved.model_validate(document)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise NpuperfError(f"{path} is damaged ({where}: {problem['msg'].lower()}); {_HOW_TO_SAVE}") from None

@@ -1,0 +1,46 @@
+"""Inference time against the SRAM budget."""
+
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+
+from npuperf.estimation import Estimate, summarise
+from npuperf.hardware import Points
+from npuperf.hardware.resolve import with_settings
+from npuperf.schedule.ladder import ladder_for
+
+_KIB = 1024
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """What `--optimise Performance` achieves within one SRAM budget."""
+
+    budget_bytes: int
+    inference_time: float
+
+
+def whole_kib(size_bytes: float) -> int:
+    return ceil(size_bytes / _KIB) * _KIB
+
+
+def sram_tradeoff(estimate: Estimate, most_budgets: int) -> tuple[Tradeoff, ...]:
+    """From the smallest budget that works to the one beyond which nothing is gained; each is faster than the last."""
+    config = estimate.config
+    if config.mode.optimise != "Performance":
+        config = with_settings(config, {"optimise": "Performance"})
+    ladder = ladder_for(estimate.graph, config, estimate.cpu_only)
+    least = ladder.plan(0).sram.size_bytes
+    most = max(ladder.budgets[-1], ladder.plan(len(ladder.budgets) - 1).sram.size_bytes, least)
+    rungs = sorted({least, *(whole_kib(budget) for budget in (*ladder.budgets[1:-1], most) if budget > least)})
+    chosen = np.unique(np.linspace(0, len(rungs) - 1, most_budgets).round().astype(int))
+    budgets = np.array(rungs, np.float64)[chosen]
+    points = Points(config, len(budgets), {"arena_cache_size": budgets, "Sram_capacity": budgets * np.nan})
+    times = summarise(estimate.graph, points, cpu_only=estimate.cpu_only)["inference_time"]
+
+    curve: list[Tradeoff] = []
+    for budget, time in zip(budgets.tolist(), times.tolist(), strict=True):
+        if time < (curve[-1].inference_time if curve else inf):
+            curve.append(Tradeoff(int(budget), time))
+    return tuple(curve)

@@ -1,0 +1,79 @@
+"""Advice in words, for the terminal and the page."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from textwrap import wrap
+
+from npuperf.estimation import Estimate
+from npuperf.explore.advice import Advice, Suggestion
+from npuperf.hardware.dump import value_text
+from npuperf.report.figures import duration, size
+
+_OWN_FLAGS = ("accelerator_config", "memory_mode", "optimise", "arena_cache_size")
+_MOST_TRADEOFF_LINES = 8
+_WIDTH = 110
+
+
+def flags(settings: Mapping[str, object]) -> str:
+    """The settings as they would be typed."""
+    words = []
+    for key, value in settings.items():
+        is_size = key.endswith(("_size", "_capacity")) and isinstance(value, int) and not value % 1024
+        text = f"{value // 1024}KiB" if is_size and isinstance(value, int) else value_text(value)
+        words += ["--" + key.replace("_", "-"), text] if key in _OWN_FLAGS else ["--set", f"{key}={text}"]
+    return shlex.join(words)
+
+
+def headline(estimate: Estimate, suggestion: Suggestion) -> str:
+    """The gain in a few characters."""
+    if suggestion.makes_it_fit:
+        return "fits"
+    if suggestion.kind == "less_sram":
+        return f"{-suggestion.sram_saved_bytes / estimate.sram_bytes:+.0%} SRAM"
+    if suggestion.kind == "smaller_npu":
+        return f"{suggestion.estimate.summary['area'] / estimate.summary['area'] - 1:+.0%} area"
+    return f"{-suggestion.time_saved / estimate.inference_time:+.0%} time"
+
+
+def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
+    after, saved = suggestion.estimate, suggestion.sram_saved_bytes
+    parts = [f"Time {duration(estimate.inference_time)} -> {duration(after.inference_time)}"]
+    if not suggestion.time_saved:
+        parts = ["Time unchanged"]
+    elif suggestion.is_upper_bound:
+        parts[0] += " at best (what replaces it is priced as a copy)"
+    if abs(saved) >= 1024:
+        parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
+    if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:
+        parts.append(f"{runs} NPU run{'s' * (runs != 1)}, not {estimate.summary['npu_runs']}")
+    if suggestion.kind == "channels":
+        parts.append(f"{after.nn_macs / estimate.nn_macs - 1:+.1%} MACs")
+    if not after.fits:
+        parts.append("still does not fit")
+    return "; ".join(parts) + "."
+
+
+def tradeoff_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
+    curve = advice.tradeoff
+    if len(curve) < 2:
+        return
+    step = -(-(len(curve) - 1) // (_MOST_TRADEOFF_LINES - 1))
+    yield "SRAM budget against time:"
+    for point in (*curve[:-1:step], curve[-1]):
+        least = "the least that works" if not estimate.config.has_cache else "no cache"
+        remark = least if point is curve[0] else "no gain beyond this" if point is curve[-1] else ""
+        change = point.inference_time / estimate.inference_time - 1
+        yield f"  {size(point.budget_bytes):>14}  {duration(point.inference_time):>11}  {change:>+7.1%}  {remark}"
+
+
+def advice_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
+    if advice.suggestions:
+        yield "What would help (each change estimated alone):"
+    for suggestion in advice.suggestions:
+        command = [f"Try: {flags(suggestion.settings)}"] if suggestion.settings else []
+        texts = (f"{suggestion.action}.", outcome(estimate, suggestion), *suggestion.details, *command)
+        lines = (line for text in texts for line in wrap(text, _WIDTH - 13, break_on_hyphens=False))
+        for at, line in enumerate(lines):
+            yield f"  {'' if at else headline(estimate, suggestion):<9}  {line}"
+    if not advice.is_complete:
+        yield "--advise tries more changes to the model and the hardware."
