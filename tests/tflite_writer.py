@@ -12,7 +12,8 @@ _OPTIONS = {
     "BATCH_MATMUL": "BatchMatMulOptions",
     **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL"), "ReducerOptions"),
 }
-_BY_SQUASHED_NAME = {name.removesuffix("Options").upper(): name for name in vars(tflite.BuiltinOptions)}
+_UNIONS = {name: suffix for suffix in ("2", "") for name in vars(getattr(tflite, f"BuiltinOptions{suffix}"))}
+_BY_SQUASHED_NAME = {name.removesuffix("Options").upper(): name for name in _UNIONS}
 _ENUMERATIONS = (tflite.ActivationFunctionType, tflite.Padding, tflite.MirrorPadMode, tflite.TensorType)
 
 
@@ -36,13 +37,36 @@ def _tables(builder, offsets):
 
 
 def _option_value(builder, value):
+    if isinstance(value, np.ndarray):
+        return builder.CreateNumpyVector(value)
     if isinstance(value, str):
         known = [getattr(kind, value) for kind in _ENUMERATIONS if hasattr(kind, value)]
         return known[0] if known else builder.CreateString(value)
     return _vector(builder, value) if isinstance(value, tuple | list) else value
 
 
-def _tensor(builder, tensor, buffer):
+def _sparsity(builder, layout):
+    """A level is a dense size, or the segments and indices of compressed rows."""
+    order, blocked_axes, levels = layout
+
+    def level(content):
+        if isinstance(content, int):
+            return _table(builder, "DimensionMetadata", DenseSize=content)
+        segments, indices = (_table(builder, "Int32Vector", Values=_vector(builder, part)) for part in content)
+        vectors = {"ArraySegmentsType": 1, "ArraySegments": segments, "ArrayIndicesType": 1, "ArrayIndices": indices}
+        return _table(builder, "DimensionMetadata", Format=tflite.DimensionType.SPARSE_CSR, **vectors)
+
+    return _table(
+        builder,
+        "SparsityParameters",
+        TraversalOrder=_vector(builder, order),
+        BlockMap=_vector(builder, blocked_axes),
+        DimMetadata=_tables(builder, [level(content) for content in levels]),
+    )
+
+
+def _tensor(builder, tensor, buffer, sparse_layout):
+    signature = [-1 if axis in tensor.dynamic_axes else size for axis, size in enumerate(tensor.shape)]
     quantisation = tensor.quantisation and _table(
         builder,
         "QuantizationParameters",
@@ -56,6 +80,8 @@ def _tensor(builder, tensor, buffer):
         Name=builder.CreateString(tensor.name),
         Shape=_vector(builder, tensor.shape),
         Type=getattr(tflite.TensorType, tensor.dtype.name, tflite.TensorType.RESOURCE),
+        ShapeSignature=_vector(builder, signature) if tensor.dynamic_axes else None,
+        Sparsity=sparse_layout and _sparsity(builder, sparse_layout),
         Buffer=buffer,
         Quantization=quantisation,
         IsVariable=tensor.is_variable,
@@ -65,14 +91,17 @@ def _tensor(builder, tensor, buffer):
 def _operator(builder, operator, index_of, kinds):
     name = _OPTIONS.get(operator.kind) or _BY_SQUASHED_NAME.get(operator.kind.replace("_", ""))
     fields = {key.title().replace("_", ""): _option_value(builder, value) for key, value in operator.attributes.items()}
+    union = f"BuiltinOptions{_UNIONS.get(name, '')}"
+    options = (
+        {union: _table(builder, name, **fields), f"{union}Type": getattr(getattr(tflite, union), name)} if name else {}
+    )
     return _table(
         builder,
         "Operator",
         OpcodeIndex=kinds.index(operator.kind),
         Inputs=_vector(builder, [index_of.get(tensor, -1) for tensor in operator.inputs]),
         Outputs=_vector(builder, [index_of[tensor] for tensor in operator.outputs]),
-        BuiltinOptionsType=name and getattr(tflite.BuiltinOptions, name),
-        BuiltinOptions=name and _table(builder, name, **fields),
+        **options,
     )
 
 
@@ -82,37 +111,48 @@ def _code(builder, kind):
     return _table(builder, "OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code, CustomCode=custom)
 
 
-def tflite_bytes(graph):
+def tflite_bytes(graph, subgraphs=(), sparse_layouts=None, buffers_from=None):
+    """Operators name `subgraphs` by index, from 1. With `buffers_from`, data follows the flatbuffer at that offset."""
     builder = flatbuffers.Builder()
-    used = [*graph.inputs, *(tensor for op in graph.operators for tensor in op.inputs + op.outputs if tensor)]
-    index_of = {tensor: index for index, tensor in enumerate(dict.fromkeys([*used, *graph.outputs]))}
-    buffers, tensors = [_table(builder, "Buffer")], []
-    for tensor in index_of:
-        values = tensor.values()
-        if values is not None:
+    buffers, appended = [_table(builder, "Buffer")], bytearray()
+    kinds = list(dict.fromkeys(operator.kind for part in (graph, *subgraphs) for operator in part.operators))
+
+    def buffer(values):
+        if values is None:
+            return 0
+        if buffers_from:
+            buffers.append(_table(builder, "Buffer", Offset=buffers_from + len(appended), Size=values.nbytes))
+            appended.extend(values.tobytes())
+        else:
             buffers.append(_table(builder, "Buffer", Data=builder.CreateByteVector(values.tobytes())))
-        tensors.append(_tensor(builder, tensor, 0 if values is None else len(buffers) - 1))
-    kinds = list(dict.fromkeys(operator.kind for operator in graph.operators))
-    subgraph = _table(
-        builder,
-        "SubGraph",
-        Tensors=_tables(builder, tensors),
-        Operators=_tables(builder, [_operator(builder, operator, index_of, kinds) for operator in graph.operators]),
-        Inputs=_vector(builder, [index_of[tensor] for tensor in graph.inputs]),
-        Outputs=_vector(builder, [index_of[tensor] for tensor in graph.outputs]),
-    )
+        return len(buffers) - 1
+
+    def subgraph(part):
+        used = [*part.inputs, *(tensor for op in part.operators for tensor in op.inputs + op.outputs if tensor)]
+        index_of = {tensor: index for index, tensor in enumerate(dict.fromkeys([*used, *part.outputs]))}
+        layouts = sparse_layouts or {}
+        tensors = [_tensor(builder, tensor, buffer(tensor.values()), layouts.get(tensor)) for tensor in index_of]
+        return _table(
+            builder,
+            "SubGraph",
+            Tensors=_tables(builder, tensors),
+            Operators=_tables(builder, [_operator(builder, operator, index_of, kinds) for operator in part.operators]),
+            Inputs=_vector(builder, [index_of[tensor] for tensor in part.inputs]),
+            Outputs=_vector(builder, [index_of[tensor] for tensor in part.outputs]),
+        )
+
     model = _table(
         builder,
         "Model",
         Version=3,
+        Subgraphs=_tables(builder, [subgraph(part) for part in (graph, *subgraphs)]),
         OperatorCodes=_tables(builder, [_code(builder, kind) for kind in kinds]),
-        Subgraphs=_tables(builder, [subgraph]),
         Buffers=_tables(builder, buffers),
     )
     builder.Finish(model, b"TFL3")
-    return bytes(builder.Output())
+    return bytes(builder.Output()).ljust(buffers_from or 0, b"\0") + appended
 
 
-def write_tflite(graph, path):
-    path.write_bytes(tflite_bytes(graph))
+def write_tflite(graph, path, **layout):
+    path.write_bytes(tflite_bytes(graph, **layout))
     return path

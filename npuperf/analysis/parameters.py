@@ -103,8 +103,9 @@ class ParameterLedger:
         if size_bytes > min(_MAX_TENSOR_BYTES, _MAX_TOTAL_BYTES - self._bytes_read):
             return None
         values, zero_point = tensor.values(), self._zero_points.get(tensor)
-        levels = zero_point.values() if zero_point else tensor.quantisation and tensor.quantisation.zero_points
-        levels = np.unique(0 if levels is None or tensor.dtype.is_float else levels)
+        own = tensor.quantisation.zero_points if tensor.quantisation else None
+        stated = zero_point.values() if zero_point else own
+        levels = np.unique(0 if stated is None or tensor.dtype.is_float else stated)
         if values is None or levels.size != 1:
             return None
         self._bytes_read += size_bytes

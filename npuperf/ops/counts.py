@@ -49,20 +49,20 @@ class Counts:
         return self.flops + self.comparisons + self.logic_ops + self.nonlinear_ops
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(**dict(zip(_FIELDS, map(add, _values(self), _values(other)), strict=True)))
+        return Counts(**dict(zip(FIELDS, map(add, _values(self), _values(other)), strict=True)))
 
     def __mul__(self, repeats: int) -> "Counts":
-        return Counts(**{name: value * repeats for name, value in zip(_FIELDS, _values(self), strict=True) if value})
+        return Counts(**{name: value * repeats for name, value in zip(FIELDS, _values(self), strict=True) if value})
 
     __rmul__ = __mul__
 
 
-_FIELDS = tuple(field.name for field in fields(Counts))
-_values = attrgetter(*_FIELDS)
+FIELDS = tuple(field.name for field in fields(Counts))
+_values = attrgetter(*FIELDS)
 
 
 def total(parts: Sequence[Counts]) -> Counts:
     """The same as their sum, but quick for thousands of them."""
     if len(parts) == 1:
         return parts[0]
-    return Counts(**dict(zip(_FIELDS, map(sum, zip(*map(_values, parts), strict=True)), strict=False)))
+    return Counts(**dict(zip(FIELDS, map(sum, zip(*map(_values, parts), strict=True)), strict=False)))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from npuperf.graph import Operator, Shape
 from npuperf.ops.counts import Counts
+from npuperf.ops.guard import exact, guarded
 
 CountRule = Callable[[Operator], Counts | None]
 ShapeRule = Callable[[Operator], Sequence[Shape]]
@@ -63,12 +64,15 @@ def register_operator(
         "settings": settings,
         "accepts_opaque": accepts_opaque,
     }
-    given = {name: value for name, value in keywords.items() if value is not None}
+    given: dict[str, Any] = {
+        name: guarded(value) if callable(value) else value for name, value in keywords.items() if value is not None
+    }
 
     def register(counts: _Decorated) -> _Decorated:
-        fresh = Rule(counts, **given)
+        checked = guarded(counts, exact)
+        fresh = Rule(checked, **given)
         for kind in kinds:
-            RULES[kind] = replace(RULES[kind], counts=counts, **given) if kind in RULES else fresh
+            RULES[kind] = replace(RULES[kind], counts=checked, **given) if kind in RULES else fresh
         return counts
 
     return register

@@ -54,10 +54,11 @@ def read_options(operator: tflite.Operator) -> dict[str, Any]:
         name = names_of(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type(), "NONE")
     if table is None or name == "NONE":
         return {}
-    options = getattr(tflite, name)()
+    options_type: type = getattr(tflite, name)
+    options = options_type()
     options.Init(table.Bytes, table.Pos)
     attributes = {}
-    for field, method in option_fields(type(options)).items():
+    for field, method in option_fields(options_type).items():
         value = getattr(options, method)()
         if method.endswith("AsNumpy"):
             value = numbers(value)

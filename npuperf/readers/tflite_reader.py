@@ -30,6 +30,7 @@ _BODIES = {
 _COMPILED = {"ethos-u": "by Vela", "edgetpu-custom-op": "for the Edge TPU"}
 # What the generated accessors raise when an offset or an index leads nowhere.
 _DAMAGE = (struct.error, AssertionError, AttributeError, LookupError, OverflowError, TypeError, ValueError)
+_MAX_ZERO_POINT = 2**31
 _DAMAGED = "it is a truncated or damaged TFLite file. Download or export it again"
 
 
@@ -121,7 +122,7 @@ class _Reader:
 
     def constant(self, table: tflite.Tensor, dtype: DType, shape: Shape) -> Constant:
         raw = self.buffer(table.Buffer())
-        if dtype is DType.OPAQUE or (not raw.size and prod(shape)):
+        if dtype is DType.OPAQUE or (not raw.size and 0 not in shape):
             return Constant(None)
         if sparsity := table.Sparsity():
             return Constant(partial(_decoded, partial(sparse_values, raw, dtype, shape, sparsity)))
@@ -146,6 +147,8 @@ def _quantisation(table: tflite.Tensor, name: str, shape: Shape) -> Quantisation
     if not parameters or not (scales := numbers(parameters.ScaleAsNumpy())):
         return None
     zero_points = numbers(parameters.ZeroPointAsNumpy()) or (0,)
+    if max(map(abs, zero_points)) >= _MAX_ZERO_POINT:
+        raise ModelError(f"tensor '{name}' has a zero point that no type can hold. Export the model again")
     # Some converters give a bias its weights' axis.
     axis = parameters.QuantizedDimension() if len(shape) > 1 and len(scales) > 1 else 0
     if len(scales) > 1 and not (0 <= axis < len(shape) and shape[axis] == len(scales)):

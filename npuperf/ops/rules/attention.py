@@ -95,6 +95,6 @@ def rotary_embedding(operator: Operator) -> Counts:
 def mixture_of_experts(operator: Operator) -> Counts:
     """Each token passes through the matrices of k experts."""
     expert_macs = sum(weights.elements // weights.shape[0] for weights in present(operator, 2, 4, 6))
-    visits = operator.attributes.get("k", 1)
+    visits: int = operator.attributes.get("k", 1)
     mixing = (MULTIPLY + ADD) * visits * output_elements(operator) + SOFTMAX * operand(operator, 1).elements
     return Counts(macs=expert_macs * visits * rows(operand(operator, 0))) + mixing

@@ -117,7 +117,7 @@ def fused_matrix_product(operator: Operator) -> Counts:
 
 
 def _scaling(operator: Operator, factor: str) -> Counts:
-    return MULTIPLY * (operator.attributes.get(factor, 1) != 1) * output_elements(operator)
+    return MULTIPLY * int(operator.attributes.get(factor, 1) != 1) * output_elements(operator)
 
 
 @register_operator("Gemm", "FusedGemm", min_inputs=2, weights=(0, 1, 2))

@@ -69,7 +69,8 @@ def bidirectional_rnn(operator: Operator) -> Counts:
 def svdf(operator: Operator) -> Counts:
     ifm, feature_weights, time_weights = operands(operator, 3)
     matrices = Counts(macs=feature_weights.elements + time_weights.elements) * rows(ifm)
-    after_sum = ADD * (operator.attributes.get("rank", 1) - 1 + len(present(operator, 3))) + activation(operator)
+    rank: int = operator.attributes.get("rank", 1)
+    after_sum = ADD * (rank - 1 + len(present(operator, 3))) + activation(operator)
     return matrices + after_sum * operator.outputs[0].elements
 
 

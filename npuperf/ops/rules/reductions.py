@@ -152,7 +152,7 @@ def unit_length(operator: Operator) -> Counts:
 
 @register_operator("LOCAL_RESPONSE_NORMALIZATION", "LRN")
 def local_response_normalisation(operator: Operator) -> Counts:
-    window = operator.attributes.get("size") or 2 * operator.attributes.get("radius", 0) + 1
+    window: int = operator.attributes.get("size") or 2 * operator.attributes.get("radius", 0) + 1
     return (2 * MULTIPLY + ADD * (window + 1) + POWER + DIVIDE) * input_elements(operator)
 
 

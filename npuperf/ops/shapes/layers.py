@@ -4,7 +4,7 @@ from itertools import zip_longest
 from math import prod
 
 from npuperf.graph import Operator, Shape
-from npuperf.ops.operands import needed_values, operand, operands, require
+from npuperf.ops.operands import needed_values, operand, operands, present, require
 from npuperf.ops.registry import register_shape
 from npuperf.ops.rules.elementwise import BINARY, UNARY
 
@@ -120,13 +120,25 @@ def matrix_product(operator: Operator) -> list[Shape]:
     return [(*broadcast(left[:-2], right[:-2]), height, width)]
 
 
-@register_shape("UNIDIRECTIONAL_SEQUENCE_LSTM", "UNIDIRECTIONAL_SEQUENCE_RNN")
-def recurrent(operator: Operator) -> list[Shape]:
-    is_lstm = operator.kind.endswith("LSTM")
+def _recurrent(operator: Operator, inward: range, recurrent: range, states: tuple[int, ...]) -> list[Shape]:
+    """The ranges are the positions of the matrices that take the input, and of those that take the last output."""
     ifm = operand(operator, 0).shape
-    weights, recurrence = (of_rank(operator, index, 2) for index in ((4, 8) if is_lstm else (1, 2)))
-    require(ifm[-1] == weights[1], f"its weights take {weights[1]} features, not {ifm[-1]}")
-    return [(*ifm[:-1], recurrence[1])]
+    (units, features), (_, width) = of_rank(operator, inward[-1], 2), of_rank(operator, recurrent[-1], 2)
+    require(ifm[-1] == features, f"its weights take {features} features, not {ifm[-1]}")
+    for positions, shape in ((inward, (units, features)), (recurrent, (units, width))):
+        require(all(t.shape == shape and t.elements for t in present(operator, *positions)), "its gates differ in size")
+    require(not any(state.is_constant for state in present(operator, *states)), "its state must be a variable")
+    return [(*ifm[:-1], width)]
+
+
+@register_shape("UNIDIRECTIONAL_SEQUENCE_LSTM")
+def lstm(operator: Operator) -> list[Shape]:
+    return _recurrent(operator, range(1, 5), range(5, 9), states=(18, 19))
+
+
+@register_shape("UNIDIRECTIONAL_SEQUENCE_RNN")
+def rnn(operator: Operator) -> list[Shape]:
+    return _recurrent(operator, range(1, 2), range(2, 3), states=(4,))
 
 
 @register_shape("SVDF")

@@ -39,12 +39,12 @@ def reshape(operator: Operator) -> list[Shape]:
     if target and len(target.shape) == 1:
         sizes = needed_values(operator, 1)
     else:
-        sizes = operator.attributes.get("new_shape") or operator.outputs[0].shape
+        sizes = list(operator.attributes.get("new_shape") or operator.outputs[0].shape)
     # Old converters wrote a scalar's shape as [0].
-    if elements == 1 and list(sizes) == [0]:
+    if elements == 1 and sizes == [0]:
         return [()]
     shape = _filled(sizes, elements, elements // (abs(prod(sizes)) or 1))
-    require(prod(shape) == elements, f"{elements} elements do not make the shape {list(sizes)}")
+    require(prod(shape) == elements, f"{elements} elements do not make the shape {sizes}")
     return [shape]
 
 

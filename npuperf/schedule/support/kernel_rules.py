@@ -170,6 +170,8 @@ def product_fits(op: Operands) -> str | None:
 def plain_lstm(op: Operands) -> str | None:
     if len(op.at(_LSTM_GATE_WEIGHTS)) < len(_LSTM_GATE_WEIGHTS):
         return "a gate without weights"
+    if not all(weights.is_constant for weights in op.at(_LSTM_GATE_WEIGHTS)):
+        return "a gate without constant weights"
     if len(op.at(_LSTM_STATE)) < len(_LSTM_STATE):
         return "no state"
     return next((variant for variant, positions in _LSTM_VARIANTS.items() if op.at(positions)), None)
