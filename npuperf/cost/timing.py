@@ -78,8 +78,6 @@ class Port:
     reads_in_flight: Array
     writes_in_flight: Array
     burst_bytes: int
-    # Whether reads and writes can each use the peak at the same time.
-    is_duplex: bool
 
 
 def peak_bytes_per_cycle(points: Points, area: Area) -> Array:
@@ -96,7 +94,6 @@ def port(points: Points, area: Area, burst_bytes: int) -> Port:
         reads_in_flight=points[f"{area}_max_reads"] * ports,
         writes_in_flight=np.maximum(points[f"{area}_max_writes"], 1) * ports,
         burst_bytes=burst_bytes,
-        is_duplex=area is Area.SRAM,
     )
 
 
@@ -118,17 +115,14 @@ def _in_flight_bytes(points: Points, stream: str) -> Array:
 def _port_cycles(traffic: Traffic, staged_in: Any, port: Port, points: Points) -> PortCycles:
     cores = points.config.npu.array.cores
     read_bytes = traffic.ifm_bytes + traffic.weight_bytes + traffic.scale_bytes + traffic.command_bytes
-    write_bytes = traffic.ofm_bytes + staged_in
-    moved_bytes = np.maximum(read_bytes, write_bytes) if port.is_duplex else read_bytes + write_bytes
-    bandwidth = moved_bytes / port.peak_bytes_per_cycle
+    bandwidth = (read_bytes + traffic.ofm_bytes + staged_in) / port.peak_bytes_per_cycle
     # A burst holds its slot for a round trip, however short it is.
     reading = traffic.read_bursts * (port.read_trip_cycles / port.reads_in_flight)
     writing = traffic.write_bursts * (port.write_trip_cycles / port.writes_in_flight)
     busy = np.maximum(bandwidth, np.maximum(reading, writing))
     # A stream asks for no more than its buffer holds, so it moves one bufferful a round trip.
-    ifm_trips = np.maximum(
-        traffic.ifm_bytes / _in_flight_bytes(points, "ifm"), traffic.ifm_fetches / points["ifm_blocks_in_flight"]
-    )
+    # Of two input blocks in local RAM one is in use, so only one is on its way at a time.
+    ifm_trips = np.maximum(traffic.ifm_bytes / _in_flight_bytes(points, "ifm"), traffic.ifm_fetches)
     other_trips = (
         traffic.weight_bytes / (_in_flight_bytes(points, "weight") * cores),
         traffic.scale_bytes / (_in_flight_bytes(points, "scale") * cores),
@@ -161,8 +155,8 @@ def pass_cycles(demand: Demand, sram_port: Port, external_port: Port, points: Po
     load, loss = demand.load, points["overlap_loss"]
     sram = _port_cycles(demand.sram, load.staged_bytes, sram_port, points)
     external = _port_cycles(demand.external, 0, external_port, points)
-    array_cycles = load.mac_cycles + load.blocks * points["block_cycles"]
-    compute = np.maximum(array_cycles, np.maximum(load.decode_cycles, load.output_cycles))
+    compute = np.maximum(load.mac_cycles, np.maximum(load.decode_cycles, load.output_cycles))
+    compute = compute + load.blocks * points["block_cycles"]
 
     # The first block is fetched before anything is computed, and the last is written after everything is.
     filling = load.fill_share * np.minimum(np.maximum(sram.ifm, external.ifm), compute)

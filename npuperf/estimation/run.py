@@ -61,12 +61,12 @@ def run_plan(ladder: Ladder, rung: int, points: Points, least_cycles: Array) -> 
     external_bandwidth = costs.external.bandwidth + staged_wait * saturation
     on_cpu = np.array([step.on_cpu for step in passes], bool).reshape(-1, 1)
     limits = (
-        load.mac_cycles + load.blocks * points["block_cycles"],
+        load.mac_cycles,
         load.output_cycles,
         load.decode_cycles,
         *_split(costs.sram.total, costs.sram.bandwidth),
         *_split(external, external_bandwidth),
-        costs.overhead,
+        costs.overhead + load.blocks * points["block_cycles"],
         on_cpu,
     )
     access = dict.fromkeys(Area, np.zeros((len(passes), 1)))

@@ -35,6 +35,7 @@ class MacArray(Part):
     weight_decode_rate: Rate = Field(description="Weights decoded in a cycle, by each core")
     zero_run_speedup: Rate = Field(description="How much faster runs of zeros decode")
     fast_weight_decode_rate: Rate = Field(description="The same for the fast weight format")
+    fast_weight_start_cycles: Cycles = Field(description="Cycles before the fast format delivers its first weight")
 
     @model_validator(mode="after")
     def _micro_blocks_agree(self) -> Self:
@@ -102,10 +103,9 @@ class Timing(Part):
     dma_stream_bytes: PositiveBytes = Field(description="The buffer for weights that are being staged")
     command_stream_bytes: PositiveBytes = Field(description="The buffer for commands and look-up tables")
     stream_occupancy: Rate = Field(description="Share of a buffer that is in flight; the rest waits to be used")
-    ifm_blocks_in_flight: Rate = Field(description="Input blocks that can be on their way at once")
     start_stop_cycles: Cycles = Field(description="Cycles to start and stop the NPU, apart from memory latency")
     issue_cycles: Cycles = Field(description="Cycles to start one pass, or one stripe of it")
-    block_cycles: Cycles = Field(description="Cycles that the MAC array idles between blocks")
+    block_cycles: Cycles = Field(description="Cycles that the pipeline idles between blocks")
     overlap_loss: Share = Field(description="Time lost when two units are equally busy, as a share of either's")
 
 

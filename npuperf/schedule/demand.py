@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from npuperf.cost.compute import mac_cycles, output_cycles_per_element
 from npuperf.cost.timing import Demand, Load, Traffic
-from npuperf.cost.transfers import PortShape, feature_map_transfer
+from npuperf.cost.transfers import Layout, PortShape, feature_map_transfer
 from npuperf.cost.work import BRICK_CHANNELS, Engine, Volume, ceil_div, round_up
 from npuperf.schedule.blocks import Tiling
 from npuperf.schedule.ladder import Ladder
@@ -133,7 +133,8 @@ def pass_demand(ladder: Ladder, situation: Situation, buses: Buses) -> PassDeman
     in_blocks = work.engine is not Engine.ELEMENTWISE
     load = Load(
         mac_cycles=tiling.mac_cycles * repeats,
-        output_cycles=_output_elements(step, tiling) * output_cycles_per_element(work, npu.output, npu.array.cores),
+        output_cycles=_output_elements(step, tiling, layout)
+        * output_cycles_per_element(work, npu.output, npu.array.cores),
         decode_cycles=stream.decode_cycles * readings,
         issues=issues,
         blocks=blocks * in_blocks,
@@ -154,10 +155,12 @@ def pass_demand(ladder: Ladder, situation: Situation, buses: Buses) -> PassDeman
     )
 
 
-def _output_elements(step: Pass, tiling: Tiling) -> int:
-    """The output stage takes channels a micro-block at a time, whether or not they are all there."""
+def _output_elements(step: Pass, tiling: Tiling, layout: Layout) -> int:
+    """The output stage takes channels a micro-block or a brick at a time, whether or not they are all there."""
     height, width, channels = step.work.ofm
-    return height * width * round_up(channels, min(tiling.micro_block.channels, BRICK_CHANNELS)) * step.repeats
+    in_bricks = step.work.engine is Engine.ELEMENTWISE and layout.bricked
+    granule = BRICK_CHANNELS if in_bricks else min(tiling.micro_block.channels, BRICK_CHANNELS)
+    return height * width * round_up(channels, granule) * step.repeats
 
 
 def _reading(step: Pass, operand: int, tiling: Tiling) -> tuple[float, Volume]:

@@ -9,6 +9,10 @@ from npuperf.hardware import Datapath
 from npuperf.schedule.blocks import best_micro_block
 from npuperf.schedule.passes import Pass
 
+# Shares of zeros between which Arm documents the decode rate as rising.
+_RUNS_PAY_FROM = 0.5
+_RUNS_PAY_FULLY = 0.9
+
 
 class WeightStream(NamedTuple):
     encoded_bytes: int = 0
@@ -37,11 +41,12 @@ def weight_stream(step: Pass, npu: Datapath, *, favour_speed: bool) -> WeightStr
     }
     count = decoded_weights(statistics, **arrangement)
     size_bytes = encoded_bytes(statistics, **arrangement)
-    symbols = max(1 - run_coded_share(statistics, count), 1 / array.zero_run_speedup) * count
-    cycles = symbols / (array.weight_decode_rate * array.cores)
+    # Runs of zeros decode faster, but only pay once they are most of the stream.
+    run_gain = min(max(run_coded_share(statistics, count) - _RUNS_PAY_FROM, 0) / (_RUNS_PAY_FULLY - _RUNS_PAY_FROM), 1)
+    cycles = count / (array.weight_decode_rate * array.cores * (1 + (array.zero_run_speedup - 1) * run_gain))
     if coding.fast_weight_format and coding.weight_compression and work.engine is Engine.CONVOLUTION:
         fast_bytes = fast_format_bytes(statistics, **arrangement)
-        fast_cycles = count / (array.fast_weight_decode_rate * array.cores)
+        fast_cycles = array.fast_weight_start_cycles + count / (array.fast_weight_decode_rate * array.cores)
         if fast_bytes < size_bytes or (favour_speed and fast_cycles < cycles):
             size_bytes, cycles = fast_bytes, fast_cycles
     scale_bytes = round_up(SCALE_BYTES * work.ofm.channels, coding.weight_alignment_bytes)
