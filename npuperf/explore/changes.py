@@ -107,7 +107,8 @@ def memory_modes(estimate: Estimate) -> Iterator[Change]:
             seen.add((other.arena, other.constants))
             if budget is not None and other.mode.arena_cache_bytes != budget:
                 settings["arena_cache_size"] = budget
-            where = f"feature maps in {other.arena.area.label}, weights in {other.constants.memory.label}"
+            maps, weights = other.arena.area.label, other.constants.memory.label
+            where = f"feature maps and weights in {maps}" if maps == weights else f"{maps} arena, weights in {weights}"
             # Weights in SRAM save time; an arena outside it saves SRAM.
             is_faster = other.constants.memory is Area.SRAM or config.has_cache
             action = f"Use memory mode {name}: {where}"
@@ -157,7 +158,7 @@ def cpu_work(estimate: Estimate) -> Iterator[Change]:
         yield Change(
             "integer_io",
             f"Export the model with integer {' and '.join(ends)}",
-            ("The CPU converts them from and to float. The gain is real if your application can use integers.",),
+            ("The CPU converts between float and integer. The gain is real if your application can use integers.",),
             edit=partial(without, graph, [[operator] for operator in conversions]),
             promise=sum(seconds.get(operator, 0) for operator in conversions),
         )

@@ -23,7 +23,7 @@ _COLOURS = {
     "weight decoder": "#1b3470",
     "SRAM bandwidth": "#12866f",
     "SRAM latency": "#6cc5b0",
-    "start-up": "#a3adbd",
+    "start-up": "#66748a",
     "host overhead": "#a3adbd",
     "CPU": "#a23fb0",
 }

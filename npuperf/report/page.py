@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from npuperf.report.figures import duration, shape, size
+from npuperf.report.figures import duration, shortened, size
 from npuperf.report.plain import printable
 
 
@@ -18,7 +18,8 @@ def render(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": duration, "shape": shape, "size": size, "printable": printable}
+    environment.filters |= {"size": size, "printable": printable, "shortened": shortened}
+    environment.filters["duration"] = lambda seconds: duration(seconds).replace("us", "µs")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
     return environment.get_template(template).render(plotly=Markup(plotly), **context)

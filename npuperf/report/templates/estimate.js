@@ -38,28 +38,26 @@ function drawTradeoff() {
 
 function drawTimeline() {
   const onNpu = passes.filter((pass) => pass.placement === "NPU"), lanes = ["Passes", "MAC array", ...areas.map((area) => area.label), "CPU"];
-  const bars = (lane, some, height, color, more = {}) => ({
+  const bars = (lane, some, height, color, tell = describe) => ({
     type: "bar", yaxis: "y" + (lane ? lane + 1 : ""), offset: 0, showlegend: false, hoverinfo: "text", marker: { color, line: outline },
     x: some.map((pass) => pass.start_time * timeScale), width: some.map((pass) => pass.time * timeScale),
-    y: some.map(height), hovertext: some.map(describe), ...more,
+    y: some.map(height), hovertext: some.map(tell),
   });
   const busy = (lane, cycles, color, what) => {
     const some = onNpu.filter(cycles), height = (pass) => Math.min(cycles(pass) / (pass.cycles_total || 1), 1);
-    return bars(lane, some, height, color, { hovertext: some.map((pass) => `${describe(pass)}<br><b>${what}: ${whole(cycles(pass))} cycles</b>`) });
+    return bars(lane, some, height, color, (pass) => `${describe(pass)}<br><b>${what}: ${whole(cycles(pass))} cycles</b>`);
   };
   const gaps = passes.map((pass, at) => {
     const start_time = at ? passes[at - 1].start_time + passes[at - 1].time : 0;
     return { start_time, time: pass.start_time - start_time };
   }).filter((gap) => gap.time > 1e-12);
   const traces = [
-    ...byBound(passes).map(([name, some]) => bars(0, some, () => 1, colours[name], { name, showlegend: true })),
+    ...byBound(passes).map(([name, some]) => ({ ...bars(0, some, () => 1, colours[name]), name, showlegend: true })),
     busy(1, (pass) => pass.cycles_npu, "#b9cff4", "Computing"),
     busy(1, (pass) => pass.cycles_useful, ACCENT, "Useful MACs"),
     ...areas.map((area, at) => busy(2 + at, (pass) => area.cycles[pass.index], areaColour(area), `${area.label} access`)),
     bars(lanes.length - 1, passes.filter((pass) => pass.placement === "CPU"), () => 1, colours.CPU),
-    { ...bars(lanes.length - 1, [], null, colours["host overhead"]), name: "host overhead", showlegend: true, y: gaps.map(() => 1),
-      x: gaps.map((gap) => gap.start_time * timeScale), width: gaps.map((gap) => gap.time * timeScale),
-      hovertext: gaps.map((gap) => `Host overhead: ${duration(gap.time)}`) },
+    { ...bars(lanes.length - 1, gaps, () => 1, colours["host overhead"], (gap) => `Host overhead: ${duration(gap.time)}`), name: "host overhead", showlegend: true },
   ];
   const layout = {
     height: 90 + 58 * lanes.length, barmode: "overlay", plot_bgcolor: "#f6f8fb",
@@ -96,6 +94,11 @@ function drawArena(area) {
   const top = held.reduce((most, one) => Math.max(most, (one.offset_bytes + one.size_bytes) / KIB), 0);
   if (isSram) {
     const peak = data.peak_pass, budget = summary.sram_budget_bytes / KIB;
+    const live = passes.map((pass) => pass.sram_used / KIB);
+    traces.push({
+      name: "in use", mode: "lines", x: [...passes.map((pass) => pass.index - 0.5), passes.length - 0.5], y: [...live, live.at(-1)],
+      line: { shape: "hv", color: "#1b2433", width: 1.2 }, hoverinfo: "skip", visible: passes.length > 300 ? "legendonly" : true,
+    });
     shapes.push(line({ x0: peak, x1: peak, y0: 0, y1: top * 1.05 }));
     annotations.push(label(`peak: ${size(used * KIB)}`, { x: peak, y: top * 1.05, yanchor: "bottom", xanchor: peak < passes.length / 2 ? "left" : "right" }));
     if (budget && budget < top * 1.2) {
@@ -127,7 +130,7 @@ function drawRoofline(area) {
       size: some.map((pass) => 6 + 12 * Math.sqrt(pass.time / longest)), symbol: some.map((pass) => (pass.nn_macs ? "circle" : "diamond")),
     },
   }));
-  const decades = { type: "log", dtick: 1, exponentformat: "SI" };
+  const decades = { type: "log", dtick: 1, exponentformat: "none" };
   draw("roofline", [roof, ...points], { height: 360, xaxis: axis(`MACs per byte of ${area.label} traffic`, decades), yaxis: axis("MACs per cycle", decades) });
 }
 
@@ -140,8 +143,9 @@ function drawTraffic() {
     type: "bar", name, marker: { color }, x: areas.map((area) => area.label), y: areas.map((area) => bytes(area, key)), hoverinfo: "text",
     hovertext: areas.map((area) => `${name}: ${whole(bytes(area, key))} bytes`),
   }));
-  const annotations = areas.map((area) => ({ x: area.label, y: bytes(area, "total"), yanchor: "bottom", showarrow: false, text: `${rounded(bytes(area, "total") / 1e6)} MB` }));
-  draw("traffic", traces, { height: 380, barmode: "stack", bargap: 0.55, annotations, legend: { y: 0.95 }, xaxis: axis(""), yaxis: axis("", { tickformat: "~s", ticksuffix: "B" }) });
+  const total = (count) => (count >= 1e6 ? rounded(count / 1e6) + " MB" : rounded(count / 1e3) + " kB");
+  const annotations = areas.map((area) => ({ x: area.label, y: bytes(area, "total"), yanchor: "bottom", showarrow: false, text: total(bytes(area, "total")) }));
+  draw("traffic", traces, { height: 380, barmode: "stack", bargap: 0.55, annotations, legend: { y: 0.95 }, xaxis: axis("", { showgrid: false }), yaxis: axis("", { tickformat: "~s", ticksuffix: "B" }) });
 }
 
 function passTable() {
@@ -149,11 +153,11 @@ function passTable() {
   const figure = (title, value, text = whole) => ({ title, numeric: true, value: (row) => value(passes[row]), text: (row) => text(value(passes[row])) });
   const kib = (bytes) => (bytes / KIB).toLocaleString("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
   dataTable(document.getElementById("passes"), [
-    figure("#", (pass) => pass.index), words("Name", "name", 28), words("Operators", "operators", 20), words("On", "placement"),
+    figure("#", (pass) => pass.index), words("Name", "name", 26), words("Operators", "operators", 20), words("On", "placement"),
     words("Output", "ofm_shape", 14), figure("Cascade", (pass) => pass.cascade || null),
     figure("Time", (pass) => pass.time, duration), figure("Share", share, percent), figure("MACs", (pass) => pass.nn_macs),
-    figure("Utilisation", (pass) => pass.mac_utilisation, percent), figure("SRAM KiB", (pass) => pass.sram_used, kib),
-    figure("Weights KiB", (pass) => pass.encoded_weight_bytes, kib),
+    figure("Util.", (pass) => pass.mac_utilisation, percent), figure("SRAM KiB", (pass) => pass.sram_used, kib),
+    figure("Weight KiB", (pass) => pass.encoded_weight_bytes, kib),
     { ...words("Bound by", "bound"), colour: (row) => colours[passes[row].bound], tip: (row) => passes[row].cpu_reason },
   ], () => passes.map((pass) => pass.index));
 }

@@ -22,7 +22,7 @@ function element(tag, properties = {}, ...children) {
 
 function axis(title, more = {}) {
   const lines = { gridcolor: "#edf0f5", linecolor: "#cbd2dd", zeroline: false, automargin: true };
-  return { title: { text: title, standoff: 8 }, ...lines, ...more };
+  return { title: { text: title, standoff: 8, font: { size: 12 } }, ...lines, ...more };
 }
 
 function draw(target, traces, layout) {

@@ -69,8 +69,9 @@ function drawCurve(target, key) {
   });
   const x = key.numeric ? kept : kept.map(plain), edge = { x, mode: "lines", line: { width: 0 } };
   const traces = [
-    { ...edge, name: "lowest", y: at(0) },
-    { ...edge, name: "highest", y: at(1), fill: "tonexty", fillcolor: "rgba(37,99,201,.12)" },
+    { ...edge, name: "lower quartile", y: at(0.25) },
+    { ...edge, name: "upper quartile", y: at(0.75), fill: "tonexty", fillcolor: "rgba(37,99,201,.12)" },
+    { x, name: "lowest", y: at(0), mode: "lines", line: { color: MUTED, width: 1, dash: "dot" } },
     { x, name: "median", y: at(0.5), mode: kept.length > 40 ? "lines" : "lines+markers", line: { color: ACCENT } },
   ];
   const type = byId("logarithmic").checked ? "log" : "linear";
