@@ -1,0 +1,83 @@
+"""The few ways in which rewrites change a graph. Each takes time in proportion to the graph's size."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+from npuperf.graph import Graph, Operator, Tensor
+from npuperf.ops.counting import blaming
+
+
+def substituted(graph: Graph, operators: Iterable[Operator], stand_ins: Mapping[Tensor, Tensor]) -> Graph:
+    """The graph with these operators, and with each tensor replaced by its stand-in."""
+
+    def swap(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(stand_ins.get(tensor, tensor) for tensor in tensors)
+
+    def updated(operator: Operator) -> Operator:
+        inputs, outputs = tuple(t and stand_ins.get(t, t) for t in operator.inputs), swap(operator.outputs)
+        is_same = inputs == operator.inputs and outputs == operator.outputs
+        return operator if is_same else replace(operator, inputs=inputs, outputs=outputs)
+
+    operators = tuple(map(updated, operators))
+    return replace(graph, inputs=swap(graph.inputs), outputs=swap(graph.outputs), operators=operators)
+
+
+def pruned(graph: Graph) -> Graph:
+    """Without the operators whose results go nowhere. One with no outputs is there for its effect."""
+    needed: set[Tensor | None] = set(graph.outputs)
+    live = []
+    for operator in reversed(graph.operators):
+        if not operator.outputs or not needed.isdisjoint(operator.outputs):
+            live.append(operator)
+            needed.update(operator.inputs)
+    return replace(graph, operators=tuple(reversed(live)))
+
+
+def noted(graph: Graph, *notes: str) -> Graph:
+    return replace(graph, notes=tuple(dict.fromkeys((*graph.notes, *notes))))
+
+
+def is_real(tensor: Tensor) -> bool:
+    """Whether it holds real numbers, as floats or quantised, and not indices, flags or handles."""
+    return tensor.dtype.is_float or tensor.quantisation is not None
+
+
+class Editor:
+    """The operators met so far in one walk through a graph, which a rule may look back at and change."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.operators: list[Operator] = []
+        self._position: dict[Tensor | None, int] = {}
+        self._uses = Counter([*graph.outputs, *(tensor for op in graph.operators for tensor in op.inputs)])
+
+    def append(self, operator: Operator) -> None:
+        self._position.update(dict.fromkeys(operator.outputs, len(self.operators)))
+        self.operators.append(operator)
+
+    def producer(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
+        operator = self.operators[self._position[tensor]] if tensor in self._position else None
+        return operator if operator and operator.kind in kinds else None
+
+    def feeder(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
+        """The producer, if nothing else reads the tensor."""
+        return self.producer(tensor, *kinds) if self._uses[tensor] <= 1 else None
+
+    def swap(self, old: Operator, new: Operator) -> None:
+        position = self._position[old.outputs[0]]
+        self._position.update(dict.fromkeys(new.outputs, position))
+        self.operators[position] = new
+
+
+# A rule gives the operators that take this one's place, or None to keep it.
+Rule = Callable[[Editor, Operator], list[Operator] | None]
+
+
+def edited(graph: Graph, *rules: Rule) -> Graph:
+    editor = Editor(graph)
+    for operator in graph.operators:
+        with blaming(operator):
+            results = (rule(editor, operator) for rule in rules)
+            for new in next((result for result in results if result is not None), [operator]):
+                editor.append(new)
+    return pruned(replace(graph, operators=tuple(editor.operators)))

@@ -1,0 +1,154 @@
+"""Settles which operators run in integers, and gives their tensors the types that TFLite's kernels take."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Tensor
+from npuperf.ops import count_macs
+from npuperf.ops.counting import blaming
+from npuperf.rewrites.constants import Array, computed, has_values, real_values, stored_values
+from npuperf.rewrites.editing import is_real, pruned
+from npuperf.rewrites.fusion import LAYERS
+
+_RECURRENT = ("UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
+_LSTM_CELL = 19
+# Constants beside these operators' feature maps must have the same scale.
+_ONE_SCALE = ("MAXIMUM", "MINIMUM", "CONCATENATION", "PACK", "PADV2", "SELECT", "SELECT_V2", "GATHER")
+_INTEGER_KERNELS = frozenset(
+    """ABS ADD ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE
+    DEQUANTIZE DIV ELU EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL GATHER_ND GELU GREATER GREATER_EQUAL HARD_SWISH
+    L2_NORMALIZATION LEAKY_RELU LESS LESS_EQUAL LOG LOG_SOFTMAX LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD MUL NEG NOT_EQUAL
+    PAD PRELU QUANTIZE READ_VARIABLE REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESHAPE
+    RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 RSQRT SCATTER_ND SHAPE SLICE SOFTMAX SPACE_TO_BATCH_ND
+    SPACE_TO_DEPTH SPLIT SPLIT_V SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM TANH TILE TOPK_V2 TRANSPOSE
+    UNPACK""".split()
+).union(LAYERS, _RECURRENT, _ONE_SCALE)
+# The ranges of feature maps come from calibration data, which is not at hand. No time or size depends on them.
+_NOMINAL = Quantisation((1 / 16,), (0,))
+# Masks hold the lowest float, which no scale could span. A quantiser clips them.
+_LARGEST_CONSTANT = 2.0**15
+
+
+def is_quantised(graph: Graph) -> bool:
+    """Whether any layer takes integer feature maps. With no layers, whether any operator does."""
+    layers = [operator for operator in graph.operators if not operator.bodies and count_macs(operator)]
+    maps = [tensor for operator in layers or graph.operators for tensor in operator.inputs if _is_map(tensor)]
+    return any(tensor and not tensor.dtype.is_float for tensor in maps) or not (maps or _has_floats(graph))
+
+
+def _has_floats(graph: Graph) -> bool:
+    return any(tensor.dtype.is_float for operator in graph.operators for tensor in operator.outputs)
+
+
+def _is_map(tensor: Tensor | None) -> bool:
+    return tensor is not None and not tensor.is_constant and is_real(tensor)
+
+
+def quantised(graph: Graph, dtype: DType | None) -> Graph:
+    """With a `dtype`, every operator that has an integer kernel uses it. With none, only those with scales do."""
+    quantiser = _Quantiser(dtype)
+    inputs = tuple(quantiser.written(tensor, bool(dtype or tensor.quantisation)) for tensor in graph.inputs)
+    for operator in graph.operators:
+        with blaming(operator):
+            quantiser.add(operator)
+    outputs = tuple(quantiser.first_form.get(tensor, tensor) for tensor in graph.outputs)
+    return pruned(replace(graph, inputs=inputs, outputs=outputs, operators=tuple(quantiser.operators)))
+
+
+class _Quantiser:
+    def __init__(self, dtype: DType | None) -> None:
+        self.dtype = dtype
+        self.operators: list[Operator] = []
+        # Each tensor as it is written, and in the other of integers and floats if something reads it so.
+        self.first_form: dict[Tensor, Tensor] = {}
+        self._other_form: dict[Tensor, Tensor] = {}
+        self._constants: dict[tuple[object, ...], Tensor] = {}
+
+    def add(self, operator: Operator) -> None:
+        maps = [tensor for tensor in (*operator.inputs, *operator.outputs) if tensor and _is_map(tensor)]
+        has_scales = all(tensor.quantisation or tensor.is_variable for tensor in maps)
+        is_integer = operator.kind in _INTEGER_KERNELS and bool(maps) and bool(self.dtype or has_scales)
+        outputs = tuple(self.written(tensor, is_integer) for tensor in operator.outputs)
+        like = self._typed(maps[-1] if _is_map(next(iter(outputs), None)) else maps[0], True) if is_integer else None
+        inputs = tuple(tensor and self._read(operator, at, tensor, like) for at, tensor in enumerate(operator.inputs))
+        kind = "QUANTIZE" if operator.kind == "DEQUANTIZE" and is_integer else operator.kind
+        self.operators.append(replace(operator, kind=kind, inputs=inputs, outputs=outputs))
+
+    def written(self, tensor: Tensor, is_integer: bool) -> Tensor:
+        self.first_form[tensor] = self._typed(tensor, is_integer)
+        return self.first_form[tensor]
+
+    def _typed(self, tensor: Tensor, is_integer: bool) -> Tensor:
+        if not is_real(tensor) or tensor.dtype.is_float != is_integer:
+            return replace(tensor, dynamic_axes=()) if tensor.dynamic_axes else tensor
+        dtype, quantisation = (self.dtype or DType.INT8, _NOMINAL) if is_integer else (DType.FLOAT32, None)
+        return replace(tensor, dtype=dtype, quantisation=quantisation, dynamic_axes=())
+
+    def _read(self, operator: Operator, at: int, tensor: Tensor, like: Tensor | None) -> Tensor:
+        """`like` is one of the operator's integer feature maps, or None if it runs in floats."""
+        if tensor.is_constant:
+            return self._constant(operator, at, tensor, like) if is_real(tensor) else tensor
+        if tensor not in self.first_form:
+            state = self.written(tensor, like is not None)
+            if like and operator.kind in _RECURRENT and at == _LSTM_CELL:
+                self.first_form[tensor] = replace(state, dtype=DType.INT16)
+        first = self.first_form[tensor]
+        if not is_real(tensor) or first.dtype.is_float == (like is None):
+            return first
+        if tensor not in self._other_form:
+            other = self._other_form[tensor] = replace(self._typed(tensor, like is not None), is_variable=False)
+            self.operators.append(Operator("QUANTIZE" if like else "DEQUANTIZE", (first,), (other,), name=tensor.name))
+        return self._other_form[tensor]
+
+    def _constant(self, operator: Operator, at: int, tensor: Tensor, like: Tensor | None) -> Tensor:
+        if like is None:
+            is_hybrid = operator.kind in (*LAYERS, *_RECURRENT) and len(tensor.shape) > 1
+            return tensor if tensor.dtype.is_float or is_hybrid else computed(np.asarray, [tensor], tensor.shape)
+        axis, bias_at = LAYERS.get(operator.kind, (None, None))
+        dtype, quantisation = like.dtype, like.quantisation if operator.kind in _ONE_SCALE else None
+        if at == bias_at or (operator.kind in _RECURRENT and len(tensor.shape) == 1):
+            dtype, axis = DType.INT64 if like.dtype is DType.INT16 else DType.INT32, None
+        elif operator.kind in _RECURRENT or (operator.kind in LAYERS and at == 1):
+            dtype = DType.INT8
+        else:
+            axis = None
+        key = tensor.constant, tensor.shape, dtype, axis, quantisation
+        if key not in self._constants:
+            self._constants[key] = _integers(tensor, dtype, axis, quantisation)
+        return self._constants[key]
+
+
+def _integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisation | None) -> Tensor:
+    """Symmetric, with one scale for each index of `axis` or one in all. Stored integers that suit are kept."""
+    stored = tensor.quantisation if not tensor.dtype.is_float else None
+    if stored and quantisation in (None, stored) and (axis is not None or len(stored.scales) == 1):
+        if tensor.dtype is dtype and (quantisation or not any(stored.zero_points)):
+            return tensor
+        offset = 128 * (tensor.dtype is DType.UINT8)
+        if tensor.dtype.bits <= 8 and dtype is DType.INT8 and set(stored.zero_points) == {offset}:
+            signed = Constant(lambda: (stored_values(tensor).astype(np.int16) - offset).astype(np.int8))
+            centred = replace(stored, zero_points=(0,) * len(stored.scales))
+            return replace(
+                tensor, dtype=dtype, quantisation=centred, constant=signed if has_values(tensor) else tensor.constant
+            )
+    if not has_values(tensor):
+        return replace(tensor, dtype=dtype, quantisation=quantisation or _NOMINAL)
+
+    def values() -> Array:
+        return np.nan_to_num(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
+
+    # A bias is as wide as an accumulator, and its values use about half of that.
+    top = 2 ** (min(dtype.bits, 16) - 1) - 1
+    others = tuple(at for at in range(len(tensor.shape)) if at != axis)
+    if quantisation is None:
+        scales = np.maximum(np.abs(values()).max(others, initial=0), 1e-12).ravel() / top
+        quantisation = Quantisation(tuple(scales.tolist()), (0,) * scales.size, axis or 0)
+    steps = np.float32(quantisation.scales).reshape([1 if at in others else -1 for at in range(len(tensor.shape))])
+    zero_point = quantisation.zero_points[0]
+
+    def load() -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray((np.rint(values() / steps) + zero_point).clip(-top - 1, top)).astype(dtype.value)
+
+    return replace(tensor, dtype=dtype, quantisation=quantisation, constant=Constant(load))

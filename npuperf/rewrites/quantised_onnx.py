@@ -1,0 +1,197 @@
+"""Absorbs ONNX's ways of stating quantisation into the tensors, leaving the plain operators between them.
+
+Afterwards an operator's tensors may be of mixed types. `quantisation` settles which operators run in integers.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Tensor
+from npuperf.ops.counting import blaming
+from npuperf.ops.operands import operand
+from npuperf.readers.onnx_contrib import is_channels_last
+from npuperf.rewrites.constants import Array, computed, has_values, real_values, stored_values
+from npuperf.rewrites.editing import Editor, edited, noted, pruned, substituted
+
+# The plain operator; where each quantised input is, with its scale and zero point next; the bias; the output's scale.
+_INTEGER_OPERATORS: dict[str, tuple[str, tuple[int, ...], int | None, int]] = {
+    "QLinearConv": ("Conv", (0, 3), 8, 6),
+    "QLinearMatMul": ("MatMul", (0, 3), None, 6),
+    "QGemm": ("Gemm", (0, 3), 6, 7),
+    "QLinearAdd": ("Add", (0, 3), None, 6),
+    "QLinearMul": ("Mul", (0, 3), None, 6),
+    "QLinearConcat": ("Concat", (), None, 0),
+    **{
+        f"QLinear{kind}": (kind, (0,), None, 3)
+        for kind in ("AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu", "Softmax", "ReduceMean")
+    },
+}
+# These hand their first input's values on, so they need no scale of their own.
+_MOVES = frozenset(
+    """Reshape Flatten Squeeze Unsqueeze Transpose Identity Dropout MaxPool GlobalMaxPool Slice Split Gather Pad Tile
+    Expand Resize Upsample DepthToSpace SpaceToDepth Concat""".split()
+)
+# TFLite fixes the scale of these operators' results, so they too run in integers without one from the file.
+_FIXED_RANGES = frozenset({"Softmax", "Sigmoid", "Tanh"})
+_SCALED_BY_INPUT = _MOVES | _FIXED_RANGES
+
+
+def with_quantisation_absorbed(graph: Graph) -> Graph:
+    graph = edited(graph, _as_pairs, _without_dynamic_quantisation)
+    # Each tensor on either side of a quantiser is merged into the first of them.
+    first: dict[Tensor, Tensor] = {}
+    typed: dict[Tensor, Tensor] = {}
+    kept = []
+    for operator in graph.operators:
+        with blaming(operator):
+            integers = _integer_side(operator)
+        if integers is None:
+            kept.append(operator)
+        elif operand(operator, 0).is_constant:
+            typed[operator.outputs[0]] = replace(integers, constant=operand(operator, 0).constant)
+        else:
+            root = first[operator.outputs[0]] = first.get(operand(operator, 0), operand(operator, 0))
+            typed.setdefault(root, _typed_like(root, integers))
+    graph = substituted(graph, kept, first)
+    _spread(graph, typed)
+    if any(tensor.dtype.is_float and tensor in typed for tensor in (*graph.inputs, *graph.outputs)):
+        graph = noted(graph, "the network is taken to have integer inputs and outputs, without the file's conversions")
+    return pruned(substituted(graph, graph.operators, typed))
+
+
+def _integer_side(operator: Operator) -> Tensor | None:
+    """The integer tensor of a QuantizeLinear or DequantizeLinear, with its scale. None if it cannot be absorbed."""
+    if operator.kind not in ("QuantizeLinear", "DequantizeLinear"):
+        return None
+    source, scale, zero_point = operand(operator, 0), operand(operator, 1), operator.input(2)
+    integers = operator.outputs[0] if operator.kind == "QuantizeLinear" else source
+    is_weights = source.is_constant and operator.kind == "DequantizeLinear"
+    if "int" not in integers.dtype or len(scale.shape) > 1 or (source.is_constant and not is_weights):
+        return None
+    if not all(tensor.is_constant for tensor in (scale, zero_point) if tensor) or operator.attributes.get("block_size"):
+        return None
+    scales = real_values(scale).ravel().tolist() if has_values(scale) else [1.0]
+    zeros = real_values(zero_point).ravel().tolist() if zero_point and has_values(zero_point) else [0] * len(scales)
+    axis = operator.attributes.get("axis", 1) % max(len(integers.shape), 1) if len(scales) > 1 else 0
+    if not scales or len(zeros) != len(scales) or (len(scales) > 1 and integers.shape[axis] != len(scales)):
+        raise ValueError("it needs one scale and one zero point, or one of each for every index of its axis")
+    if is_weights:
+        return replace(integers, quantisation=Quantisation(tuple(scales), tuple(map(int, zeros)), axis))
+    # TFLite's kernels take signed feature maps with one scale, and 16-bit ones have no zero point.
+    zero = int(zeros[0]) - 128 * (integers.dtype is DType.UINT8) if integers.dtype.bits == 8 else 0
+    dtype = DType.INT16 if integers.dtype.bits > 8 else DType.INT8
+    return replace(integers, dtype=dtype, quantisation=Quantisation((max(scales),), (zero,)))
+
+
+def _typed_like(tensor: Tensor, model: Tensor) -> Tensor:
+    return replace(tensor, dtype=model.dtype, quantisation=model.quantisation)
+
+
+def _spread(graph: Graph, typed: dict[Tensor, Tensor]) -> None:
+    """Carries scales through the operators that only move data, forwards and then backwards."""
+    moves = [
+        (operand(op, 0), result, op.kind)
+        for op in graph.operators
+        if op.kind in _SCALED_BY_INPUT
+        for result in op.outputs
+    ]
+    backwards = [(result, source, kind) for source, result, kind in reversed(moves) if kind in _MOVES]
+    for known, other, kind in (*moves, *backwards):
+        is_comparable = other.dtype.is_float or other.dtype.bits in (8, 16)
+        if known in typed and other not in typed and not known.is_constant and is_comparable:
+            is_float_table = other.is_constant and other.dtype is not typed[known].dtype
+            typed[other] = other if is_float_table else _typed_like(other, typed[known])
+            if kind in _FIXED_RANGES:
+                typed[other] = replace(typed[other], quantisation=_fixed_range(kind, typed[other].dtype))
+
+
+def _fixed_range(kind: str, dtype: DType) -> Quantisation:
+    """From -1 to 1, except that 8 bits are spent on 0 to 1 where nothing is negative."""
+    is_shifted = dtype is DType.INT8 and kind != "Tanh"
+    return Quantisation((2.0 ** (1 - dtype.bits - is_shifted),), (-128 * is_shifted,))
+
+
+def _as_pairs(_: Editor, operator: Operator) -> list[Operator] | None:
+    """An integer operator as the plain one between DequantizeLinear and QuantizeLinear."""
+    if operator.kind not in _INTEGER_OPERATORS or operator.outputs[0].dtype is DType.OPAQUE:
+        return None
+    kind, positions, bias_at, scale_at = _INTEGER_OPERATORS[operator.kind]
+    # Per-channel scales run along the output channels.
+    axis = 0 if kind == "Conv" or operator.attributes.get("transB") else -1
+    parts = [_dequantiser(operator, at, axis) for at in positions or range(2, len(operator.inputs), 3)]
+    inputs = [part.outputs[0] for part in parts]
+    if bias_at and (bias := operator.input(bias_at)):
+        scales = [bias, operand(operator, 1), operand(operator, 4)]
+        if not all(tensor.is_constant for tensor in scales):
+            return None
+        inputs.append(computed(lambda values, ifm, weights: values * ifm * weights, scales, bias.shape))
+    (output,) = operator.outputs
+    real = output if output.dtype.is_float else replace(output, dtype=DType.FLOAT32)
+    options = {**operator.attributes, "channels_last": is_channels_last(operator)}
+    parts.append(Operator(kind, tuple(inputs), (real,), options, operator.name, operator.type_name))
+    if real is not output:
+        scaling = operator.input(scale_at), operator.input(scale_at + 1)
+        parts.append(Operator("QuantizeLinear", (real, *scaling), (output,), name=operator.name))
+    return parts
+
+
+def _dequantiser(operator: Operator, at: int, axis: int) -> Operator:
+    integers = operand(operator, at)
+    real = Tensor(integers.name, integers.shape, DType.FLOAT32)
+    inputs = integers, operator.input(at + 1), operator.input(at + 2)
+    return Operator("DequantizeLinear", inputs, (real,), {"axis": axis}, operator.name)
+
+
+def _without_dynamic_quantisation(editor: Editor, operator: Operator) -> list[Operator] | None:
+    """A layer that quantises its input at run time is a float layer with integer weights."""
+    if operator.kind == "DynamicQuantizeMatMul":
+        return _float_layer(operator, operand(operator, 0), operator.input(3), operator.input(4), operator.outputs[0])
+    if operator.kind == "MatMulIntegerToFloat" and (source := _before_quantiser(editor, operator.input(0))):
+        weights = _before_quantiser(editor, operator.input(1))
+        return _float_layer(operator, source, operator.input(5), operator.input(6), operator.outputs[0], weights)
+    if operator.kind != "Mul":
+        return None
+    # The layer's integer sums are cast to floats, and multiplied by the product of the scales.
+    for cast in filter(None, (editor.feeder(tensor, "Cast") for tensor in operator.inputs)):
+        layer = editor.feeder(cast.input(0), "MatMulInteger", "ConvInteger")
+        if layer and (source := _before_quantiser(editor, layer.input(0))):
+            weights = _before_quantiser(editor, layer.input(1))
+            return _float_layer(layer, source, layer.input(3), None, operator.outputs[0], weights)
+    return None
+
+
+def _before_quantiser(editor: Editor, tensor: Tensor | None) -> Tensor | None:
+    quantiser = editor.producer(tensor, "DynamicQuantizeLinear")
+    return quantiser.input(0) if quantiser else None
+
+
+def _float_layer(
+    layer: Operator,
+    source: Tensor,
+    zero_point: Tensor | None,
+    bias: Tensor | None,
+    output: Tensor,
+    weights: Tensor | None = None,
+) -> list[Operator] | None:
+    stored = operand(layer, 1)
+    if weights is None and not stored.is_constant:
+        return None
+    kind = "Conv" if layer.kind == "ConvInteger" else "MatMul"
+    inputs = source, weights or centred_weights(stored, zero_point, 0 if kind == "Conv" else -1), bias
+    return [Operator(kind, inputs, (output,), layer.attributes, layer.name, layer.type_name)]
+
+
+def centred_weights(stored: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
+    """Integer weights as int8 about zero. Only the stored codes matter to an estimate, so the scale is 1."""
+
+    def load() -> Array:
+        values = stored_values(stored).astype(np.int16)
+        if zero_point and has_values(zero_point):
+            zeros = stored_values(zero_point).astype(np.int16).ravel()
+            is_per_axis = zeros.size == values.shape[axis]
+            values = np.moveaxis(np.moveaxis(values, axis, -1) - (zeros if is_per_axis else zeros[:1].sum()), -1, axis)
+        return values.clip(-127, 127).astype(np.int8)
+
+    constant = Constant(load if has_values(stored) else None)
+    return replace(stored, dtype=DType.INT8, quantisation=Quantisation((1.0,), (0,)), constant=constant)
