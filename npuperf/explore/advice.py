@@ -44,7 +44,7 @@ class Suggestion:
     makes_it_fit: bool
 
     @property
-    def is_upper_bound(self) -> bool:
+    def is_approximate(self) -> bool:
         """What replaces a CPU operator is not known, so it is priced as a mere copy."""
         return self.kind == "fallback"
 
@@ -62,7 +62,7 @@ class Advice:
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        columns = ["kind", "action", "time_saved", "sram_saved_bytes", "makes_it_fit", "is_upper_bound", "settings"]
+        columns = ["kind", "action", "time_saved", "sram_saved_bytes", "makes_it_fit", "is_approximate", "settings"]
         return pd.DataFrame([[getattr(one, name) for name in columns] for one in self.suggestions], columns=columns)
 
     def _repr_html_(self) -> str:

@@ -45,7 +45,7 @@ def islands(graph: Graph, on_cpu: Collection[Operator]) -> list[list[Operator]]:
 
 
 def without(graph: Graph, removed: Sequence[Sequence[Operator]]) -> Graph:
-    """Takes islands out. One in mid-network becomes the least that the NPU could do in its place: a copy.
+    """Takes islands out. One in mid-network becomes a copy on the NPU, standing in for its replacement.
 
     At the network's ends, what it read becomes an output and what it wrote an input. No other work is lost.
     """

@@ -84,13 +84,13 @@ def read_saved(path: str | Path) -> list[Saved]:
 
 def _checked(path: str | Path, document: Any) -> Saved:
     version = document.get("format_version") if isinstance(document, dict) else None
-    if type(version) is not int or version < 1 or "passes" not in document:
-        raise NpuperfError(f"{path} is not a saved npuperf estimate; {_HOW_TO_SAVE}")
-    if version > FORMAT_VERSION:
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise NpuperfError(
             f"{path} has format version {version}, but this npuperf reads up to {FORMAT_VERSION}; "
             "upgrade npuperf, or save the result again"
         )
+    if version not in range(1, FORMAT_VERSION + 1) or "passes" not in document:
+        raise NpuperfError(f"{path} is not a saved npuperf estimate; {_HOW_TO_SAVE}")
     try:
         return Saved.model_validate(document)
     except ValidationError as error:

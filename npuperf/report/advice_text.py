@@ -40,8 +40,8 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
     parts = [f"Time {duration(estimate.inference_time)} -> {duration(after.inference_time)}"]
     if not suggestion.time_saved:
         parts = ["Time unchanged"]
-    elif suggestion.is_upper_bound:
-        parts[0] += " at best (what replaces it is priced as a copy)"
+    elif suggestion.is_approximate:
+        parts[0] += ", roughly (its replacement is priced as a copy on the NPU)"
     if abs(saved) >= 1024:
         parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:

@@ -44,7 +44,7 @@ def _suggestion(suggestion: Suggestion) -> dict[str, Any]:
         "time_saved",
         "sram_saved_bytes",
         "makes_it_fit",
-        "is_upper_bound",
+        "is_approximate",
     )
     return {name: getattr(suggestion, name) for name in names} | {"inference_time": suggestion.estimate.inference_time}
 

@@ -37,11 +37,15 @@ function drawPareto(view = {}) {
     ["Other points", (row) => !onFront.has(row) && fits(row), { color: "#b4bfd0", size: 6 }],
     ["Pareto front", (row) => onFront.has(row), { color: ACCENT, size: 9, line: { color: "#fff", width: 1 } }],
   ];
+  // The front claims the cells that its markers cover, so that hovering there finds it and not a point beneath.
+  const around = (row) => [-1, 0, 1].flatMap((dx) => [-1, 0, 1].map((dy) => `${cell(0, row) + dx},${cell(1, row) + dy}`));
+  const claimed = new Set(rows.filter((row) => onFront.has(row)).flatMap(around));
   const traces = kinds.map(([name, belongs, marker]) => {
     const cells = new Map();
     for (const row of rows.filter(belongs)) {
       const [x, y] = [cell(0, row), cell(1, row)];
-      if (x >= 0 && x <= CELLS[0] && y >= 0 && y <= CELLS[1]) cells.set(x * (CELLS[1] + 1) + y, row);
+      const inView = x >= 0 && x <= CELLS[0] && y >= 0 && y <= CELLS[1];
+      if (inView && (onFront.has(row) || !claimed.has(x + "," + y))) cells.set(x + "," + y, row);
     }
     const shown = [...cells.values()], named = [...new Set([...pair.map((column) => column.name), ...data.varied])];
     const text = shown.map((row) => named.map((key) => plain(setting(key, row))).join("<br>"));
