@@ -1,7 +1,7 @@
 """Finds the stored constants behind each operator, and counts each of them once."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from operator import add
 
 import numpy as np
@@ -23,7 +23,7 @@ _ZERO_POINT_TWO_LATER = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Parameters:
     trainable: int = 0
     fixed: int = 0
@@ -35,7 +35,7 @@ class Parameters:
     def __add__(self, other: "Parameters") -> "Parameters":
         if not (self.bits and other.bits):
             return self if self.bits else other
-        return Parameters(*map(add, astuple(self), astuple(other)))
+        return Parameters(*map(add, vars(self).values(), vars(other).values()))
 
 
 class ParameterLedger:
@@ -105,11 +105,11 @@ class ParameterLedger:
         values, zero_point = tensor.values(), self._zero_points.get(tensor)
         own = tensor.quantisation.zero_points if tensor.quantisation else None
         stated = zero_point.values() if zero_point else own
-        levels = np.unique(0 if stated is None or tensor.dtype.is_float else stated)
-        if values is None or levels.size != 1:
+        levels = {0} if stated is None or tensor.dtype.is_float else set(np.ravel(stated).tolist())
+        if values is None or len(levels) != 1:
             return None
         self._bytes_read += size_bytes
-        return int(np.count_nonzero(values == levels.item()))
+        return int(np.count_nonzero(values == levels.pop()))
 
 
 def _data_inputs(operator: Operator) -> list[tuple[int, Tensor]]:

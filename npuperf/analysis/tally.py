@@ -66,7 +66,9 @@ class _Walk:
                 continue
             counts = count_own(operator)
             parameters = self.ledger.claim(operator, has_macs=bool(counts and counts.macs))
-            self.entries.append(_Entry(operator, repeats, counts and counts * repeats, parameters))
+            self.entries.append(
+                _Entry(operator, repeats, counts * repeats if counts and repeats != 1 else counts, parameters)
+            )
             if operator.kind in BRANCHES and len(operator.bodies) > 1:
                 self.notes.append(f"only the dearer branch of {describe(operator)} is counted, with its parameters")
             if operator.kind in LOOPS and operator.attributes.get("trip_count") is None:

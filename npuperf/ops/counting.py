@@ -1,14 +1,13 @@
 """Applies the rules to operators, and to the graphs inside them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from npuperf.errors import ModelError
 from npuperf.graph import DType, Graph, Operator, Tensor
-from npuperf.ops.counts import Counts
-from npuperf.ops.operands import describe
+from npuperf.ops.counts import Counts, completed
+from npuperf.ops.operands import describe, total_bytes
 from npuperf.ops.registry import RULES, Rule
 
 BRANCHES = frozenset({"IF", "If"})
@@ -16,6 +15,7 @@ LOOPS = frozenset({"WHILE", "STABLEHLO_WHILE", "Loop", "Scan", "SequenceMap"})
 CALLS = frozenset({"CALL", "STABLEHLO_COMPOSITE"})
 # These give another answer at every run, even from constant inputs.
 _VARYING = ("RANDOM_", "MULTINOMIAL", "STABLEHLO_RNG", "Random", "Multinomial", "Bernoulli", "READ_", "HASHTABLE")
+_FLOATS = frozenset(dtype for dtype in DType if dtype.is_float or "complex" in dtype)
 # Choosing a branch counts it, so without this nested branches would take exponential time.
 _BODY_COUNTS: WeakKeyDictionary[Graph, Counts] = WeakKeyDictionary()
 
@@ -50,9 +50,9 @@ def count_own(operator: Operator) -> Counts | None:
         counts = rule.counts(operator)
         if counts is None:
             return None
-        read, written = rule.traffic(operator) if rule.traffic else (_size(data), _size(operator.outputs))
-        is_float = any(tensor.dtype.is_float or "complex" in tensor.dtype for tensor in (*data, *operator.outputs))
-        return replace(counts, float_ops=counts.flops * is_float, bytes_read=read, bytes_written=written)
+        read, written = rule.traffic(operator) if rule.traffic else (total_bytes(data), total_bytes(operator.outputs))
+        is_float = not _FLOATS.isdisjoint([tensor.dtype for tensor in (*data, *operator.outputs)])
+        return completed(counts, is_float=is_float, bytes_read=read, bytes_written=written)
 
 
 def check_inputs(operator: Operator) -> None:
@@ -120,7 +120,3 @@ def _count_graph(graph: Graph) -> Counts:
 def _dearness(graph: Graph) -> tuple[int, int]:
     counts = _count_graph(graph)
     return counts.operations, counts.bytes_read + counts.bytes_written
-
-
-def _size(tensors: Sequence[Tensor]) -> int:
-    return sum(tensor.size_bytes for tensor in tensors)

@@ -1,11 +1,10 @@
 """The work that an operator does, whatever runs it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from operator import add, attrgetter
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Counts:
     """Exact numbers of operations and bytes. Counts add to each other, and multiply by a number of repeats."""
 
@@ -49,20 +48,31 @@ class Counts:
         return self.flops + self.comparisons + self.logic_ops + self.nonlinear_ops
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(**dict(zip(FIELDS, map(add, _values(self), _values(other)), strict=True)))
+        return total((self, other))
 
     def __mul__(self, repeats: int) -> "Counts":
-        return Counts(**{name: value * repeats for name, value in zip(FIELDS, _values(self), strict=True) if value})
+        return _made_of({name: value * repeats for name, value in vars(self).items() if value})
 
     __rmul__ = __mul__
 
 
-FIELDS = tuple(field.name for field in fields(Counts))
-_values = attrgetter(*FIELDS)
+def _made_of(values: dict[str, int]) -> Counts:
+    """Most fields are 0, which the class supplies. Not setting them makes counting several times faster."""
+    counts = object.__new__(Counts)
+    vars(counts).update(values)
+    return counts
 
 
-def total(parts: Sequence[Counts]) -> Counts:
-    """The same as their sum, but quick for thousands of them."""
-    if len(parts) == 1:
-        return parts[0]
-    return Counts(**dict(zip(FIELDS, map(sum, zip(*map(_values, parts), strict=True)), strict=False)))
+def total(parts: Iterable[Counts]) -> Counts:
+    sums: dict[str, int] = {}
+    for part in parts:
+        for name, value in vars(part).items():
+            if value:
+                sums[name] = sums.get(name, 0) + value
+    return _made_of(sums)
+
+
+def completed(counts: Counts, *, is_float: bool, bytes_read: int, bytes_written: int) -> Counts:
+    """A rule's counts, with what follows from the operator's tensors."""
+    rest = {"float_ops": counts.flops * is_float, "bytes_read": bytes_read, "bytes_written": bytes_written}
+    return _made_of(vars(counts) | rest)

@@ -6,7 +6,7 @@ from typing import Any
 
 from npuperf.errors import ModelError, NpuperfError
 from npuperf.graph import Operator
-from npuperf.ops.counts import FIELDS, Counts
+from npuperf.ops.counts import Counts
 from npuperf.ops.operands import describe
 
 
@@ -35,7 +35,7 @@ def exact(counts: object) -> Counts | None:
         return None
     if not isinstance(counts, Counts):
         raise TypeError(f"a rule must give Counts or None, not {type(counts).__name__}")
-    numbers = {name: index(getattr(counts, name)) for name in FIELDS}
-    if min(numbers.values()) < 0:
+    numbers = {name: index(number) for name, number in vars(counts).items()}
+    if min(numbers.values(), default=0) < 0:
         raise ValueError("a count cannot be negative")
     return Counts(**numbers)

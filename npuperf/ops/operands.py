@@ -1,5 +1,6 @@
 """Reaches an operator's inputs, with an error that names the operator when one is not there."""
 
+from collections.abc import Iterable
 from math import prod
 from typing import Any
 
@@ -44,6 +45,10 @@ def input_elements(operator: Operator) -> int:
 
 def output_elements(operator: Operator) -> int:
     return operator.outputs[0].elements
+
+
+def total_bytes(tensors: Iterable[Tensor]) -> int:
+    return sum(tensor.size_bytes for tensor in tensors)
 
 
 def rows(tensor: Tensor) -> int:

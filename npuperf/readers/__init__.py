@@ -9,7 +9,6 @@ from npuperf.graph import Graph, Shape
 from npuperf.ops.plugins import load_installed_plugins
 from npuperf.readers.binding import Binding
 from npuperf.readers.identify import HEAD_BYTES, format_of
-from npuperf.readers.tflite_reader import read_tflite
 
 __all__ = ["read_model"]
 
@@ -41,4 +40,7 @@ def _read(path: Path, binding: Binding) -> Graph:
             return read_onnx(head + file.read(), path, binding)
         is_large = path.stat().st_size >= _MAP_FROM_BYTES
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else head + file.read()
+    # Each format's library is slow to import, so only the one that is needed is.
+    from npuperf.readers.tflite_reader import read_tflite
+
     return read_tflite(data, path.stem, binding)

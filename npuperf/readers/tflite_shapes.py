@@ -101,6 +101,8 @@ class _Resolver:
 
     def _inferred_shapes(self, operator: Operator, is_resized: bool) -> Sequence[Shape] | None:
         rule = rule_for(operator.kind)
+        if not (is_resized or self.guessed.isdisjoint(operator.inputs)):
+            return None
         if rule and rule.shape:
             try:
                 return [tuple(map(int, shape)) for shape in rule.shape(operator)]
@@ -117,13 +119,14 @@ class _Resolver:
         return None
 
     def _is_guess(self, operator: Operator, is_resized: bool) -> bool:
-        is_guess = any(is_resized or tensor.dynamic_axes for tensor in operator.outputs)
-        if is_guess and (is_resized or any(any(tensor.dynamic_axes) for tensor in operator.outputs)):
+        if operator.kind in _STATE:
+            return False
+        if is_resized or any(any(tensor.dynamic_axes) for tensor in operator.outputs):
             self.notes.append(
                 f"the output shape of {operator.kind} is only known at run time; the stored one is used, "
                 "so the work from there on may be too low"
             )
-        return is_guess
+        return any(is_resized or tensor.dynamic_axes or not tensor.shape for tensor in operator.outputs)
 
     def _control_flow(self, operator: Operator, informed: Operator, is_resized: bool) -> Operator:
         arguments = [tensor for tensor in informed.inputs[operator.kind == "IF" :] if tensor]

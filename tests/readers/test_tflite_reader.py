@@ -137,6 +137,12 @@ def test_new_shapes_do_not_pass_silently_through_an_unknown_operator(reread):
         reread(net.graph(), input_shapes={"input": (2, 4)})
 
 
+def test_stored_shapes_stand_after_a_custom_operator_whose_own_is_unknown(reread):
+    net = Net((1, 4))
+    net.reshape(net.op("Detect", [net.input], ()), (10, 4))
+    assert reread(net.graph()).outputs[0].shape == (10, 4)
+
+
 def test_stored_shapes_that_disagree_are_worked_out_again(reread):
     net = Net((1, 4))
     net.op("RELU", [net.input], (1, 400))
@@ -221,7 +227,7 @@ BAD_FILES = {
     "cycle": cyclic(),
     "impossible shape 1x-2": one_operator("RELU", (1, -2)),
     r"at most 2\^48": one_operator("RELU", (2**30,) * 3),
-    "100 axes|17 axes": one_operator("RELU", (1,) * 100),
+    "axes, and the limit is 16": one_operator("RELU", (1,) * 100),
     "call themselves": tflite_bytes(counted_loop(None, 0)[0], counted_loop(None)[1]),
     "'lonely' has too few inputs": too_few_inputs(),
     "damaged": tflite_bytes(dense_with(stored(np.zeros(3, np.int8), (2, 4), DType.INT8))),

@@ -3,7 +3,7 @@
 from npuperf.graph import Operator
 from npuperf.ops.counting import BRANCHES, CALLS, LOOPS
 from npuperf.ops.counts import Counts
-from npuperf.ops.operands import AFTER_FIRST, ALL, operand
+from npuperf.ops.operands import AFTER_FIRST, ALL, operand, total_bytes
 from npuperf.ops.registry import register_operator
 
 
@@ -11,16 +11,12 @@ def no_arithmetic(_: Operator) -> Counts:
     return Counts()
 
 
-def _written(operator: Operator) -> int:
-    return sum(tensor.size_bytes for tensor in operator.outputs)
-
-
 def _reads_what_it_writes(operator: Operator) -> tuple[int, int]:
-    return _written(operator), _written(operator)
+    return total_bytes(operator.outputs), total_bytes(operator.outputs)
 
 
 def _only_writes(operator: Operator) -> tuple[int, int]:
-    return 0, _written(operator)
+    return 0, total_bytes(operator.outputs)
 
 
 def _no_traffic(_: Operator) -> tuple[int, int]:
@@ -30,6 +26,13 @@ def _no_traffic(_: Operator) -> tuple[int, int]:
 def _stores_its_value(operator: Operator) -> tuple[int, int]:
     size_bytes = operand(operator, 1).size_bytes
     return size_bytes, size_bytes
+
+
+class _QLinearConcatSettings:
+    """After the output's scale and zero point, inputs come in threes: data, scale, zero point."""
+
+    def __contains__(self, position: object) -> bool:
+        return position not in ALL[2::3]
 
 
 _REARRANGING = """
@@ -60,9 +63,7 @@ _HANDLING = """
 register_operator(*_REARRANGING.split(), settings=AFTER_FIRST)(no_arithmetic)
 register_operator(*_SELECTING.split(), settings=AFTER_FIRST, traffic=_reads_what_it_writes)(no_arithmetic)
 register_operator(*_JOINING.split(), weights=ALL)(no_arithmetic)
-register_operator("QLinearConcat", min_inputs=5, settings=frozenset(range(4096)) - set(range(2, 4096, 3)))(
-    no_arithmetic
-)
+register_operator("QLinearConcat", min_inputs=5, settings=_QLinearConcatSettings())(no_arithmetic)
 register_operator("SPLIT", min_inputs=2, settings=(0,))(no_arithmetic)
 register_operator("ConcatFromSequence", settings=ALL, traffic=_reads_what_it_writes)(no_arithmetic)
 register_operator("SplitToSequence", settings=AFTER_FIRST, accepts_opaque=True)(no_arithmetic)

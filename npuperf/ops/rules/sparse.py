@@ -4,7 +4,16 @@ from math import prod
 
 from npuperf.graph import Operator, Shape, Tensor
 from npuperf.ops.counts import Counts
-from npuperf.ops.operands import AFTER_FIRST, ALL, input_elements, operand, operands, output_elements, present
+from npuperf.ops.operands import (
+    AFTER_FIRST,
+    ALL,
+    input_elements,
+    operand,
+    operands,
+    output_elements,
+    present,
+    total_bytes,
+)
 from npuperf.ops.registry import ShapeRule, TrafficRule, register_operator
 from npuperf.ops.rules.elementwise import ADD, COMPARE, DEQUANTISE, DIVIDE, LOGIC, MULTIPLY, SQUARE_ROOT
 from npuperf.ops.rules.movement import no_arithmetic
@@ -18,14 +27,10 @@ def _bytes(elements: int, like: Tensor) -> int:
     return -(-elements * like.dtype.bits // 8)
 
 
-def _size(tensors: list[Tensor]) -> int:
-    return sum(tensor.size_bytes for tensor in tensors)
-
-
 def _look_up(table: int, *indices: int) -> TrafficRule:
     def traffic(operator: Operator) -> tuple[int, int]:
         rows_read = _bytes(output_elements(operator), operand(operator, table))
-        return rows_read + _size(present(operator, *indices)), operator.outputs[0].size_bytes
+        return rows_read + total_bytes(present(operator, *indices)), operator.outputs[0].size_bytes
 
     return traffic
 
@@ -61,7 +66,7 @@ def _register_bag(kinds: str, table: int, indices: int, weights: int | None, seg
         if not operand(operator, table).elements:
             return 0, 0
         rows_read = _bytes(elements_read(operator), operand(operator, table))
-        bookkeeping = _size(present(operator, indices, *weight_positions, *segments))
+        bookkeeping = total_bytes(present(operator, indices, *weight_positions, *segments))
         return rows_read + bookkeeping, operator.outputs[0].size_bytes
 
     register_operator(
@@ -121,7 +126,7 @@ def hashed_projection(operator: Operator) -> Counts:
 
 def _embedding_traffic(operator: Operator) -> tuple[int, int]:
     rows_read = sum(_bytes(output_elements(operator), table) for table in present(operator, 2, 3, 4))
-    return rows_read + _size(present(operator, 0, 1, 5, 6)), operator.outputs[0].size_bytes
+    return rows_read + total_bytes(present(operator, 0, 1, 5, 6)), operator.outputs[0].size_bytes
 
 
 @register_operator(
