@@ -18,13 +18,15 @@ if TYPE_CHECKING:
 # The shares of time and of SRAM that a change must save to be worth a mention.
 _WORTHWHILE_TIME = 0.03
 _WORTHWHILE_SRAM = 0.1
-_MOST_SUGGESTIONS = {"quick": 3, "full": 8}
-_MOST_BUDGETS = {"quick": 5, "full": 64}
 # The quick search is bounded by counts, so that its result does not depend on the machine.
 _QUICK_PROMISE = 0.1
 _QUICK_PASSES = 200
 _QUICK_RESCHEDULES = 2
+_QUICK_BUDGETS = 4
+_QUICK_SUGGESTIONS = 3
 _FULL_RESCHEDULES = 16
+_FULL_BUDGETS = 64
+_FULL_SUGGESTIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +77,20 @@ class Advice:
 def advise_on(estimate: Estimate, *, full: bool) -> Advice:
     if estimate.cpu_only or not estimate.pass_rows:
         return Advice((), (), is_complete=True)
-    depth, passes = "full" if full else "quick", len(estimate.pass_rows)
-    # On a large graph even the plans for other budgets take too long for the quick search.
-    curve = sram_tradeoff(estimate, _MOST_BUDGETS[depth]) if full or passes <= _QUICK_PASSES else ()
+    # How many times over the quick search may walk the graph.
+    walks = _QUICK_PASSES // len(estimate.pass_rows)
+    budgets = _FULL_BUDGETS if full else min(_QUICK_BUDGETS, walks + 1)
+    curve = sram_tradeoff(estimate, budgets) if budgets > 1 else ()
     cheap, leads = (_full_search if full else _quick_search)(estimate)
     cheap += changes.sram_budgets(estimate, curve)
-    allowed = _FULL_RESCHEDULES if full else min(_QUICK_RESCHEDULES, _QUICK_PASSES // passes)
+    allowed = _FULL_RESCHEDULES if full else min(_QUICK_RESCHEDULES, walks)
 
     best: dict[tuple[str, str], Suggestion] = {}
     for change in (*cheap, *leads[:allowed]):
         if (suggestion := _tried(estimate, change)) and _helps(estimate, suggestion):
             rival = best.get((change.kind, change.topic), suggestion)
             best[change.kind, change.topic] = min(suggestion, rival, key=_rank)
-    ranked = sorted(best.values(), key=_rank)[: _MOST_SUGGESTIONS[depth]]
+    ranked = sorted(best.values(), key=_rank)[: _FULL_SUGGESTIONS if full else _QUICK_SUGGESTIONS]
     return Advice(tuple(ranked), curve, is_complete=full or len(leads) <= allowed)
 
 
@@ -108,7 +111,8 @@ def _quick_search(estimate: Estimate) -> tuple[list[Change], list[Change]]:
     cheap = list(filter(is_promising, changes.faster_memories(estimate, outside)))
     model = sorted(changes.cpu_work(estimate), key=lambda change: -change.promise) if estimate.fallbacks else []
     if estimate.fits:
-        modes = changes.memory_modes(estimate) if cheap else ()
+        has_room = estimate.summary["total_npu_encoded_weights"] <= max(estimate.sram_bytes, changes.SMALL_SRAM_BYTES)
+        modes = changes.memory_modes(estimate) if cheap and has_room else ()
         return cheap, sorted(filter(is_promising, (*model, *modes)), key=lambda change: -change.promise)
     # Moving the arena out of SRAM, or dropping a float copy of the input, can make a network fit.
     modes = changes.memory_modes(estimate) if Area.DRAM in outside else ()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from math import lcm
+from math import inf, lcm
 
 from npuperf.cost.work import BRICK_CHANNELS
 from npuperf.errors import ConfigError
@@ -23,6 +23,9 @@ NO_LOSS = 0.01
 # Rounding down by more than this is pruning, not alignment.
 _MOST_CHANNELS_LOST = 0.15
 _MOST_WIDTHS_CHANGED = 4
+# A budget beyond both of these is another class of chip, not advice.
+_MOST_SRAM_GROWTH = 4
+SMALL_SRAM_BYTES = 512 * 1024
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
 
@@ -56,7 +59,8 @@ def sram_budgets(estimate: Estimate, curve: Sequence[Tradeoff]) -> Iterator[Chan
         return settings
 
     capacity = config.memories[Area.SRAM].capacity_bytes
-    curve = [point for point in curve if capacity is None or whole_kib(point.budget_bytes) <= capacity]
+    most = min(inf if capacity is None else capacity, max(_MOST_SRAM_GROWTH * estimate.sram_bytes, SMALL_SRAM_BYTES))
+    curve = [point for point in curve if whole_kib(point.budget_bytes) <= most]
     if not curve:
         return
     # The knee: the smallest budget that gives nine tenths of all there is to gain.
@@ -158,7 +162,7 @@ def cpu_work(estimate: Estimate) -> Iterator[Change]:
         yield Change(
             "integer_io",
             f"Export the model with integer {' and '.join(ends)}",
-            ("The CPU converts between float and integer. The gain is real if your application can use integers.",),
+            ("The CPU now converts to or from float. Your application must use the integers as they are.",),
             edit=partial(without, graph, [[operator] for operator in conversions]),
             promise=sum(seconds.get(operator, 0) for operator in conversions),
         )
@@ -179,7 +183,7 @@ def cpu_work(estimate: Estimate) -> Iterator[Change]:
         yield Change(
             "fallback",
             f"Get {what} off the CPU" + (f", with the {', '.join(others)} around" if others else ""),
-            (f"Rule: {rule} Found: {objections[first].found}.", objections[first].remedy),
+            (f"It breaks the rule: {rule} Found: {objections[first].found}.", objections[first].remedy),
             edit=partial(without, graph, group),
             promise=sum(seconds.get(operator, 0) for island in group for operator in island)
             + min(len(group), estimate.summary["npu_runs"] - 1) * estimate.config.host.handover_seconds,

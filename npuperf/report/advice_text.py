@@ -53,9 +53,17 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
     return "; ".join(parts) + "."
 
 
+def shows_a_choice(advice: Advice) -> bool:
+    """Whether the ends of the trade-off are far enough apart to matter."""
+    if not advice.tradeoff:
+        return False
+    least, most = advice.tradeoff[0], advice.tradeoff[-1]
+    return least.budget_bytes < 0.9 * most.budget_bytes or most.inference_time < 0.97 * least.inference_time
+
+
 def tradeoff_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
     curve = advice.tradeoff
-    if len(curve) < 2:
+    if not shows_a_choice(advice):
         return
     step = -(-(len(curve) - 1) // (_MOST_TRADEOFF_LINES - 1))
     yield "SRAM budget against time:"

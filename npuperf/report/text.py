@@ -8,7 +8,7 @@ from npuperf.hardware import Area
 from npuperf.report.advice_text import advice_lines, tradeoff_lines
 from npuperf.report.figures import duration, shape, shortened, size
 from npuperf.report.plain import printable
-from npuperf.report.verdict import confidence, verdict_on_fit
+from npuperf.report.verdict import confidence, meaning_of_bound, time_by_bound, verdict_on_fit
 
 _LABEL_WIDTH = 46
 _VALUE_WIDTH = 14
@@ -67,7 +67,9 @@ def _memory(estimate: Estimate) -> Iterator[str]:
     yield _line("Also stored: commands, CPU operators' constants", extra_bytes / 1024, "KiB")
     yield from verdict_on_fit(estimate)
     if tensors := estimate.peak_tensors:
-        yield f"SRAM peaks during {shortened(estimate.pass_rows[estimate.peak_pass]['name'], 60)}, which holds:"
+        peak = estimate.pass_rows[estimate.peak_pass]
+        work = f"{peak['operators']} -> {peak['ofm_shape']}"
+        yield f"SRAM peaks during pass {estimate.peak_pass}, {shortened(peak['name'], 40)} ({work}), which holds:"
         for tensor in tensors[:_PEAK_TENSORS_SHOWN]:
             yield f"  {size(tensor.size_bytes):>14}  {tensor.kind:<14}  {shortened(tensor.name, 60)}"
         if rest := tensors[_PEAK_TENSORS_SHOWN:]:
@@ -85,7 +87,7 @@ def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
             inputs, outputs = (", ".join(map(shape, side)) for side in (fallback.input_shapes, fallback.output_shapes))
             name = shortened(fallback.name, 60)
             yield f"   CPU: {fallback.operator_type} {name} ({inputs} -> {outputs}), {duration(fallback.seconds)}"
-            yield f"        Rule: {fallback.rule} Found: {fallback.found}."
+            yield f"        It breaks the rule: {fallback.rule} Found: {fallback.found}."
             yield f"        {fallback.remedy}"
     elif on_cpu and not estimate.cpu_only:
         yield "   (--show-cpu-operations gives the reasons)"
@@ -134,5 +136,7 @@ def _time(estimate: Estimate) -> Iterator[str]:
     yield _line("Batch Inference time", f"{estimate.inference_time * 1e3:,.3f}", rate)
     for label, column in (("NPU", "npu_time"), ("CPU fallback", "cpu_time"), ("host overhead", "host_overhead_time")):
         yield _line(f"  {label}", f"{summary[column] * 1e3:,.3f}", "ms")
-    yield _line("Mostly bound by", summary["bound"])
+    share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
+    yield _line("Mostly bound by", summary["bound"], f"({share:.0%} of the time)")
+    yield f"  {meaning_of_bound(summary['bound'])}"
     yield from confidence(estimate)
