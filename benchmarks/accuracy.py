@@ -147,7 +147,8 @@ def nvdla(models: Path) -> str:
             for node in ("nvdla-16nm", "nvdla-28nm")
             for names in [{"accelerator_config": f"nvdla-{macs}", "technology": node}]
         )
-        ours = small["inferences_per_second"], small["area"], large["area"], small["average_power"] * 1e3
+        on_chip_mw = 1e3 * (small["energy"] - small["energy_dram"]) / small["inference_time"]
+        ours = small["inferences_per_second"], small["area"], large["area"], on_chip_mw
         pairs = zip(ours, published, strict=True)
         rows.append([macs, *(f"{mine:.3g} / {theirs:g} ({mine / theirs - 1:+.0%})" for mine, theirs in pairs)])
     return table(["MACs", "Frames/s", "mm2 at 16 nm", "mm2 at 28 nm", "mW at 16 nm"], rows)
@@ -200,8 +201,8 @@ The STM32U575 runs X-CUBE-AI, not CMSIS-NN. It was not fitted, and shows how muc
 
 ## NVDLA
 
-npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. `configs/nvdla.ini` marks what was fitted to
-these same figures. Power is not fitted, and npuperf's includes the DRAM.
+npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. Fitted to these same figures: the area of a MAC and the
+fixed area at each node, and whether the two smallest sizes chain a residual add. Power leaves out the DRAM, and is not fitted.
 
 {nvdla(models)}
 """,

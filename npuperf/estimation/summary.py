@@ -33,7 +33,7 @@ def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Column
     ladder = ladder_for(graph, points.config, cpu_only)
     rungs, least_cycles = choose(ladder, points)
     columns: Columns = {}
-    for rung in np.unique(rungs).tolist():
+    for rung in sorted(set(rungs.tolist())):
         chosen = np.flatnonzero(rungs == rung)
         for chunk in chunks(len(chosen), len(ladder.program.passes) // 4):
             indices = chosen[chunk]

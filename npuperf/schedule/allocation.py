@@ -102,16 +102,12 @@ def _in_time_order(extents: Sequence[Extent], target_bytes: int) -> list[int]:
 
 def _lowest_first(extents: Sequence[Extent], order: Sequence[int]) -> list[int]:
     """Puts each, in the given order, at the lowest address that is free for its whole life."""
-    offsets = [0] * len(extents)
-    placed: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for index in order:
-        _, _, size, first, last = extents[index]
-        offset = 0
-        for start, end in sorted({span for moment in range(first, last + 1) for span in placed[moment]}):
-            if start >= offset + size:
-                break
-            offset = max(offset, end)
-        offsets[index] = offset
-        for moment in range(first, last + 1):
-            placed[moment].append((offset, offset + size))
-    return offsets
+    sizes, firsts, lasts = np.array([extents[index][2:] for index in order], np.int64).T
+    starts = np.zeros(len(order), np.int64)
+    for at in range(1, len(order)):
+        others = np.flatnonzero((firsts[:at] <= lasts[at]) & (lasts[:at] >= firsts[at]))
+        others = others[starts[others].argsort()]
+        gap_starts = np.concatenate(([0], np.maximum.accumulate(starts[others] + sizes[others])))
+        is_wide_enough = np.append(starts[others] - gap_starts[:-1] >= sizes[at], True)
+        starts[at] = gap_starts[is_wide_enough.argmax()]
+    return list(map(int, starts[np.argsort(order)]))
