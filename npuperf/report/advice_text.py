@@ -42,6 +42,8 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
         parts = ["Time unchanged"]
     elif suggestion.is_approximate:
         parts[0] += ", roughly (its replacement is priced as a copy on the NPU)"
+    if suggestion.is_approximate and after.nn_macs < estimate.nn_macs:
+        parts.append(f"its {estimate.nn_macs - after.nn_macs:,} MACs are left out, so the real gain is smaller")
     if abs(saved) >= 1024:
         parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:

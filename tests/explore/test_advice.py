@@ -206,6 +206,14 @@ def test_a_fallback_at_the_end_leaves_the_work_before_it():
     assert suggestion(before, "fallback").estimate.nn_macs == 16 * 16 * 16 * 64
 
 
+def test_macs_that_a_fallback_takes_with_it_are_owned_up_to():
+    net = Net((1, 16, 16, 16))
+    net.conv(net.depthwise(net.conv(net.input, 16)), 16)
+    result = estimate(net.graph(), unsupported_operators="DEPTHWISE_CONV_2D")
+    words = " ".join(advice_lines(result, npuperf.advise(result))).split()
+    assert f"its {16 * 16 * 16 * 9:,} MACs are left out" in " ".join(words)
+
+
 def test_each_point_of_the_tradeoff_is_what_that_budget_gives():
     curve = npuperf.advise(estimate(wide_maps())).tradeoff
     assert len(curve) > 2
