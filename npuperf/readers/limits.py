@@ -12,6 +12,8 @@ MAX_NESTING = 16
 MAX_RANK = 16
 MAX_DIMENSION = 2**31 - 1
 MAX_ELEMENTS = 2**48
+# A constant that grows past this from smaller ones, by broadcasting or filling, is left without values.
+MAX_GROWN_ELEMENTS = 2**26
 
 
 def check_count(number: int, limit: int, things: str) -> None:

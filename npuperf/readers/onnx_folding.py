@@ -52,6 +52,6 @@ def _by_reference(node: onnx.NodeProto, given: Mapping[str, Any], opsets: Mappin
 
     # The evaluator has no rule for the first versions of these two, which the later ones only extend.
     version = max(opsets[""], 19) if node.op_type.endswith("uantizeLinear") else opsets[""]
-    ends = ([onnx.ValueInfoProto(name=name) for name in names if name] for names in (given, node.output))
-    graph = onnx.helper.make_graph([node], "constant", *ends)
+    inputs, outputs = ([onnx.ValueInfoProto(name=name) for name in names if name] for names in (given, node.output))
+    graph = onnx.helper.make_graph([node], "constant", inputs, outputs)
     return list(ReferenceEvaluator(graph, opsets={**opsets, "": version}).run(None, dict(given)))

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cache
+from math import ceil
 
 import onnx
 from onnx import helper, numpy_helper, shape_inference
 
 from npuperf.graph import DType, Operator, Shape
 from npuperf.ops import rule_for
+from npuperf.ops.operands import known_values
 from npuperf.readers import onnx_contrib as contrib
 from npuperf.readers.onnx_tensors import ELEMENT_TYPES, static_shape
 
@@ -17,7 +19,7 @@ SETTING_ELEMENTS = 1024
 _FLOAT = onnx.TensorProto.FLOAT
 _INDEX_TYPES = (DType.INT32, DType.INT64)
 # The operators with an output shape that depends on the values of a floating-point or boolean input.
-_SIZED_BY_VALUES = frozenset({"Resize", "Upsample", "Range", "OneHot", "MelWeightMatrix"})
+_SIZED_BY_VALUES = frozenset({"Resize", "Upsample", "OneHot", "MelWeightMatrix"})
 
 
 @cache
@@ -67,6 +69,15 @@ def _by_schema(
         if tensor and matters and tensor.elements <= SETTING_ELEMENTS and (values := tensor.values()) is not None:
             data[name] = numpy_helper.from_array(values, name)
     given = {name: types[name] for name in node.input if name}
+    # Forms that runtimes accept, and that the onnx package's inference refuses or leaves open.
+    if operator.kind == "Range":
+        (start,), (stop,), (step,) = (known_values(operator, at) or [None] for at in range(3))
+        length = None if start is None or stop is None or step is None else max(ceil((stop - start) / step), 0)
+        return {node.output[0]: helper.make_tensor_type_proto(given[node.input[0]].tensor_type.elem_type, [length])}
+    if operator.kind == "Pad" and (axes := "".join(node.input[3:])) in data:
+        data[axes] = numpy_helper.from_array(numpy_helper.to_array(data[axes]).astype("int64"), axes)
+    if operator.kind == "MaxUnpool" and (shape := known_values(operator, 2)):
+        return {node.output[0]: helper.make_tensor_type_proto(given[node.input[0]].tensor_type.elem_type, shape)}
     imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
     try:
         if schema.has_type_and_shape_inference_function:

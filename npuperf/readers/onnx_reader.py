@@ -18,6 +18,7 @@ from npuperf.ops.operands import describe, known_values
 from npuperf.readers import onnx_control as control
 from npuperf.readers import onnx_tensors as tensors
 from npuperf.readers.binding import Binding, bind
+from npuperf.readers.limits import MAX_GROWN_ELEMENTS
 from npuperf.readers.onnx_contrib import unpacked
 from npuperf.readers.onnx_folding import Array, evaluate
 from npuperf.readers.onnx_inference import SETTING_ELEMENTS, Types, infer, schema_of, tensor_type
@@ -179,8 +180,6 @@ class _Reader:
                 )
             outputs.append(tensors.tensor_of(name, kind) if name else Tensor("", (0,), DType.FLOAT32))
             scope[name] = _Value(outputs[-1], kind, is_guess=is_guess)
-        if operator.kind in ("LSTM", "GRU", "RNN") and not outputs:
-            raise ValueError("it has no outputs")
         if operator.kind == "Reshape" and (source := operator.input(0)):
             ends = (source, outputs[0])
             if all(end.dtype is not DType.OPAQUE for end in ends) and source.elements != outputs[0].elements:
@@ -211,13 +210,16 @@ class _Reader:
             self.with_constants(node, operator, scope, [Constant(None)], 0)
             return []
         constants = []
+        is_affordable = max(t.elements for t in operator.outputs) <= MAX_GROWN_ELEMENTS + sum(
+            t.elements for t in inputs
+        )
         is_small = all(tensor.elements <= SETTING_ELEMENTS for tensor in ends)
         is_eager = is_small and (depth >= _LAZY_DEPTH or not operator.outputs[0].dtype.is_float)
         for index, name in enumerate(node.output):
             element_type = scope[name].type.tensor_type.elem_type or onnx.TensorProto.FLOAT
             load = partial(evaluate, node, operator, self.opsets, index, helper.tensor_dtype_to_np_dtype(element_type))
             known_now: Array | None = load() if is_eager and name else None
-            lazy = load if depth < _LAZY_DEPTH and name else None
+            lazy = load if depth < _LAZY_DEPTH and is_affordable and name else None
             constants.append(Constant(lazy if known_now is None else partial(np.asarray, known_now)))
         return [self.with_constants(node, operator, scope, constants, 0 if is_eager else depth)]
 

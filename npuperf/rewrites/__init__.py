@@ -25,7 +25,7 @@ def deployable(graph: Graph, precision: Precision = "int8") -> Graph:
         f"this float model is estimated as if quantised to {precision}, inputs and outputs included; "
         "--precision as-is shows the file as it stands"
     )
-    return _with_caveats(noted(quantised(folded(source), DType(precision)), note))
+    return _with_caveats(noted(quantised(folded(source) if graph.is_canonical else source, DType(precision)), note))
 
 
 def _converted(graph: Graph) -> Graph:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from npuperf.graph import Constant, DType, Shape, Tensor
+from npuperf.readers.limits import MAX_GROWN_ELEMENTS
 
 Array = NDArray[Any]
 
@@ -37,7 +38,9 @@ def real_values(tensor: Tensor) -> Array:
         axis = tensor.quantisation.axis
         is_per_axis = len(scales) > 1 and tensor.shape[axis : axis + 1] == (len(scales),) == (len(zero_points),)
         shape = [-1 if at == axis else 1 for at in range(values.ndim)]
-        scale, zero = (np.float32(v).reshape(shape) if is_per_axis else np.float32(v[0]) for v in (scales, zero_points))
+        scale, zero = (
+            np.array(v, np.float32).reshape(shape) if is_per_axis else np.float32(v[0]) for v in (scales, zero_points)
+        )
         return np.asarray((values - zero) * scale)
 
 
@@ -52,8 +55,12 @@ def computed(function: Callable[..., Any], sources: Sequence[Tensor], shape: Sha
         with np.errstate(all="ignore"):
             return np.broadcast_to(np.asarray(function(*map(real_values, sources)), np.float32), shape)
 
-    is_known = all(map(has_values, sources))
+    is_known = all(map(has_values, sources)) and prod(shape) <= MAX_GROWN_ELEMENTS + sum(t.elements for t in sources)
     return Tensor(sources[0].name, shape, DType.FLOAT32, constant=Constant(load if is_known else None))
+
+
+def zeros(shape: Shape) -> Tensor:
+    return computed(np.asarray, [constant(0)], shape)
 
 
 def _moved(tensor: Tensor, move: Callable[[Array], Array], shape: Shape, axis: int | None) -> Tensor:

@@ -15,15 +15,16 @@ _RECURRENT = ("UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
 _LSTM_CELL = 19
 # Constants beside these operators' feature maps must have the same scale.
 _ONE_SCALE = ("MAXIMUM", "MINIMUM", "CONCATENATION", "PACK", "PADV2", "SELECT", "SELECT_V2", "GATHER")
-_INTEGER_KERNELS = frozenset(
-    """ABS ADD ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE
+_OTHER_KERNELS = """
+    ABS ADD ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE
     DEQUANTIZE DIV ELU EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL GATHER_ND GELU GREATER GREATER_EQUAL HARD_SWISH
     L2_NORMALIZATION LEAKY_RELU LESS LESS_EQUAL LOG LOG_SOFTMAX LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD MUL NEG NOT_EQUAL
     PAD PRELU QUANTIZE READ_VARIABLE REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESHAPE
     RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 RSQRT SCATTER_ND SHAPE SLICE SOFTMAX SPACE_TO_BATCH_ND
     SPACE_TO_DEPTH SPLIT SPLIT_V SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM TANH TILE TOPK_V2 TRANSPOSE
-    UNPACK""".split()
-).union(LAYERS, _RECURRENT, _ONE_SCALE)
+    UNPACK
+"""
+_INTEGER_KERNELS = frozenset(_OTHER_KERNELS.split()).union(LAYERS, _RECURRENT, _ONE_SCALE)
 # The ranges of feature maps come from calibration data, which is not at hand. No time or size depends on them.
 _NOMINAL = Quantisation((1 / 16,), (0,))
 # Masks hold the lowest float, which no scale could span. A quantiser clips them.
@@ -136,7 +137,7 @@ def _integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quan
         return replace(tensor, dtype=dtype, quantisation=quantisation or _NOMINAL)
 
     def values() -> Array:
-        return np.nan_to_num(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
+        return np.asarray(np.nan_to_num(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT)))
 
     # A bias is as wide as an accumulator, and its values use about half of that.
     top = 2 ** (min(dtype.bits, 16) - 1) - 1
@@ -144,7 +145,9 @@ def _integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quan
     if quantisation is None:
         scales = np.maximum(np.abs(values()).max(others, initial=0), 1e-12).ravel() / top
         quantisation = Quantisation(tuple(scales.tolist()), (0,) * scales.size, axis or 0)
-    steps = np.float32(quantisation.scales).reshape([1 if at in others else -1 for at in range(len(tensor.shape))])
+    steps = np.array(quantisation.scales, np.float32).reshape(
+        [1 if at in others else -1 for at in range(len(tensor.shape))]
+    )
     zero_point = quantisation.zero_points[0]
 
     def load() -> Array:

@@ -28,10 +28,11 @@ _INTEGER_OPERATORS: dict[str, tuple[str, tuple[int, ...], int | None, int]] = {
     },
 }
 # These hand their first input's values on, so they need no scale of their own.
-_MOVES = frozenset(
-    """Reshape Flatten Squeeze Unsqueeze Transpose Identity Dropout MaxPool GlobalMaxPool Slice Split Gather Pad Tile
-    Expand Resize Upsample DepthToSpace SpaceToDepth Concat""".split()
-)
+_MOVING = """
+    Reshape Flatten Squeeze Unsqueeze Transpose Identity Dropout MaxPool GlobalMaxPool Slice Split Gather Pad Tile
+    Expand Resize Upsample DepthToSpace SpaceToDepth Concat
+"""
+_MOVES = frozenset(_MOVING.split())
 # TFLite fixes the scale of these operators' results, so they too run in integers without one from the file.
 _FIXED_RANGES = frozenset({"Softmax", "Sigmoid", "Tanh"})
 _SCALED_BY_INPUT = _MOVES | _FIXED_RANGES

@@ -12,15 +12,18 @@ from npuperf.rewrites.conversion.emitter import CONVERTERS, Emitter, NoCanonical
 from npuperf.rewrites.editing import is_real
 
 _UNARY = {
-    **{kind: kind.upper() for kind in "Relu Tanh Abs Neg Exp Log Sqrt Sin Cos Floor Ceil Round Sign".split()},
+    **{
+        kind: kind.upper()
+        for kind in ["Relu", "Tanh", "Abs", "Neg", "Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Ceil", "Round", "Sign"]
+    },
     "Sigmoid": "LOGISTIC",
     "HardSwish": "HARD_SWISH",
     "Not": "LOGICAL_NOT",
     # These have no TFLite form, but keeping the layout spares a transpose on each side.
-    **{kind: kind for kind in "Erf Softplus Softsign Mish Tan Selu Celu".split()},
+    **{kind: kind for kind in ["Erf", "Softplus", "Softsign", "Mish", "Tan", "Selu", "Celu"]},
 }
 _COMBINING = {
-    **{kind: kind.upper() for kind in "Add Sub Mul Equal Less Greater".split()},
+    **{kind: kind.upper() for kind in ["Add", "Sub", "Mul", "Equal", "Less", "Greater"]},
     "Sum": "ADD",
     "Max": "MAXIMUM",
     "Min": "MINIMUM",
@@ -39,7 +42,12 @@ _REDUCTIONS = {
     "ReduceSumSquare": "SUM",
     "ReduceL2": "SUM",
 }
-_CLAMPS = {(0, inf): "RELU", (0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1", (0, 1): "RELU_0_TO_1"}
+_CLAMPS: dict[tuple[float, float], str] = {
+    (0, inf): "RELU",
+    (0, 6): "RELU6",
+    (-1, 1): "RELU_N1_TO_1",
+    (0, 1): "RELU_0_TO_1",
+}
 _UNBOUNDED = 1e38
 
 

@@ -4,8 +4,7 @@ from math import prod
 
 import numpy as np
 
-from npuperf.graph import DType
-from npuperf.rewrites.constants import constant
+from npuperf.rewrites.constants import computed, constant
 from npuperf.rewrites.conversion.elementwise import along_last_axis, with_fused_activation
 from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 from npuperf.rewrites.quantised_onnx import centred_weights
@@ -120,8 +119,9 @@ def _attend(emitter: Emitter, parts: list[Value], heads: int, shared: int, mask:
     scores = _scaled(emitter, scores, emitter.option("scale") or width**-0.5)
     scores = emitter.reshaped(scores, (batch, heads, positions, key.shape[2]))
     if emitter.option("is_causal") or emitter.option("unidirectional"):
-        future = np.triu(np.full(scores.shape[2:], _MASKED, np.float32), 1)
-        scores = emitter.elementwise("ADD", scores, Value.of(constant(future, DType.FLOAT32)))
+        plane = scores.shape[2:]
+        future = computed(lambda level: np.triu(np.full(plane, level), 1), [constant(_MASKED)], plane)
+        scores = emitter.elementwise("ADD", scores, Value.of(future))
     if mask:
         scores = emitter.elementwise("ADD", scores, mask)
     shares = emitter.reshaped(along_last_axis(emitter, "SOFTMAX", scores, -1, beta=1.0), (*stacked, key.shape[2]))

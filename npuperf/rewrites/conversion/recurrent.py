@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npuperf.graph import DType, Tensor
-from npuperf.rewrites.constants import computed, constant
+from npuperf.rewrites.constants import computed, constant, zeros
 from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 from npuperf.rewrites.conversion.products import product, swapped
 
@@ -117,7 +117,7 @@ def _recurrent(emitter: Emitter) -> list[Value]:
     kind, weights, recurrence = emitter.source.kind, emitter.input(1), emitter.input(2)
     directions, gates, units = recurrence.shape
     usual = _ACTIVATIONS[kind] * directions
-    bias = emitter.optional(3) or Value.of(constant(np.zeros((directions, 2 * gates)), DType.FLOAT32))
+    bias = emitter.optional(3) or Value.of(zeros((directions, 2 * gates)))
     is_unusual = emitter.optional(7) or any(map(emitter.option, ("clip", "input_forget", "layout")))
     is_stored = all(value.tensor.is_constant for value in (weights, recurrence, bias))
     if is_unusual or not is_stored or emitter.option("activations", usual)[: len(usual)] != usual:
@@ -130,7 +130,7 @@ def _recurrent(emitter: Emitter) -> list[Value]:
     is_fused &= emitter.used.isdisjoint(emitter.source.outputs[2:])
     if not sequence.shape[0] or (not is_fused and sequence.shape[0] > _MAX_UNROLLED_STEPS):
         raise NoCanonicalFormError
-    zeros = Value.of(computed(lambda _: 0, [constant(0)], (directions, sequence.shape[1], units)))
+    blank = Value.of(zeros((directions, sequence.shape[1], units)))
     results = []
     for direction in range(directions):
         biases = _item(emitter, bias, direction)
@@ -141,6 +141,6 @@ def _recurrent(emitter: Emitter) -> list[Value]:
             outputs = _fused_lstm(layer, sequence, is_backward)
             results.append([outputs, _item(emitter, outputs, 0 if is_backward else sequence.shape[0] - 1)])
         else:
-            state = [_item(emitter, start or zeros, direction) for start in starts]
+            state = [_item(emitter, start or blank, direction) for start in starts]
             results.append(_unrolled(layer, sequence, state, is_backward))
     return [_stacked(emitter, list(parts), int(at == 0)) for at, parts in enumerate(zip(*results, strict=True))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from npuperf.graph import DType, Shape, Tensor
 from npuperf.readers.onnx_contrib import is_channels_last
-from npuperf.rewrites.constants import constant
+from npuperf.rewrites.constants import constant, zeros
 from npuperf.rewrites.conversion.elementwise import with_fused_activation
 from npuperf.rewrites.conversion.emitter import (
     Emitter,
@@ -81,7 +81,7 @@ def _convolution(emitter: Emitter) -> Value:
     if groups == ifm.shape[3] > 1:
         kind, options["depth_multiplier"] = "DEPTHWISE_CONV_2D", kernel.shape[0] // groups
         kernel = emitter.stored_as(Value.of(kernel), (3, 1, 2, 0))
-    bias = as_vector(emitter, emitter.optional(2)) or constant(np.zeros(weights.shape[0]), DType.FLOAT32, "bias")
+    bias = as_vector(emitter, emitter.optional(2)) or zeros(weights.shape[:1])
     result = _from_image(emitter, emitter.emit(kind, [ifm, kernel, bias], _output_shape(emitter), **options))
     if residual := emitter.optional(3):
         result = emitter.elementwise("ADD", result, residual)
