@@ -5,6 +5,7 @@ from dataclasses import replace
 from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.ops.counting import blaming
 from npuperf.ops.operands import require
+from npuperf.readers.limits import MAX_OPERATORS, check_count
 from npuperf.readers.onnx_contrib import is_channels_last
 from npuperf.rewrites.conversion import elementwise, movement, normalisation, products, recurrent, windows
 from npuperf.rewrites.conversion.emitter import CONVERTERS, Emitter, NoCanonicalFormError, Value, channels_last
@@ -29,6 +30,7 @@ def converted(graph: Graph) -> Graph:
         emitter.source = operator
         with blaming(operator):
             _convert(emitter, operator)
+        check_count(len(emitter.operators), MAX_OPERATORS, "operators once its recurrent layers are unrolled")
     inputs, outputs = ([emitter.value(tensor) for tensor in end] for end in (graph.inputs, graph.outputs))
     result = Graph(
         graph.name,

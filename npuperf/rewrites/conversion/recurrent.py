@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npuperf.graph import DType, Tensor
+from npuperf.ops.operands import require
 from npuperf.rewrites.constants import computed, constant, zeros
 from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 from npuperf.rewrites.conversion.products import product, swapped
@@ -116,6 +117,7 @@ def _unrolled(layer: _Direction, sequence: Value, state: list[Value], is_backwar
 def _recurrent(emitter: Emitter) -> list[Value]:
     kind, weights, recurrence = emitter.source.kind, emitter.input(1), emitter.input(2)
     directions, gates, units = recurrence.shape
+    require(directions in (1, 2), "its weights must have one direction or two")
     usual = _ACTIVATIONS[kind] * directions
     bias = emitter.optional(3) or Value.of(zeros((directions, 2 * gates)))
     is_unusual = emitter.optional(7) or any(map(emitter.option, ("clip", "input_forget", "layout")))
