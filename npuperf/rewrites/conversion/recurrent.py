@@ -15,6 +15,7 @@ from npuperf.rewrites.conversion.products import product, swapped
 _MAX_UNROLLED_STEPS = 512
 # ONNX stacks an LSTM's gates as input, output, forget, cell. TFLite takes input, forget, cell, output.
 _TFLITE_GATES = (0, 2, 3, 1)
+_GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 _ACTIVATIONS = {"LSTM": ("Sigmoid", "Tanh", "Tanh"), "GRU": ("Sigmoid", "Tanh"), "RNN": ("Tanh",)}
 
 
@@ -120,6 +121,8 @@ def _recurrent(emitter: Emitter) -> list[Value]:
     require(directions in (1, 2), "its weights must have one direction or two")
     usual = _ACTIVATIONS[kind] * directions
     bias = emitter.optional(3) or Value.of(zeros((directions, 2 * gates)))
+    wanted = (directions, _GATES[kind] * units, emitter.input().shape[-1]), (directions, 2 * gates), gates
+    require((weights.shape, bias.shape, _GATES[kind] * units) == wanted, f"its weights must have the shape {wanted[0]}")
     is_unusual = emitter.optional(7) or any(map(emitter.option, ("clip", "input_forget", "layout")))
     is_stored = all(value.tensor.is_constant for value in (weights, recurrence, bias))
     if is_unusual or not is_stored or emitter.option("activations", usual)[: len(usual)] != usual:
