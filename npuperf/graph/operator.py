@@ -40,3 +40,5 @@ class Graph:
     operators: tuple[Operator, ...]
     # What was assumed on the way here, for the user to read.
     notes: tuple[str, ...] = ()
+    # False while the operators still have ONNX's names and layouts.
+    is_canonical: bool = True

@@ -13,6 +13,8 @@ Shape = tuple[int, ...]
 
 class DType(StrEnum):
     BOOL = "bool"
+    INT2 = "int2"
+    UINT2 = "uint2"
     INT4 = "int4"
     UINT4 = "uint4"
     INT8 = "int8"
@@ -23,13 +25,16 @@ class DType(StrEnum):
     UINT32 = "uint32"
     INT64 = "int64"
     UINT64 = "uint64"
+    FLOAT4 = "float4"
+    FLOAT6 = "float6"
+    FLOAT8 = "float8"
     FLOAT16 = "float16"
     BFLOAT16 = "bfloat16"
     FLOAT32 = "float32"
     FLOAT64 = "float64"
     COMPLEX64 = "complex64"
     COMPLEX128 = "complex128"
-    # Strings, resource handles and the like: they take no room in an arena.
+    # Strings, resource handles, and tensors whose shape depends on data: they take no room in an arena.
     OPAQUE = "opaque"
 
     @property
