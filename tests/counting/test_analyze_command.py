@@ -11,10 +11,11 @@ import onnx
 import pytest
 from builders import Net
 from tflite_writer import write_tflite
+from typer import Typer
 from typer.testing import CliRunner
 
 import npuperf
-from npuperf.cli import app
+from npuperf.cli.analyze import analyze
 from npuperf.ops.registry import RULES
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
@@ -38,7 +39,9 @@ def model(tmp_path):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["analyze", *map(str, arguments)], catch_exceptions=False)
+    app = Typer()
+    app.command()(analyze)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def document(*arguments):
