@@ -1,34 +1,51 @@
 """Will a network fit on an NPU, and how fast will it run?"""
 
-from npuperf.analysis import Analysis
-from npuperf.api import advise, analyze, compare, estimate, load_config, load_model
-from npuperf.errors import ConfigError, ModelError, NpuperfError
-from npuperf.estimation import Estimate
-from npuperf.explore.advice import Advice
-from npuperf.explore.comparison import Comparison
-from npuperf.graph import Graph, Operator, Tensor
-from npuperf.hardware import Config
-from npuperf.ops import Counts, load_plugin, register_operator
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Advice",
-    "Analysis",
-    "Comparison",
-    "Config",
-    "ConfigError",
-    "Counts",
-    "Estimate",
-    "Graph",
-    "ModelError",
-    "NpuperfError",
-    "Operator",
-    "Tensor",
-    "advise",
-    "analyze",
-    "compare",
-    "estimate",
-    "load_config",
-    "load_model",
-    "load_plugin",
-    "register_operator",
-]
+if TYPE_CHECKING:
+    from npuperf.analysis import Analysis as Analysis
+    from npuperf.api import advise as advise
+    from npuperf.api import analyze as analyze
+    from npuperf.api import compare as compare
+    from npuperf.api import estimate as estimate
+    from npuperf.api import load_config as load_config
+    from npuperf.api import load_model as load_model
+    from npuperf.errors import ConfigError as ConfigError
+    from npuperf.errors import ModelError as ModelError
+    from npuperf.errors import NpuperfError as NpuperfError
+    from npuperf.estimation import Estimate as Estimate
+    from npuperf.explore.advice import Advice as Advice
+    from npuperf.explore.comparison import Comparison as Comparison
+    from npuperf.graph import Graph as Graph
+    from npuperf.graph import Operator as Operator
+    from npuperf.graph import Tensor as Tensor
+    from npuperf.hardware import Config as Config
+    from npuperf.ops import Counts as Counts
+    from npuperf.ops import load_plugin as load_plugin
+    from npuperf.ops import register_operator as register_operator
+
+# Each name is imported on first use, so that a command loads only what it needs.
+_NAMES_BY_MODULE = {
+    "analysis": ("Analysis",),
+    "api": ("advise", "analyze", "compare", "estimate", "load_config", "load_model"),
+    "errors": ("ConfigError", "ModelError", "NpuperfError"),
+    "estimation": ("Estimate",),
+    "explore.advice": ("Advice",),
+    "explore.comparison": ("Comparison",),
+    "graph": ("Graph", "Operator", "Tensor"),
+    "hardware": ("Config",),
+    "ops": ("Counts", "load_plugin", "register_operator"),
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'npuperf' has no attribute {name!r}")
+    return getattr(import_module(f"npuperf.{_MODULE_OF[name]}"), name)

@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from npuperf.analysis import Analysis
-from npuperf.analysis import analyze as analyze_graph
 from npuperf.estimation import Estimate, estimate_graph
 from npuperf.explore.advice import Advice, advise_on
-from npuperf.explore.comparison import Comparison, compare_results
 from npuperf.graph import Graph, Shape
 from npuperf.hardware import Config, read_config
 from npuperf.readers import read_model
 from npuperf.rewrites import Precision, deployable
+
+# What an estimate does not need is imported where it is used, to keep start-up short.
+if TYPE_CHECKING:
+    from npuperf.analysis import Analysis
+    from npuperf.explore.comparison import Comparison
 
 ModelLike = Graph | str | Path
 ConfigLike = Config | str | Path
@@ -41,8 +44,10 @@ def estimate(
     return estimate_graph(_deployed(_as_graph(model), precision), _as_config(config), cpu_only=cpu_only)
 
 
-def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> Analysis:
+def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> "Analysis":
     """Counts a model's parameters, operations and bytes. `op_costs` is a shipped cost table's name, or a TOML file."""
+    from npuperf.analysis import analyze as analyze_graph
+
     return analyze_graph(_as_graph(model), op_costs=op_costs)
 
 
@@ -51,8 +56,9 @@ def advise(result: Estimate, *, full: bool = True) -> Advice:
     return advise_on(result, full=full)
 
 
-def compare(before: Estimate | str | Path, after: Estimate | str | Path) -> Comparison:
+def compare(before: Estimate | str | Path, after: Estimate | str | Path) -> "Comparison":
     """What changed, and in which passes. A path names a result saved by `npuperf estimate --format json`."""
+    from npuperf.explore.comparison import compare_results
     from npuperf.explore.saved import as_saved, read_saved
 
     sides = ([as_saved(side)] if isinstance(side, Estimate) else read_saved(side) for side in (before, after))

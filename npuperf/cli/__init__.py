@@ -1,19 +1,16 @@
 """The `npuperf` command: one small module a subcommand."""
 
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from npuperf.cli import analyze, compare, configs, estimate
 from npuperf.cli.console import BAD_INPUT, complain
 from npuperf.errors import NpuperfError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(estimate.estimate)
-app.command()(analyze.analyze)
-app.command()(compare.compare)
-app.command()(configs.configs)
+# Each is a module of this package, with a function of the same name.
+COMMANDS = ("estimate", "analyze", "compare", "configs")
 
 
 def _print_version(asked: bool) -> None:
@@ -24,7 +21,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -34,6 +30,10 @@ def _root(
 
 
 def main() -> None:
+    app = typer.Typer(callback=_root, no_args_is_help=True, pretty_exceptions_enable=False)
+    # Only the command that was asked for is imported; help and completion need them all.
+    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+        app.command()(getattr(import_module(f"npuperf.cli.{name}"), name))
     try:
         app(prog_name="npuperf")
     except NpuperfError as error:

@@ -34,7 +34,7 @@ def sram_tradeoff(estimate: Estimate, most_budgets: int) -> tuple[Tradeoff, ...]
     least = ladder.plan(0).sram.size_bytes
     most = max(ladder.budgets[-1], ladder.plan(len(ladder.budgets) - 1).sram.size_bytes, least)
     rungs = sorted({least, *(whole_kib(budget) for budget in (*ladder.budgets[1:-1], most) if budget > least)})
-    chosen = np.unique(np.linspace(0, len(rungs) - 1, most_budgets).round().astype(int))
+    chosen = sorted({round(place) for place in np.linspace(0, len(rungs) - 1, most_budgets).tolist()})
     budgets = np.array(rungs, np.float64)[chosen]
     points = Points(config, len(budgets), {"arena_cache_size": budgets, "Sram_capacity": budgets * np.nan})
     times = summarise(estimate.graph, points, cpu_only=estimate.cpu_only)["inference_time"]

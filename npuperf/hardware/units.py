@@ -19,7 +19,7 @@ CYCLES: Units = {"cycle": 1, "cycles": 1}
 LARGEST = 2**48
 SMALLEST = 1e-9
 
-_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d]*)", re.IGNORECASE)
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d]\w*|)", re.IGNORECASE)
 
 
 def quantity(text: str, units: Units) -> float:
