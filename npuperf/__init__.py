@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from npuperf.api import estimate as estimate
     from npuperf.api import load_config as load_config
     from npuperf.api import load_model as load_model
+    from npuperf.api import sweep as sweep
     from npuperf.errors import ConfigError as ConfigError
     from npuperf.errors import ModelError as ModelError
     from npuperf.errors import NpuperfError as NpuperfError
     from npuperf.estimation import Estimate as Estimate
     from npuperf.explore.advice import Advice as Advice
     from npuperf.explore.comparison import Comparison as Comparison
+    from npuperf.explore.sweeping.run import Sweep as Sweep
     from npuperf.graph import Graph as Graph
     from npuperf.graph import Operator as Operator
     from npuperf.graph import Tensor as Tensor
@@ -28,11 +30,12 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command loads only what it needs.
 _NAMES_BY_MODULE = {
     "analysis": ("Analysis",),
-    "api": ("advise", "analyze", "compare", "estimate", "load_config", "load_model"),
+    "api": ("advise", "analyze", "compare", "estimate", "load_config", "load_model", "sweep"),
     "errors": ("ConfigError", "ModelError", "NpuperfError"),
     "estimation": ("Estimate",),
     "explore.advice": ("Advice",),
     "explore.comparison": ("Comparison",),
+    "explore.sweeping.run": ("Sweep",),
     "graph": ("Graph", "Operator", "Tensor"),
     "hardware": ("Config",),
     "ops": ("Counts", "load_plugin", "register_operator"),

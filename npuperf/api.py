@@ -1,6 +1,6 @@
 """The public functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,9 +16,12 @@ from npuperf.rewrites import Precision, deployable
 if TYPE_CHECKING:
     from npuperf.analysis import Analysis
     from npuperf.explore.comparison import Comparison
+    from npuperf.explore.sweeping.run import Sweep
 
 ModelLike = Graph | str | Path
 ConfigLike = Config | str | Path
+
+DEFAULT_FRONT = ("inference_time", "area")
 
 
 def load_model(
@@ -49,6 +52,45 @@ def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> "Analysis"
     from npuperf.analysis import analyze as analyze_graph
 
     return analyze_graph(_as_graph(model), op_costs=op_costs)
+
+
+def sweep(
+    models: ModelLike | Sequence[ModelLike],
+    config: ConfigLike | Sequence[str | Path] | Mapping[str, ConfigLike],
+    vary: Mapping[str, str | Iterable[object]],
+    *,
+    require: Iterable[str] = (),
+    minimise: str = "inference_time",
+    pareto: Sequence[str] = DEFAULT_FRONT,
+    sample: int | None = None,
+    seed: int = 0,
+    precision: Precision = "int8",
+    cpu_only: bool = False,
+    output: str | Path | None = None,
+    resume: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> "Sweep":
+    """Estimates every model at every point of a grid. docs/sweeps.md describes the arguments.
+
+    Several configs are alternatives. With `output`, rows stream to that file; without it they stay in memory.
+    """
+    from npuperf.explore.sweeping.request import make_job
+    from npuperf.explore.sweeping.run import MemoryStore, run_sweep
+    from npuperf.explore.sweeping.space import Space
+    from npuperf.report.sweep_files import FileStore
+
+    listed = [models] if isinstance(models, Graph | str | Path) else models
+    graphs = [_deployed(_as_graph(model), precision) for model in listed]
+    if isinstance(config, Config | str | Path):
+        config = {"": config}
+    named = config if isinstance(config, Mapping) else {str(file): file for file in config}
+    configs = {name: _as_config(one) for name, one in named.items()}
+    job = make_job(graphs, configs, vary.items(), require=require, minimise=minimise, pareto=pareto, cpu_only=cpu_only)
+    space = Space(job.axes, sample, seed)
+    store = FileStore(Path(output), job, space, resume=resume) if output else MemoryStore()
+    return run_sweep(job, space, store, jobs, scheduler, progress)
 
 
 def advise(result: Estimate, *, full: bool = True) -> Advice:

@@ -10,7 +10,7 @@ from npuperf.cli.console import BAD_INPUT, complain
 from npuperf.errors import NpuperfError
 
 # Each is a module of this package, with a function of the same name.
-COMMANDS = ("estimate", "analyze", "compare", "configs")
+COMMANDS = ("estimate", "analyze", "sweep", "compare", "configs")
 
 
 def _print_version(asked: bool) -> None:

@@ -6,6 +6,7 @@ from npuperf.report.plain import printable
 
 REQUIREMENT_NOT_MET = 1
 BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def note(message: str) -> None:

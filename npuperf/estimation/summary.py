@@ -68,6 +68,10 @@ def silicon_area(run: Run) -> Array:
     return area_mm2(run.points, np.where(np.isfinite(budget), budget, run.plan.sram.size_bytes))
 
 
+def arena_cache_kib(size_bytes: Array) -> Array:
+    return np.where(np.isnan(size_bytes), _NO_BUDGET_BYTES, size_bytes) / _KIB
+
+
 def _whole(values: Array) -> NDArray[np.int64]:
     # The cap is only reached by memories so slow that the figure means nothing anyway.
     return np.minimum(values, 2.0**62).astype(np.int64)
@@ -121,7 +125,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "system_config": config.names.system_config,
         "memory_mode": config.names.memory_mode,
         "core_clock": clock_hz,
-        "arena_cache_size": np.nan_to_num(points["arena_cache_size"], nan=_NO_BUDGET_BYTES) / _KIB,
+        "arena_cache_size": arena_cache_kib(points["arena_cache_size"]),
         **{f"{area.column}_bandwidth": peak_gib_per_second(area) for area in Area},
         "weights_storage_area": config.constants.area.label,
         "feature_map_storage_area": config.arena.area.label,

@@ -4,13 +4,13 @@ import configparser
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
-from npuperf import configs
 from npuperf.errors import ConfigError
 from npuperf.hardware.keys import KEYS, closest, lookup
 
-SHIPPED = Path(configs.__file__).parent
+SHIPPED = Path(str(files("npuperf.configs")))
 DEFAULTS = "Defaults"
 # The kind of section that each selection key names.
 SECTION_KINDS = {

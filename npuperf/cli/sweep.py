@@ -1,0 +1,176 @@
+"""`npuperf sweep`."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from npuperf import api
+from npuperf.cli import hardware_options as hardware
+from npuperf.cli import shapes
+from npuperf.cli.console import BAD_INPUT, INTERRUPTED, REQUIREMENT_NOT_MET, complain, note
+from npuperf.cli.model_options import CpuOnly, Models, each_network
+from npuperf.errors import NpuperfError
+from npuperf.explore.sweeping.run import Sweep
+from npuperf.explore.sweeping.space import CONFIG_AXIS
+from npuperf.explore.sweeping.spec import Spec, read_spec
+from npuperf.hardware.ini import DEFAULTS, locate, read_document
+from npuperf.report.files import write_files
+from npuperf.report.sweep_text import sweep_text
+from npuperf.rewrites import Precision
+
+_PANEL = "Sweep"
+MAX_HTML_ROWS = 250_000
+
+
+def sweep(
+    models: Models = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUES", help="a,b,c or start:stop:step or start:stop:x2.", rich_help_panel=_PANEL),
+    ] = None,
+    output: Annotated[Path | None, Option(help="A .csv or .parquet file.", rich_help_panel=_PANEL)] = None,
+    spec: Annotated[Path | None, Option(help="A TOML file; flags add to it.", rich_help_panel=_PANEL)] = None,
+    require: Annotated[
+        list[str] | None, Option(help="Such as 'inference_time<=5ms', for every model.", rich_help_panel=_PANEL)
+    ] = None,
+    minimise: Annotated[
+        str | None, Option(help="What the best point has least of. Default: inference_time.", rich_help_panel=_PANEL)
+    ] = None,
+    pareto: Annotated[
+        list[str] | None, Option(help="The front's objectives. Default: inference_time,area.", rich_help_panel=_PANEL)
+    ] = None,
+    sample: Annotated[int | None, Option(help="Take this many points at random.", rich_help_panel=_PANEL)] = None,
+    seed: Annotated[int | None, Option(help="The sample's seed. Default: 0.", rich_help_panel=_PANEL)] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with an interrupted sweep.", rich_help_panel=_PANEL)
+    ] = False,
+    jobs: Annotated[int | None, Option(min=1, help="Processes. Default: all cores.", rich_help_panel=_PANEL)] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.", rich_help_panel=_PANEL)
+    ] = None,
+    html: Annotated[bool, Option("--html", help="Write a page beside the output.", rich_help_panel=_PANEL)] = False,
+    config: hardware.Configs = None,
+    accelerator_config: hardware.AcceleratorConfig = None,
+    system_config: hardware.SystemConfig = None,
+    memory_mode: hardware.MemoryMode = None,
+    optimise: hardware.Optimise = None,
+    arena_cache_size: hardware.ArenaCacheSize = None,
+    host: hardware.Host = None,
+    settings: hardware.Settings = None,
+    dims: shapes.Dims = None,
+    input_shapes: shapes.InputShapes = None,
+    plugins: shapes.Plugins = None,
+    precision: Annotated[Precision | None, Option(help="What a float model is quantised to. Default: int8.")] = None,
+    cpu_only: CpuOnly = False,
+) -> None:
+    """Estimate models over a grid of designs, and find the best ones."""
+    written = read_spec(spec) if spec else Spec()
+    if not (output := output or (Path(written.output) if written.output else None)):
+        raise NpuperfError("a sweep needs a file for its rows: add --output FILE.csv")
+    flags = {"accelerator_config": accelerator_config, "system_config": system_config, "memory_mode": memory_mode}
+    flags |= {"optimise": optimise, "arena_cache_size": arena_cache_size, "host": host}
+    overrides = {**written.set, **hardware.overrides(settings, **flags)}
+    axes = _axes(written, vary or ())
+    files = _alternatives(config or written.config or [hardware.DEFAULT_CONFIG])
+    configs = {"+".join(group): hardware.config_from(group, overrides) for group in files}
+    loaded = list(
+        each_network(
+            [*map(Path, written.models), *(models or ())],
+            [*written.dim, *(dims or ())],
+            [*written.input_shape, *(input_shapes or ())],
+            lambda graph: graph,
+        )
+    )
+    if None in loaded:
+        # Requirements hold across all models, so a sweep of the rest would answer another question.
+        raise Exit(BAD_INPUT)
+    objectives = [name for names in pareto or written.pareto for name in names.split(",")]
+    try:
+        with _progress_bar() as progress:
+            result = api.sweep(
+                list(filter(None, loaded)),
+                configs,
+                axes,
+                require=[*written.require, *(require or ())],
+                minimise=minimise or written.minimise or "inference_time",
+                pareto=objectives or api.DEFAULT_FRONT,
+                sample=written.sample if sample is None else sample,
+                seed=(written.seed or 0) if seed is None else seed,
+                precision=precision or written.precision or "int8",
+                cpu_only=cpu_only or written.cpu_only,
+                output=output,
+                resume=resume,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        complain(NpuperfError(f"interrupted: any finished rows are in {output}; run it again with --resume to go on"))
+        raise Exit(INTERRUPTED) from None
+    for remark in result.notes:
+        note(remark)
+    sys.stdout.write(sweep_text(result))
+    note(f"wrote {output}")
+    if html:
+        _write_page(result, output.with_suffix(".html"))
+    if result.job.requirements and result.best_point is None:
+        raise Exit(REQUIREMENT_NOT_MET)
+
+
+def _axes(spec: Spec, flags: Sequence[str]) -> dict[str, str | list[object]]:
+    axes: dict[str, str | list[object]] = {
+        key: list(values) if isinstance(values, list) else str(values) for key, values in spec.vary.items()
+    }
+    given = set()
+    for flag in flags:
+        key, has_values, values = (part.strip() for part in flag.partition("="))
+        if not has_values or key in given or key.lower() == CONFIG_AXIS:
+            raise NpuperfError(
+                f"--vary {flag}: write each key once, as in --vary core_clock=200MHz,400MHz; repeat --config to vary that"
+            )
+        given.add(key)
+        axes[key] = values
+    return axes
+
+
+def _alternatives(files: Sequence[str]) -> list[list[str]]:
+    """A file with its own [Defaults] is a whole design. Any other adds to the one before it, as in `estimate`."""
+    groups: list[list[str]] = []
+    for file in files:
+        if not groups or (Path(file).name != "vela.ini" and read_document(locate(file)).get(DEFAULTS)):
+            groups.append([])
+        groups[-1].append(file)
+    return groups
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    # No thread redraws it, because workers are forked while it shows.
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Points")
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+
+
+def _write_page(result: Sweep, path: Path) -> None:
+    from npuperf.report.sweep_page import sweep_html
+
+    networks = len(result.job.graphs)
+    if result.points * networks > MAX_HTML_ROWS:
+        raise NpuperfError(f"a page holds at most {MAX_HTML_ROWS:,} rows: sweep again with --sample for --html")
+    front = set(result.front_points)
+    on_front = [row // networks in front for row in range(result.points * networks)]
+    varied = [axis.key for axis in result.job.axes]
+    objectives = [one.column for one in result.job.front_objectives]
+    write_files({path: sweep_html(result.table, varied, objectives, on_front, path.stem)})
+    note(f"wrote {path}")

@@ -1,0 +1,116 @@
+"""What a sweep estimates, and the rows that some of its points give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npuperf.errors import NpuperfError
+from npuperf.estimation import summarise
+from npuperf.estimation.summary import arena_cache_kib
+from npuperf.explore.columns import summary_types
+from npuperf.explore.requirements import Requirement
+from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Positions
+from npuperf.graph import Graph
+from npuperf.hardware import Config, Points, with_settings
+from npuperf.hardware.dump import value_text
+
+MEETS = "meets_requirements"
+REASON = "reason"
+
+
+@dataclass(frozen=True)
+class Objective:
+    column: str
+    is_maximised: bool = False
+
+    def __str__(self) -> str:
+        return "max:" * self.is_maximised + self.column
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One row for each point and network, the networks of a point together."""
+
+    columns: dict[str, NDArray[Any]]
+    # False where the point is no valid design, and so has no figures.
+    is_valid: NDArray[np.bool_]
+    # The columns that even such a row has.
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    graphs: tuple[Graph, ...]
+    configs: Mapping[str, Config]
+    axes: tuple[Axis, ...]
+    requirements: tuple[Requirement, ...]
+    goal: Objective
+    front_objectives: tuple[Objective, ...]
+    cpu_only: bool
+
+    def config_at(self, position: NDArray[np.int64]) -> Config:
+        """The config of the point that has these of each axis's values."""
+        settings = {axis.key: axis.values[index] for axis, index in zip(self.axes, position.tolist(), strict=True)}
+        return with_settings(self.configs[settings.pop(CONFIG_AXIS, next(iter(self.configs)))], settings)
+
+    def rows(self, positions: Positions) -> Rows:
+        points, networks = positions.shape[1], len(self.graphs)
+        figures = {name: np.zeros((points, networks), kind) for name, kind in summary_types().items()}
+        reasons = np.full((points, networks), "", object)
+        for axis, indices in zip(self.axes, positions, strict=True):
+            if any(axis.faults):
+                reasons = np.where(reasons == "", np.array(axis.faults, object)[indices, None], reasons)
+
+        own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
+        starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
+        for group in np.split(np.arange(points), starts):
+            chosen = group[reasons[group, 0] == ""]
+            for network, graph in enumerate(self.graphs if len(chosen) else ()):
+                try:
+                    columns = summarise(graph, self._points(positions[:, chosen]), cpu_only=self.cpu_only)
+                except NpuperfError as error:
+                    reasons[chosen, network] = str(error)
+                    continue
+                for name, values in columns.items():
+                    figures[name][chosen, network] = values
+        figures["network"][:] = [graph.name for graph in self.graphs]
+
+        is_valid = reasons == ""
+        misses = is_valid & ~figures["fits"]
+        reasons[misses] = [f"does not fit: misses by {size} bytes" for size in figures["misses_by_bytes"][misses]]
+        for requirement in self.requirements:
+            reasons[(reasons == "") & ~requirement.holds(figures)] = f"fails {requirement.text}"
+        meets = np.repeat((reasons == "").all(axis=1), networks)
+        varied = {
+            axis.key: np.repeat(_labels(axis)[indices], networks)
+            for axis, indices in zip(self.axes, positions, strict=True)
+        }
+        table = varied | {name: values.ravel() for name, values in figures.items() if name not in varied}
+        table |= {MEETS: meets, REASON: reasons.ravel()}
+        return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON))
+
+    def _points(self, positions: Positions) -> Points:
+        varied = {
+            axis.key: _numbers(axis)[indices]
+            for axis, indices in zip(self.axes, positions, strict=True)
+            if axis.broadcasts
+        }
+        return Points(self.config_at(positions[:, 0]), positions.shape[1], varied)
+
+
+def _numbers(axis: Axis) -> NDArray[np.float64]:
+    return np.array([value if isinstance(value, int | float) else np.nan for value in axis.values], np.float64)
+
+
+def _labels(axis: Axis) -> NDArray[Any]:
+    """The axis's column. Where the summary has one of the same name, this stands for it, and so has its unit."""
+    if axis.key == "arena_cache_size":
+        return arena_cache_kib(_numbers(axis))
+    if all(type(value) is int for value in axis.values):
+        return np.array(axis.values, np.int64)
+    if all(type(value) in (int, float) for value in axis.values):
+        return _numbers(axis)
+    return np.array([value_text(value) for value in axis.values], object)

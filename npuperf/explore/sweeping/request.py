@@ -1,0 +1,37 @@
+"""Builds a sweep's job from what the user asked for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from npuperf.errors import NpuperfError
+from npuperf.explore.columns import numeric_column
+from npuperf.explore.requirements import parse_requirement
+from npuperf.explore.sweeping.job import Job, Objective
+from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, make_axis
+from npuperf.graph import Graph
+from npuperf.hardware import Config
+
+
+def _objective(text: str) -> Objective:
+    direction, _, column = text.strip().lower().rpartition(":")
+    if direction not in ("", "min", "max"):
+        raise NpuperfError(f"cannot read the objective {text!r}: write a column, or max:COLUMN to maximise it")
+    return Objective(numeric_column(column), is_maximised=direction == "max")
+
+
+def make_job(
+    graphs: Sequence[Graph],
+    configs: Mapping[str, Config],
+    vary: Iterable[tuple[str, str | Iterable[object]]],
+    *,
+    require: Iterable[str],
+    minimise: str,
+    pareto: Sequence[str],
+    cpu_only: bool,
+) -> Job:
+    if not (graphs and configs and pareto):
+        raise NpuperfError("a sweep needs at least one model, one config and one objective")
+    axes = [Axis(CONFIG_AXIS, tuple(configs), ("",) * len(configs))] if len(configs) > 1 else []
+    axes += [make_axis(key, values) for key, values in vary]
+    requirements = tuple(map(parse_requirement, require))
+    objectives = tuple(dict.fromkeys(map(_objective, pareto)))
+    return Job(tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only)

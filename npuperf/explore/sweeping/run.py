@@ -1,0 +1,171 @@
+"""Runs a sweep into a store of rows, and owns the result."""
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import add
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from npuperf.errors import ConfigError
+from npuperf.explore.sweeping.job import Job, Rows
+from npuperf.explore.sweeping.ranking import Ranking
+from npuperf.explore.sweeping.space import CONFIG_AXIS, Space
+from npuperf.explore.sweeping.workers import Encoder, Finished, run_chunks
+from npuperf.graph import Graph
+from npuperf.schedule.lowering.cpu import cpu_caveats
+from npuperf.schedule.support import place
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = Mapping[str, Any]
+
+
+class Store(Protocol):
+    """Where finished chunks go."""
+
+    @property
+    def encode(self) -> Encoder:
+        """Runs in the workers."""
+
+    def finished(self) -> Collection[int]: ...
+    def keep(self, finished: Finished) -> None: ...
+    def ranking(self, chunk: int) -> Ranking: ...
+    def close(self, *, is_complete: bool) -> None: ...
+    def table(self) -> "pd.DataFrame": ...
+
+
+def as_frame(rows: Rows) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(rows.columns)
+    if not rows.is_valid.all():
+        figures = [name for name in frame if name not in rows.labels]
+        frame[figures] = frame[figures].mask(np.repeat(~rows.is_valid[:, None], len(figures), axis=1))
+    return frame
+
+
+def _unchanged(rows: Rows) -> Rows:
+    return rows
+
+
+class MemoryStore:
+    encode = staticmethod(_unchanged)
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, Finished] = {}
+
+    def finished(self) -> Collection[int]:
+        return self._chunks.keys()
+
+    def keep(self, finished: Finished) -> None:
+        self._chunks[finished.chunk] = finished
+
+    def ranking(self, chunk: int) -> Ranking:
+        return self._chunks[chunk].ranking
+
+    def close(self, *, is_complete: bool) -> None:
+        """There is nothing to put together."""
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.concat([as_frame(self._chunks[chunk].encoded) for chunk in sorted(self._chunks)], ignore_index=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A point is one design. It has a row for each network, and counts only if it suits them all."""
+
+    points: int
+    valid_points: int
+    # Valid points that fit and meet every requirement. The best point and the front are among these.
+    feasible_points: int
+    # For each varied key, most influential first: the mean time at its worst value over that at its best.
+    influence: Mapping[str, float]
+    notes: tuple[str, ...]
+    front_points: tuple[int, ...] = field(repr=False)
+    best_point: int | None = field(repr=False)
+    job: Job = field(repr=False)
+    space: Space = field(repr=False)
+    _store: Store = field(repr=False)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """Every row. This loads the whole sweep into memory."""
+        return self._store.table()
+
+    @property
+    def front(self) -> "pd.DataFrame":
+        """The rows of the points on the Pareto front."""
+        return as_frame(self.job.rows(self.space.positions(list(self.front_points))))
+
+    @property
+    def best(self) -> "pd.DataFrame":
+        """The best point's rows; none if no point is feasible."""
+        chosen = [] if self.best_point is None else [self.best_point]
+        return as_frame(self.job.rows(self.space.positions(chosen)))
+
+    def _repr_html_(self) -> str:
+        heading = f"<p>{self.feasible_points:,} of {self.points:,} points are feasible. The Pareto front:</p>"
+        shown = [*(axis.key for axis in self.job.axes), "network", *(one.column for one in self.job.front_objectives)]
+        return heading + self.front[list(dict.fromkeys([*shown, "bound"]))].to_html(max_rows=40)
+
+
+def run_sweep(
+    job: Job, space: Space, store: Store, jobs: int | None, scheduler: str | None, progress: Callable[[int, int], None]
+) -> Sweep:
+    """`progress` is told how many points are done, and of how many."""
+    finished = set(store.finished())
+    done = sum(len(space.numbers(chunk)) for chunk in finished)
+    progress(done, space.size)
+    remaining = [chunk for chunk in space.chunks if chunk not in finished]
+    try:
+        for chunk in run_chunks(job, space, remaining, store.encode, jobs or _cores(), scheduler):
+            store.keep(chunk)
+            done += len(space.numbers(chunk.chunk))
+            progress(done, space.size)
+    except KeyboardInterrupt:
+        store.close(is_complete=False)
+        raise
+    # Sums of floats depend on their order, so chunks are always added up in the same one.
+    ranking = reduce(add, map(store.ranking, space.chunks))
+    store.close(is_complete=True)
+    ratios = dict(zip((axis.key for axis in job.axes), ranking.time_ratios(), strict=True))
+    return Sweep(
+        points=space.size,
+        valid_points=int(ranking.counts[0]),
+        feasible_points=int(ranking.counts[1]),
+        influence=dict(sorted(ratios.items(), key=lambda item: -item[1])),
+        notes=_notes(job),
+        front_points=tuple(map(int, ranking.front[:, -1])),
+        best_point=int(ranking.best[0, -1]) if len(ranking.best) else None,
+        job=job,
+        space=space,
+        _store=store,
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _notes(job: Job) -> tuple[str, ...]:
+    """What was assumed about each network, and about each config at the first valid value of every key."""
+    notes = [f"{graph.name}: {note}" for graph in job.graphs for note in _network_notes(graph, job)]
+    first = np.array([axis.faults.index("") for axis in job.axes], np.int64)
+    is_config = np.array([axis.key == CONFIG_AXIS for axis in job.axes], bool)
+    for index, config in enumerate(job.configs.values()):
+        try:
+            notes += job.config_at(np.where(is_config, index, first)).notes
+        except ConfigError:
+            notes += config.notes
+    return tuple(dict.fromkeys(notes))
+
+
+def _network_notes(graph: Graph, job: Job) -> Sequence[str]:
+    on_cpu = graph.operators if job.cpu_only else place(graph, next(iter(job.configs.values())).npu.support)
+    return (*graph.notes, *cpu_caveats(on_cpu))

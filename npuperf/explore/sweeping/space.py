@@ -1,0 +1,141 @@
+"""The points of a sweep: a grid over some keys, or a seeded sample of it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npuperf.errors import ConfigError, NpuperfError
+from npuperf.hardware import BROADCAST_KEYS
+from npuperf.hardware.keys import Key, find_key
+from npuperf.hardware.units import BYTES, CYCLES, HERTZ, SECONDS, quantity
+
+MAX_POINTS = 100_000_000
+MAX_AXIS_VALUES = 100_000
+# Not a key: the axis along which whole configs vary.
+CONFIG_AXIS = "config"
+_CHUNK_POINTS = 2048
+_FEWEST_CHUNK_POINTS = 16
+
+Positions = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    # In base units where they are valid, and else as they were written.
+    values: tuple[Any, ...]
+    # For each value, why it is invalid, or nothing.
+    faults: tuple[str, ...]
+
+    @property
+    def broadcasts(self) -> bool:
+        """Whether its values can share one config. Whether no writes in flight is valid depends on the memory mode."""
+        return self.key in BROADCAST_KEYS and not (self.key.endswith("max_writes") and 0 in self.values)
+
+
+def make_axis(name: str, values: str | Iterable[object]) -> Axis:
+    """`values` are given one by one, or as `a,b,c`, `start:stop:step` or `start:stop:x2`."""
+    key = find_key(name)
+    written = _expand(key, values) if isinstance(values, str) else values
+    checked: dict[Any, str] = {}
+    for value in written:
+        try:
+            checked[key.parse(value.item() if isinstance(value, np.generic) else value)] = ""
+        except ConfigError as error:
+            checked[value if isinstance(value, int | float) else str(value)] = str(error)
+        if len(checked) > MAX_AXIS_VALUES:
+            raise NpuperfError(f"{key.name} has over {MAX_AXIS_VALUES:,} values: use a larger step")
+    if all(checked.values()):
+        raise ConfigError(next(iter(checked.values()), f"{key.name} has no values: give some, as in a,b,c"))
+    return Axis(key.name, tuple(checked), tuple(checked.values()))
+
+
+def _expand(key: Key, text: str) -> list[object]:
+    if ":" not in text:
+        return [item.strip() for item in text.split(",") if item.strip()]
+    parts = [part.strip() for part in text.split(":")]
+    usage = f"{key.name}={text}: write a range as start:stop:step or start:stop:x2, rising"
+    if len(parts) != 3:
+        raise NpuperfError(usage)
+    is_geometric = parts[2][:1] in ("x", "X")
+    start, stop, step = (_number(key, part) for part in (*parts[:2], parts[2][is_geometric:]))
+    if stop < start or step <= is_geometric or (is_geometric and start <= 0):
+        raise NpuperfError(usage)
+    values: list[object] = []
+    # Decimal steps land on the stop exactly, where binary ones can overshoot it.
+    while start <= stop and len(values) <= MAX_AXIS_VALUES:
+        values.append(float(start))
+        start = start * step if is_geometric else start + step
+    return values
+
+
+def _number(key: Key, text: str) -> Decimal:
+    try:
+        value = quantity(text, {**BYTES, **HERTZ, **SECONDS, **CYCLES})
+    except ValueError:
+        raise NpuperfError(f"{key.name}: {text!r} in the range is not a number, with or without a unit") from None
+    if unit := re.search(r"[^\W\d]+$", text):
+        key.parse(f"1{unit[0]}")
+    return Decimal(repr(value))
+
+
+@dataclass(frozen=True)
+class Space:
+    """Points are numbered with the axes that need a schedule of their own outermost, so that chunks share one."""
+
+    axes: tuple[Axis, ...]
+    sample: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        keys = [axis.key for axis in self.axes]
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise NpuperfError(f"{twice} is varied twice: give all its values at once")
+        if (self.sample is not None and self.sample < 1) or self.seed < 0:
+            raise NpuperfError("a sample needs at least one point, and a seed of 0 or more")
+        if self.size > MAX_POINTS or self.grid_size >= 2**63:
+            raise NpuperfError(
+                f"the grid has {self.grid_size:,} points, and a sweep takes at most {MAX_POINTS:,} from one of "
+                "under 2^63: use fewer values, or --sample N"
+            )
+
+    @property
+    def grid_size(self) -> int:
+        return prod(len(axis.values) for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return min(self.sample or self.grid_size, self.grid_size)
+
+    @cached_property
+    def _sampled(self) -> Positions:
+        return np.sort(np.random.default_rng(self.seed).choice(self.grid_size, self.size, replace=False))
+
+    @property
+    def _chunk_points(self) -> int:
+        """Fewer where few points share a schedule, so that a chunk never takes long."""
+        sharing = prod(len(axis.values) for axis in self.axes if axis.broadcasts) * self.size // self.grid_size
+        return min(_CHUNK_POINTS, _FEWEST_CHUNK_POINTS * max(sharing, 1))
+
+    @property
+    def chunks(self) -> range:
+        return range(-(-self.size // self._chunk_points))
+
+    def numbers(self, chunk: int) -> range:
+        """The points of a chunk, counted along the output."""
+        return range(chunk * self._chunk_points, min((chunk + 1) * self._chunk_points, self.size))
+
+    def positions(self, numbers: Sequence[int]) -> Positions:
+        """Axes x points: which of each axis's values a point has."""
+        in_grid = np.array(numbers, np.int64) if self.size == self.grid_size else self._sampled[numbers]
+        positions = np.zeros((len(self.axes), len(numbers)), np.int64)
+        for index in reversed(sorted(range(len(self.axes)), key=lambda index: self.axes[index].broadcasts)):
+            in_grid, positions[index] = np.divmod(in_grid, len(self.axes[index].values))
+        return positions

@@ -1,0 +1,66 @@
+"""A sweep written down as a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from npuperf.errors import NpuperfError
+from npuperf.hardware.keys import closest, first_problem
+from npuperf.rewrites import Precision
+
+Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Scalar = bool | int | float | str
+
+
+class Spec(BaseModel):
+    """Each field does what the flag of its name does."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    models: Texts = []
+    config: Texts = []
+    vary: dict[str, list[Scalar] | Scalar] = {}
+    set: dict[str, Scalar] = {}
+    require: Texts = []
+    minimise: str | None = None
+    pareto: Texts = []
+    sample: int | None = None
+    seed: int | None = None
+    precision: Annotated[Precision | None, BeforeValidator(lambda value: str(value).lower())] = None
+    cpu_only: bool = False
+    dim: Texts = []
+    input_shape: Texts = []
+    output: str | None = None
+
+
+def read_spec(path: Path) -> Spec:
+    """Files that it names are found from its own folder."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise NpuperfError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise NpuperfError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "text and values with units need quotes, decimals a point, and comments a #"
+        raise NpuperfError(f"{path} is not valid TOML: {error}; {hint}") from None
+    entries: dict[str, Any] = {}
+    for name, value in written.items():
+        key = name.strip().lower().replace("-", "_")
+        if key not in Spec.model_fields:
+            near = closest(key, Spec.model_fields)
+            hint = f"did you mean {near}?" if near else "hardware keys go under [set] or [vary]"
+            raise NpuperfError(f"{path}: unknown key {name!r}: {hint}")
+        if entries.setdefault(key, value) is not value:
+            raise NpuperfError(f"{path} sets {key} twice: keep one")
+    try:
+        spec = Spec.model_validate(entries)
+    except ValidationError as error:
+        raise NpuperfError(f"{path}: {error.errors()[0]['loc'][0]}: {first_problem(error)}") from None
+    spec.models = [str(path.parent / model) for model in spec.models]
+    # A config that is not there is the name of a shipped one.
+    spec.config = [str(path.parent / name) if (path.parent / name).exists() else name for name in spec.config]
+    spec.output = spec.output and str(path.parent / spec.output)
+    return spec
