@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from measured import Run, cpu_runs, npu_runs
-from scipy.optimize import least_squares
 
-# The estimate has kinks, so slopes are taken over a wide step, in the logarithm of each constant.
-STEP = 0.05
+from npuperf.explore.fitting import minimise
+
 # A constant that doubles costs as much as one run that is 2% off, so those that the runs cannot see stay put.
 PULL_TO_START = 0.03
 SHARES = ("overlap_loss", "port_balance", "stream_occupancy")
@@ -85,21 +84,7 @@ def fit(group: Group, runs: Sequence[Run]) -> dict[str, float]:
         misses = [np.log1p(errors_with(run, constants)) for run in runs]
         return np.vstack([*misses, PULL_TO_START * (points - start[:, None])])
 
-    def slopes(point: np.ndarray) -> np.ndarray:
-        steps = STEP * np.eye(len(point))
-        above, below = np.split(residuals(point[:, None] + np.hstack([steps, -steps])), 2, axis=1)
-        return (above - below) / (2 * STEP)
-
-    best = least_squares(
-        lambda point: residuals(point[:, None])[:, 0],
-        start,
-        slopes,
-        loss="soft_l1",
-        f_scale=0.05,
-        ftol=1e-3,
-        max_nfev=25,
-    )
-    values = dict(zip(group.start, np.exp(best.x).tolist(), strict=True))
+    values = dict(zip(group.start, np.exp(minimise(residuals, start)).tolist(), strict=True))
     return {name: min(value, 1) if name in SHARES else value for name, value in values.items()}
 
 

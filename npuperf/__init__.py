@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from npuperf.analysis import Analysis as Analysis
     from npuperf.api import advise as advise
     from npuperf.api import analyze as analyze
+    from npuperf.api import calibrate as calibrate
     from npuperf.api import compare as compare
     from npuperf.api import estimate as estimate
     from npuperf.api import load_config as load_config
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from npuperf.errors import NpuperfError as NpuperfError
     from npuperf.estimation import Estimate as Estimate
     from npuperf.explore.advice import Advice as Advice
+    from npuperf.explore.calibration import Calibration as Calibration
     from npuperf.explore.comparison import Comparison as Comparison
     from npuperf.explore.sweeping.run import Sweep as Sweep
     from npuperf.graph import Graph as Graph
@@ -30,10 +32,11 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command loads only what it needs.
 _NAMES_BY_MODULE = {
     "analysis": ("Analysis",),
-    "api": ("advise", "analyze", "compare", "estimate", "load_config", "load_model", "sweep"),
+    "api": ("advise", "analyze", "calibrate", "compare", "estimate", "load_config", "load_model", "sweep"),
     "errors": ("ConfigError", "ModelError", "NpuperfError"),
     "estimation": ("Estimate",),
     "explore.advice": ("Advice",),
+    "explore.calibration": ("Calibration",),
     "explore.comparison": ("Comparison",),
     "explore.sweeping.run": ("Sweep",),
     "graph": ("Graph", "Operator", "Tensor"),

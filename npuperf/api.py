@@ -15,6 +15,7 @@ from npuperf.rewrites import Precision, deployable
 # What an estimate does not need is imported where it is used, to keep start-up short.
 if TYPE_CHECKING:
     from npuperf.analysis import Analysis
+    from npuperf.explore.calibration import Calibration
     from npuperf.explore.comparison import Comparison
     from npuperf.explore.sweeping.run import Sweep
 
@@ -91,6 +92,18 @@ def sweep(
     space = Space(job.axes, sample, seed)
     store = FileStore(Path(output), job, space, resume=resume) if output else MemoryStore()
     return run_sweep(job, space, store, jobs, scheduler, progress)
+
+
+def calibrate(
+    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = "int8"
+) -> "Calibration":
+    """Fits a config to a CSV file of measurements: the parameters in `fit`, or those that the rows call for."""
+    from npuperf.explore.calibration import calibrate_config
+    from npuperf.explore.measurements import read_measurements
+
+    rows = read_measurements(Path(measurements))
+    graphs = {path: deployable(load_model(path), precision) for path in dict.fromkeys(row.model for row in rows)}
+    return calibrate_config(_as_config(config), rows, graphs, fit)
 
 
 def advise(result: Estimate, *, full: bool = True) -> Advice:

@@ -10,4 +10,4 @@ class ModelError(NpuperfError):
 
 
 class ConfigError(NpuperfError):
-    """A hardware description that is missing, malformed or impossible."""
+    """A hardware description, or another file of settings, that is missing, malformed or impossible."""

@@ -1,6 +1,5 @@
 """Tables of what each kind of operation costs, which turn counts into one weighted cost."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from npuperf.errors import ConfigError
 from npuperf.hardware.ini import SHIPPED
 from npuperf.hardware.keys import closest
 from npuperf.ops import Counts
+from npuperf.text_files import read_toml
 
 # Each key of a table, with the field of Counts that it weighs.
 KINDS = {
@@ -26,6 +26,7 @@ KINDS = {
     "trigonometric": "trigonometrics",
 }
 _PREFIX = "op-costs-"
+_SYNTAX = "write lines such as `divide = 4.5`, with a decimal point, no unit, and # before a title or comment"
 _MAX_COST = 10**12
 
 
@@ -47,7 +48,7 @@ def read_op_costs(source: str | Path) -> OpCosts:
     path = shipped.get(source.lower(), Path(source)) if isinstance(source, str) else source
     if not path.is_file():
         raise ConfigError(f"there is no cost table '{source}': name a TOML file, or one of {', '.join(shipped)}")
-    entries = _entries(path)
+    entries = read_toml(path, _SYNTAX)
     origin = str(entries.pop("origin", f"The file {path.name}, which states no origin."))
     if not entries:
         raise ConfigError(f"{path} holds no costs: write lines such as `divide = 4`")
@@ -56,27 +57,6 @@ def read_op_costs(source: str | Path) -> OpCosts:
         origin += f" From the default table: {', '.join(missing)}."
         costs = {**read_op_costs("default").costs, **costs}
     return OpCosts(path.stem.removeprefix(_PREFIX), origin, costs)
-
-
-def _entries(path: Path) -> dict[str, object]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(
-            f"{path} is not valid TOML ({error}): write lines such as `divide = 4.5`, with a decimal point, no unit, "
-            "and # before a title or comment"
-        ) from None
-    entries: dict[str, object] = {}
-    for key, value in table.items():
-        name = key.lower().replace("-", "_")
-        if name in entries:
-            raise ConfigError(f"{path} gives '{name}' twice: keep one")
-        entries[name] = value
-    return entries
 
 
 def _cost(path: Path, kind: str, value: object) -> float:

@@ -7,17 +7,15 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from npuperf import api
-from npuperf.cli import shapes
 from npuperf.cli.console import note
+from npuperf.cli.model_options import ModelOptions
 from npuperf.report.analysis import Grouping, analysis_csv, analysis_document, analysis_text, uncounted_notes
 from npuperf.report.tables import json_text
 
 
 def analyze(
     model: Annotated[Path, Argument(metavar="MODEL", help="A .tflite or .onnx file.")],
-    dims: shapes.Dims = None,
-    input_shapes: shapes.InputShapes = None,
-    plugins: shapes.Plugins = None,
+    reading: ModelOptions,
     op_costs: Annotated[
         str, Option(metavar="NAME|FILE", help="The table behind the weighted cost: default, x86 or a TOML file.")
     ] = "default",
@@ -25,7 +23,7 @@ def analyze(
     output_format: Annotated[Literal["text", "csv", "json"], Option("--format", help="What to print.")] = "text",
 ) -> None:
     """Count a model's parameters, operations and bytes, whatever the hardware."""
-    analysis = api.analyze(shapes.load(model, dims, input_shapes), op_costs=op_costs)
+    analysis = api.analyze(reading.load(model), op_costs=op_costs)
     if output_format == "text":
         sys.stdout.write(analysis_text(analysis, by))
         return

@@ -13,5 +13,9 @@ def note(message: str) -> None:
     print(f"note: {printable(message)}", file=sys.stderr)
 
 
+def fail(message: str) -> None:
+    print(f"failed: {printable(message)}", file=sys.stderr)
+
+
 def complain(error: Exception) -> None:
     print(f"error: {printable(str(error))}", file=sys.stderr)

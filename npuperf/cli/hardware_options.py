@@ -1,6 +1,8 @@
 """The options that choose hardware, which several commands share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -9,48 +11,42 @@ from npuperf.api import load_config
 from npuperf.errors import ConfigError
 from npuperf.hardware import Config
 
-_PANEL = "Hardware"
 DEFAULT_CONFIG = "ethos-u55.ini"
 
-Configs = Annotated[
-    list[str] | None,
-    Option(
-        "--config",
-        metavar="FILE",
-        help=f"An .ini file, or the name of a shipped one; repeatable. Default: {DEFAULT_CONFIG}.",
-        rich_help_panel=_PANEL,
-    ),
-]
-AcceleratorConfig = Annotated[str | None, Option(help="The NPU, such as ethos-u55-128.", rich_help_panel=_PANEL)]
-SystemConfig = Annotated[str | None, Option(help="The System_Config section to use.", rich_help_panel=_PANEL)]
-MemoryMode = Annotated[str | None, Option(help="The Memory_Mode section to use.", rich_help_panel=_PANEL)]
-Optimise = Annotated[
-    str | None, Option(metavar="Size|Performance", help="Save SRAM, or spend the budget.", rich_help_panel=_PANEL)
-]
-ArenaCacheSize = Annotated[
-    str | None, Option(metavar="SIZE", help="The SRAM budget, such as 262144 or 256KiB.", rich_help_panel=_PANEL)
-]
-Host = Annotated[str | None, Option(help="The host CPU, such as cortex-m85.", rich_help_panel=_PANEL)]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Override any .ini key; repeatable.", rich_help_panel=_PANEL),
-]
+_option = partial(Option, rich_help_panel="Hardware")
+_FILES_HELP = f"An .ini file, or the name of a shipped one; repeatable. Default: {DEFAULT_CONFIG}."
 
 
-def overrides(assignments: Sequence[str] | None, **flags: str | None) -> dict[str, object]:
-    """What `--set` and the named flags ask for; a later `--set` wins."""
-    settings: dict[str, object] = {key: value for key, value in flags.items() if value is not None}
+@dataclass(frozen=True)
+class HardwareOptions:
+    """Apart from `files` and `assignments`, each field is the `.ini` key of that name."""
+
+    files: Annotated[list[str] | None, _option("--config", metavar="FILE", help=_FILES_HELP)] = None
+    accelerator_config: Annotated[str | None, _option(help="The NPU, such as ethos-u55-128.")] = None
+    system_config: Annotated[str | None, _option(help="The System_Config section to use.")] = None
+    memory_mode: Annotated[str | None, _option(help="The Memory_Mode section to use.")] = None
+    optimise: Annotated[str | None, _option(metavar="Size|Performance", help="Save SRAM, or spend the budget.")] = None
+    arena_cache_size: Annotated[str | None, _option(metavar="SIZE", help="The SRAM budget, such as 256KiB.")] = None
+    host: Annotated[str | None, _option(help="The host CPU, such as cortex-m85.")] = None
+    assignments: Annotated[
+        list[str] | None, _option("--set", metavar="KEY=VALUE", help="Override any .ini key; repeatable.")
+    ] = None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What the flags and `--set` ask for; a later `--set` wins."""
+        flags = {key: value for key, value in asdict(self).items() if isinstance(value, str)}
+        return {**flags, **parse_assignments(self.assignments)}
+
+    def load(self) -> Config:
+        return load_config(self.files or DEFAULT_CONFIG, **self.settings)
+
+
+def parse_assignments(assignments: Sequence[str] | None) -> dict[str, object]:
+    settings: dict[str, object] = {}
     for assignment in assignments or ():
         key, has_value, value = assignment.partition("=")
         if not has_value:
             raise ConfigError(f"--set {assignment}: write KEY=VALUE, as in --set core_clock=400MHz")
         settings[key.strip()] = value
     return settings
-
-
-def config_from(files: Sequence[str] | None, settings: Mapping[str, object]) -> Config:
-    return load_config(files or DEFAULT_CONFIG, **settings)
-
-
-def chosen_config(files: Sequence[str] | None, assignments: Sequence[str] | None, **flags: str | None) -> Config:
-    return config_from(files, overrides(assignments, **flags))

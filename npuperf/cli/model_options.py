@@ -1,22 +1,33 @@
-"""The options that say how models are taken, and the names that they go by."""
+"""The options that say how models are read, and the names that they go by."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from npuperf.cli import shapes
-from npuperf.cli.attribution import naming
 from npuperf.cli.console import complain
-from npuperf.errors import ModelError
-from npuperf.graph import Graph
+from npuperf.errors import ModelError, NpuperfError
+from npuperf.graph import Graph, Shape
+from npuperf.ops import load_plugin
+from npuperf.readers import read_model
 from npuperf.readers.example import example_network
 from npuperf.rewrites import Precision
 
 T = TypeVar("T")
+
+_SIZE = r"\s*0*[1-9][0-9]{0,17}\s*"
+
+
+def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
+    for path in paths or ():
+        load_plugin(path)
+    return paths
+
 
 Models = Annotated[
     list[Path] | None, Argument(metavar="[MODEL]...", help=".tflite or .onnx files. Default: a built-in example.")
@@ -25,23 +36,68 @@ PrecisionOption = Annotated[
     Precision, Option("--precision", help="What a float model is quantised to; as-is leaves it on the CPU.")
 ]
 CpuOnly = Annotated[bool, Option("--cpu-only", help="Estimate the network without the NPU.")]
+# Parsing this option loads the files, so a command only has to declare it.
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE.py", callback=_load_plugins, help="A file of your own operators; repeatable."),
+]
 
 
-def each_network(
-    paths: Sequence[Path], dims: Sequence[str] | None, input_shapes: Sequence[str] | None, use: Callable[[Graph], T]
-) -> Iterator[T | None]:
-    """What `use` makes of each model, or of the example if there is none. A bad model is reported, and gives None."""
-    if not paths:
-        yield use(replace(example_network(), notes=("no model was named, so this is the built-in example network",)))
-    for path, name in network_names(paths).items():
-        try:
-            with naming(path):
-                result = use(replace(shapes.load(path, dims, input_shapes), name=name))
-        except ModelError as error:
-            complain(error)
-            yield None
-        else:
-            yield result
+@dataclass(frozen=True)
+class ModelOptions:
+    dims: Annotated[
+        list[str] | None, Option("--dim", metavar="NAME=N", help="The size of a symbolic dimension; repeatable.")
+    ] = None
+    input_shapes: Annotated[
+        list[str] | None,
+        Option("--input-shape", metavar="NAME=1x3x224x224", help="The whole shape of an input; repeatable."),
+    ] = None
+    plugins: Plugins = None
+
+    def load(self, path: Path, name: str | None = None) -> Graph:
+        sizes = _assignments(self.dims, "--dim", _SIZE, "batch=4")
+        shapes = _assignments(self.input_shapes, "--input-shape", rf"{_SIZE}([xX,]{_SIZE})*", "image=1x3x224x224")
+        graph = read_model(path, dims={name: size for name, (size,) in sizes.items()}, input_shapes=shapes)
+        return replace(graph, name=name) if name else graph
+
+    def each_network(self, paths: Sequence[Path] | None, use: Callable[[Graph], T]) -> Iterator[T | None]:
+        """What `use` makes of each model, or of the example if there is none. A bad one is reported, and gives None."""
+        if not paths:
+            yield use(
+                replace(example_network(), notes=("no model was named, so this is the built-in example network",))
+            )
+        for path, name in network_names(paths or ()).items():
+            try:
+                with naming(path):
+                    result = use(self.load(path, name))
+            except ModelError as error:
+                complain(error)
+                yield None
+            else:
+                yield result
+
+
+def _assignments(texts: Sequence[str] | None, flag: str, pattern: str, example: str) -> dict[str, Shape]:
+    found: dict[str, Shape] = {}
+    for text in texts or ():
+        name, _, value = text.rpartition("=")
+        if not name or not re.fullmatch(pattern, value):
+            raise NpuperfError(f"{flag} {text} needs a name and whole sizes of 1 or more, as in {flag} {example}")
+        sizes = tuple(map(int, re.findall("[0-9]+", value)))
+        if found.setdefault(name, sizes) != sizes:
+            raise NpuperfError(f"{flag} gives '{name}' two different values: keep one")
+    return found
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Says which of several models an error is about."""
+    try:
+        yield
+    except ModelError as error:
+        if str(path) in str(error):
+            raise
+        raise ModelError(f"{path}: {error}") from None
 
 
 def network_names(paths: Sequence[Path]) -> dict[Path, str]:

@@ -3,16 +3,16 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from npuperf import api
-from npuperf.cli import hardware_options as hardware
-from npuperf.cli import shapes
 from npuperf.cli.console import BAD_INPUT, INTERRUPTED, REQUIREMENT_NOT_MET, complain, note
-from npuperf.cli.model_options import CpuOnly, Models, each_network
+from npuperf.cli.hardware_options import DEFAULT_CONFIG, HardwareOptions
+from npuperf.cli.model_options import CpuOnly, ModelOptions, Models
 from npuperf.errors import NpuperfError
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.space import CONFIG_AXIS
@@ -22,48 +22,29 @@ from npuperf.report.files import write_files
 from npuperf.report.sweep_text import sweep_text
 from npuperf.rewrites import Precision
 
-_PANEL = "Sweep"
+_option = partial(Option, rich_help_panel="Sweep")
 MAX_HTML_ROWS = 250_000
 
 
 def sweep(
     models: Models = None,
     vary: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=VALUES", help="a,b,c or start:stop:step or start:stop:x2.", rich_help_panel=_PANEL),
+        list[str] | None, _option(metavar="KEY=VALUES", help="a,b,c or start:stop:step or start:stop:x2.")
     ] = None,
-    output: Annotated[Path | None, Option(help="A .csv or .parquet file.", rich_help_panel=_PANEL)] = None,
-    spec: Annotated[Path | None, Option(help="A TOML file; flags add to it.", rich_help_panel=_PANEL)] = None,
-    require: Annotated[
-        list[str] | None, Option(help="Such as 'inference_time<=5ms', for every model.", rich_help_panel=_PANEL)
-    ] = None,
-    minimise: Annotated[
-        str | None, Option(help="What the best point has least of. Default: inference_time.", rich_help_panel=_PANEL)
-    ] = None,
-    pareto: Annotated[
-        list[str] | None, Option(help="The front's objectives. Default: inference_time,area.", rich_help_panel=_PANEL)
-    ] = None,
-    sample: Annotated[int | None, Option(help="Take this many points at random.", rich_help_panel=_PANEL)] = None,
-    seed: Annotated[int | None, Option(help="The sample's seed. Default: 0.", rich_help_panel=_PANEL)] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on with an interrupted sweep.", rich_help_panel=_PANEL)
-    ] = False,
-    jobs: Annotated[int | None, Option(min=1, help="Processes. Default: all cores.", rich_help_panel=_PANEL)] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.", rich_help_panel=_PANEL)
-    ] = None,
-    html: Annotated[bool, Option("--html", help="Write a page beside the output.", rich_help_panel=_PANEL)] = False,
-    config: hardware.Configs = None,
-    accelerator_config: hardware.AcceleratorConfig = None,
-    system_config: hardware.SystemConfig = None,
-    memory_mode: hardware.MemoryMode = None,
-    optimise: hardware.Optimise = None,
-    arena_cache_size: hardware.ArenaCacheSize = None,
-    host: hardware.Host = None,
-    settings: hardware.Settings = None,
-    dims: shapes.Dims = None,
-    input_shapes: shapes.InputShapes = None,
-    plugins: shapes.Plugins = None,
+    output: Annotated[Path | None, _option(help="A .csv or .parquet file.")] = None,
+    spec: Annotated[Path | None, _option(help="A TOML file; flags add to it.")] = None,
+    require: Annotated[list[str] | None, _option(help="Such as 'inference_time<=5ms', for every model.")] = None,
+    minimise: Annotated[str | None, _option(help="What the best point has least of. Default: inference_time.")] = None,
+    pareto: Annotated[list[str] | None, _option(help="The front's objectives. Default: inference_time,area.")] = None,
+    sample: Annotated[int | None, _option(help="Take this many points at random.")] = None,
+    seed: Annotated[int | None, _option(help="The sample's seed. Default: 0.")] = None,
+    resume: Annotated[bool, _option("--resume", help="Go on with an interrupted sweep.")] = False,
+    jobs: Annotated[int | None, _option(min=1, help="Processes. Default: all cores.")] = None,
+    scheduler: Annotated[str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    html: Annotated[bool, _option("--html", help="Write a page beside the output.")] = False,
+    *,
+    hardware: HardwareOptions,
+    reading: ModelOptions,
     precision: Annotated[Precision | None, Option(help="What a float model is quantised to. Default: int8.")] = None,
     cpu_only: CpuOnly = False,
 ) -> None:
@@ -71,20 +52,11 @@ def sweep(
     written = read_spec(spec) if spec else Spec()
     if not (output := output or (Path(written.output) if written.output else None)):
         raise NpuperfError("a sweep needs a file for its rows: add --output FILE.csv")
-    flags = {"accelerator_config": accelerator_config, "system_config": system_config, "memory_mode": memory_mode}
-    flags |= {"optimise": optimise, "arena_cache_size": arena_cache_size, "host": host}
-    overrides = {**written.set, **hardware.overrides(settings, **flags)}
     axes = _axes(written, vary or ())
-    files = _alternatives(config or written.config or [hardware.DEFAULT_CONFIG])
-    configs = {"+".join(group): hardware.config_from(group, overrides) for group in files}
-    loaded = list(
-        each_network(
-            [*map(Path, written.models), *(models or ())],
-            [*written.dim, *(dims or ())],
-            [*written.input_shape, *(input_shapes or ())],
-            lambda graph: graph,
-        )
-    )
+    files = _alternatives(hardware.files or written.config or [DEFAULT_CONFIG])
+    configs = {"+".join(group): api.load_config(group, **{**written.set, **hardware.settings}) for group in files}
+    reading = ModelOptions([*written.dim, *(reading.dims or ())], [*written.input_shape, *(reading.input_shapes or ())])
+    loaded = list(reading.each_network([*map(Path, written.models), *(models or ())], lambda graph: graph))
     if None in loaded:
         # Requirements hold across all models, so a sweep of the rest would answer another question.
         raise Exit(BAD_INPUT)
@@ -130,7 +102,7 @@ def _axes(spec: Spec, flags: Sequence[str]) -> dict[str, str | list[object]]:
         key, has_values, values = (part.strip() for part in flag.partition("="))
         if not has_values or key in given or key.lower() == CONFIG_AXIS:
             raise NpuperfError(
-                f"--vary {flag}: write each key once, as in --vary core_clock=200MHz,400MHz; repeat --config to vary that"
+                f"--vary {flag}: name each key once, as in --vary macs=128,256; to vary the config, repeat --config"
             )
         given.add(key)
         axes[key] = values

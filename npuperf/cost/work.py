@@ -64,13 +64,16 @@ class Window(NamedTuple):
         return ceil_div((outputs - 1) * self.stride + self.reach, self.upscale)
 
 
+POINTWISE = Window()
+
+
 @dataclass(frozen=True)
 class Work:
     engine: Engine
     ifm: Volume
     ofm: Volume
-    rows: Window = Window()
-    columns: Window = Window()
+    rows: Window = POINTWISE
+    columns: Window = POINTWISE
     ifm_bits: int = 8
     ofm_bits: int = 8
     # One group for each operator in the pass; a table look-up overlaps the step that it follows.

@@ -23,7 +23,7 @@ class Constants:
     cpu_bytes: int
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def constants_of(ladder: Ladder) -> Constants:
     """What several passes share is stored once."""
     passes = ladder.program.passes

@@ -28,9 +28,9 @@ def external_memory(config: Config) -> Area:
 
 
 def buses_of(config: Config) -> Buses:
-    external = external_memory(config)
-    shapes = [port_shape(config.memories[area], config.npu.sequencer) for area in (Area.SRAM, external)]
-    return Buses(*shapes, constants_in_sram=external is Area.SRAM)
+    area = external_memory(config)
+    sram, external = (port_shape(config.memories[one], config.npu.sequencer) for one in (Area.SRAM, area))
+    return Buses(sram, external, constants_in_sram=area is Area.SRAM)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Table:
         return pass_cycles(self.demand, sram, external, points)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _known_demands(ladder: Ladder, buses: Buses) -> dict[Situation, PassDemand]:
     return {}
 

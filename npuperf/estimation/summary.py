@@ -51,7 +51,7 @@ def batch_size(graph: Graph) -> int:
     return max(sizes.pop(), 1) if len(sizes) == 1 else 1
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _placement(program: Program) -> dict[str, Any]:
     types = Counter("_".join(operator.type_name.split()) for operator in program.cpu_operators)
     return {

@@ -2,12 +2,13 @@
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from npuperf.errors import NpuperfError
 from npuperf.explore.columns import numeric_column, units_of
+from npuperf.hardware import Config
 from npuperf.hardware.units import quantity
 
 _COMPARISONS = {
@@ -47,7 +48,8 @@ class Requirement:
         found, miss = (f"{amount / factor:,.7g} {self.unit}".strip() for amount in (value, abs(value - self.limit)))
         share = f" ({abs(value / self.limit - 1):.1%})" if self.limit else ""
         side = "over" if value > self.limit else "under"
-        return f"{self.text} is not met: {self.column} is {found}" + f", {miss}{share} {side}" * (value != self.limit)
+        margin = "" if value == self.limit else f", {miss}{share} {side}"
+        return f"{self.text} is not met: {self.column} is {found}{margin}"
 
 
 def parse_requirement(text: str) -> Requirement:
@@ -64,3 +66,12 @@ def parse_requirement(text: str) -> Requirement:
         raise NpuperfError(f"cannot read the requirement {text!r}: {error}") from None
     unit = re.search(r"(?:mm2|[^\W\d]*)$", value)
     return Requirement(text.strip(), column, match[2], limit, unit[0] if unit else "")
+
+
+def requirements_for(config: Config, texts: Iterable[str]) -> list[Requirement]:
+    """For one design. A check of fit against no limit could never fail, so it is refused."""
+    requirements = [parse_requirement(text) for text in texts]
+    limits = [config.mode.arena_cache_bytes, *(memory.capacity_bytes for memory in config.memories.values())]
+    if {"fits", "misses_by_bytes"} & {one.column for one in requirements} and set(limits) == {None}:
+        raise NpuperfError("the config states no memory limit to fit in: add --arena-cache-size or a capacity key")
+    return requirements

@@ -14,9 +14,9 @@ from npuperf.hardware.validation import Validation
 
 
 def value_text(value: object) -> str:
-    """A value as an `.ini` file spells it."""
+    """A value as an `.ini` file spells it. Three whole numbers are always a box."""
     if isinstance(value, tuple):
-        return ("x" if value and isinstance(value[0], int) else ", ").join(map(value_text, value))
+        return ("x" if len(value) == 3 and isinstance(value[0], int) else ", ").join(map(value_text, value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from npuperf.errors import ConfigError
 from npuperf.hardware.keys import KEYS, closest, lookup
+from npuperf.text_files import read_text
 
 SHIPPED = Path(str(files("npuperf.configs")))
 DEFAULTS = "Defaults"
@@ -20,7 +21,6 @@ SECTION_KINDS = {
     "host": "Host",
     "technology": "Technology",
 }
-MAX_FILE_BYTES = 4 * 2**20
 # Above this likeness an unknown name is taken for a slip, not for some other tool's setting.
 _SLIP_LIKENESS = 0.75
 
@@ -114,17 +114,7 @@ def read_document(path: Path) -> Document:
 
 
 def _read(path: Path) -> Document:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(
-                f"{path} is over {MAX_FILE_BYTES // 2**20} MiB, too large for a config; pass an .ini file"
-            )
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text; pass an .ini file, saved as UTF-8") from None
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    return parse_document(text, path.name)
+    return parse_document(read_text(path), path.name)
 
 
 _read_shipped = cache(_read)

@@ -93,7 +93,8 @@ def first_problem(error: ValidationError) -> str:
 @cache
 def _adapter(key: Key) -> TypeAdapter[Any]:
     info = key.info
-    return TypeAdapter(Annotated[info.annotation, *info.metadata] if info.metadata else info.annotation)
+    annotation: Any = Annotated[info.annotation, *info.metadata] if info.metadata else info.annotation
+    return TypeAdapter(annotation)
 
 
 def _kinds_within(annotation: Any) -> list[Any]:

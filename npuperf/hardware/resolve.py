@@ -1,15 +1,12 @@
-"""Turns files, section names and overrides into a Config."""
+"""Chooses the sections that files, names and overrides ask for, and layers their settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
 
 from npuperf.errors import ConfigError
+from npuperf.hardware.assemble import DEFAULT, OVERRIDE, assemble
 from npuperf.hardware.config import Config, Source
-from npuperf.hardware.host import Host
 from npuperf.hardware.ini import (
     DEFAULTS,
     SECTION_KINDS,
@@ -22,16 +19,11 @@ from npuperf.hardware.ini import (
     merged,
     read_document,
 )
-from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, closest, find_key, first_problem, keys_of
-from npuperf.hardware.npu import Npu
+from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, closest, find_key
 from npuperf.hardware.sizing import with_layer
-from npuperf.hardware.system import Area, Memory, MemoryMode, System
-from npuperf.hardware.technology import Technology
+from npuperf.hardware.system import Area
 from npuperf.hardware.validation import Validation
 
-P = TypeVar("P", bound=BaseModel)
-
-OVERRIDE = "set by the caller"
 ETHOS_FILES = ("ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini")
 # Every accelerator starts from this section of parts.ini.
 _BASE = "generic"
@@ -93,14 +85,18 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
     host, technology = (
         _sections(document, key, named(key, hints, defaults, family) or "") for key in ("host", "technology")
     )
-    if named("host", hints, defaults) is None and not accelerator[-1].file.startswith(tuple(_files(document))):
+    host_origin = next(layer["host"].origin for layer in (own, hints, defaults, family) if "host" in layer)
+    if not host_origin.startswith((OVERRIDE, *(f"{section.file} [" for section in document.sections.values()))):
         notes.append(f"the config names no host CPU: assuming {host[-1].name}; choose one with --host")
 
-    settings: Layer = {f"{area}_{key}": Setting(one, "default") for area in Area for key, one in _MISSING.items()}
-    settings |= {key: Setting(value, "default") for key, value in _MISSING_MODE.items()}
+    settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
+    settings |= {key: Setting(value, DEFAULT) for key, value in _MISSING_MODE.items()}
     base = _sections(library(), "accelerator_config", _BASE)
     chosen = [section.settings for section in (*base, *accelerator, *host, *technology)]
     for layer in (*chosen, defaults, *(section.settings for section in (*system, *mode)), own):
+        if _alters_the_npu(layer):
+            # Measurements vouch for an NPU as it was, not for variants of it.
+            settings = {key: setting for key, setting in settings.items() if KEYS[key].part is not Validation}
         settings = with_layer(settings, layer)
 
     names = Selection(
@@ -110,11 +106,13 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
         host=host[-1].name,
         technology=technology[-1].name,
     )
-    return _checked(_build(names, settings, notes, document, overrides))
+    origins = {key: setting.origin for key, setting in settings.items()}
+    return assemble(names, settings, notes, Source(document, overrides, origins))
 
 
-def _files(document: Document) -> set[str]:
-    return {section.file for section in document.sections.values()}
+def _alters_the_npu(layer: Mapping[str, Setting]) -> bool:
+    is_shipped = any(layer == section.settings for section in library().sections.values())
+    return not is_shipped and any(KEYS[key].part in (Sizing, *NPU_PARTS.values()) for key in layer)
 
 
 def _lineage(document: Document, section: Section | None) -> list[Section]:
@@ -162,81 +160,3 @@ def _only(document: Document, key: str, family: Layer, notes: list[str]) -> str:
         raise ConfigError(f"the config has several [{SECTION_KINDS[key]}] sections; pass {flag} {' | '.join(names)}")
     notes.append(f"no {key} is named: assuming {usual}; choose one with {flag}")
     return usual
-
-
-def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
-    keys = {key.field: key for key in keys_of(model, area)}
-    values = {field: key.prepared(settings[key.name].value) for field, key in keys.items() if key.name in settings}
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        location = error.errors()[0]["loc"]
-        if not location:
-            raise ConfigError(first_problem(error)) from None
-        key = next(key for key in keys.values() if location[0] in (key.field, key.info.alias))
-        if key.name not in settings:
-            raise ConfigError(f"the config does not set {key.name}; add it to the [System_Config] section") from None
-        setting = settings[key.name]
-        where = "" if setting.origin == OVERRIDE else f"{setting.origin}: "
-        raise ConfigError(f"{where}{key.name}={setting.value}: {first_problem(error)}") from None
-
-
-def _build(
-    names: Selection, settings: Layer, notes: list[str], document: Document, overrides: Mapping[str, object]
-) -> Config:
-    system = _part(System, settings)
-    on_ports = [area for area in Area if area in (Area.SRAM, system.axi0_port, system.axi1_port)]
-    npu_parts: dict[str, Any] = {name: _part(model, settings) for name, model in NPU_PARTS.items()}
-    for name, value in overrides.items():
-        if (area := KEYS[name].area) and area not in on_ports:
-            KEYS[name].parse(value)
-            notes.append(f"{name} has no effect: no port of {names.system_config} leads to {area.label}")
-
-    def is_default(key: str) -> bool:
-        return settings[key].origin == "default" or "[Accelerator." in settings[key].origin
-
-    timing = ("clock_scale", "read_latency", "max_reads")
-    if assumed := [f"{area}_{key}" for area in on_ports for key in timing if is_default(f"{area}_{key}")]:
-        values = ", ".join(f"{key}={settings[key].value}" for key in assumed)
-        notes.append(f"{names.system_config} leaves out some keys: assuming {values}")
-
-    # Measurements vouch for the shipped NPUs as they are, not for variants of them.
-    structure = [key.name for part in (Sizing, *NPU_PARTS.values()) for key in keys_of(part) if key.name in settings]
-    shipped = tuple(f"{file} [Accelerator." for file in _files(library()))
-    as_shipped = all(settings[key].origin.startswith(shipped) for key in structure)
-    validation = _part(Validation, settings)
-    if not as_shipped and settings.get("expected_error_percent", Setting(None, "")).origin.startswith(shipped):
-        validation = Validation()
-
-    return Config(
-        names=names,
-        npu=Npu(name=names.accelerator_config, **npu_parts),
-        system=system,
-        memories={area: _part(Memory, settings, area) for area in on_ports},
-        mode=_part(MemoryMode, settings),
-        host=_part(Host, settings),
-        technology=_part(Technology, settings),
-        validation=validation,
-        notes=tuple(notes),
-        source=Source(document, overrides, {key: setting.origin for key, setting in settings.items()}),
-    )
-
-
-def _checked(config: Config) -> Config:
-    mode, system = config.names.memory_mode, config.names.system_config
-    if not config.arena.area.is_writable:
-        raise ConfigError(
-            f"memory mode {mode} puts the arena on {config.mode.arena_mem_area}, where {system} has read-only "
-            f"{config.arena.area.label}; choose a mode with the arena in SRAM (Shared_Sram), or a system with DRAM"
-        )
-    if (cache := config.area_on(config.mode.cache_mem_area)) is not Area.SRAM:
-        raise ConfigError(
-            f"memory mode {mode} puts the cache on {config.mode.cache_mem_area}, where {system} has {cache.label}; "
-            "set cache_mem_area to the port that has Sram"
-        )
-    if config.has_cache and not config.stages_weights:
-        raise ConfigError(f"memory mode {mode} has constants in SRAM but the arena outside; set const_mem_area=Axi1")
-    for area in (Area.SRAM, config.arena.area):
-        if not config.memories[area].max_writes:
-            raise ConfigError(f"{area}_max_writes=0, but memory mode {mode} writes to {area.label}; make it 1 or more")
-    return config

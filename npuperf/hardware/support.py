@@ -1,12 +1,13 @@
 """Which operators an accelerator takes."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from npuperf.hardware.part import Part
 
 OperatorRules = Literal["ethos-u55", "ethos-u85", "generic"]
+Kind = Annotated[str, StringConstraints(to_upper=True)]
 
 
 class Support(Part):
@@ -21,11 +22,11 @@ class Support(Part):
         min_length=1,
         description="Feature-map precisions that the accelerator computes in; int8 includes uint8",
     )
-    supported_operators: tuple[str, ...] | None = Field(
+    supported_operators: tuple[Kind, ...] | None = Field(
         default=None,
         description="If given, only operators of these kinds (TFLite builtin names) may run on the accelerator",
     )
-    unsupported_operators: tuple[str, ...] = Field(
+    unsupported_operators: tuple[Kind, ...] = Field(
         default=(),
         description="Kinds of operator (TFLite builtin names) that always fall back to the CPU",
     )

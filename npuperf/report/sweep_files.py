@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import shutil
+import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -16,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.errors import NpuperfError
-from npuperf.explore.sweeping.job import Job, Rows
+from npuperf.explore.columns import summary_types
+from npuperf.explore.sweeping.job import REASON, Job, Rows
 from npuperf.explore.sweeping.ranking import Ranking
 from npuperf.explore.sweeping.space import Space
 from npuperf.explore.sweeping.workers import Finished
@@ -67,7 +69,7 @@ def _parquet_part(rows: Rows) -> bytes:
     def column(name: str, values: NDArray[Any]) -> Any:
         is_missing = ~rows.is_valid & (name not in rows.labels)
         if values.dtype.kind == "O":
-            return pa.array(np.where(is_missing, None, values), pa.string())
+            return pa.array(np.where(is_missing, "", values), pa.string(), mask=is_missing)
         return pa.array(values, mask=is_missing | (values != values))
 
     part = io.BytesIO()
@@ -163,15 +165,19 @@ class FileStore:
 
         if self.output.suffix.lower() == ".parquet":
             return pd.read_parquet(self.output)
-        table = pd.read_csv(
-            self.output,
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-            low_memory=False,
-            dtype={"network": str},
-        )
-        return table.fillna({"reason": "", "cpu_operator_types": ""})
+        texts = {name: str for name, kind in summary_types().items() if kind.kind == "O"} | {REASON: str}
+        with warnings.catch_warnings():
+            # Before pandas 3.1 floats are read exactly only on request; since then the request is deprecated.
+            warnings.filterwarnings("ignore", ".*float_precision")
+            table = pd.read_csv(
+                self.output,
+                keep_default_na=False,
+                na_values=[""],
+                float_precision="round_trip",
+                low_memory=False,
+                dtype=texts,
+            )
+        return table.fillna({REASON: "", "cpu_operator_types": ""})
 
     @contextmanager
     def _disk(self) -> Iterator[None]:

@@ -141,7 +141,7 @@ def choose_cascades(options: Options, budgets: Array) -> list[list[Cascade]]:
         single_cost = too_large * np.where(rest_fits, options.largest_bytes[:, None], options.operand_bytes[:, None])
     else:
         single_cost = np.where(too_large, np.inf, 0)
-    can_cascade = np.isfinite(options.cascade_bytes).any(axis=(0, 2))
+    can_cascade = np.asarray(np.isfinite(options.cascade_bytes).any(axis=(0, 2)))
     totals = np.zeros((lengths + count, len(budgets)))
     backs, heights = np.zeros((2, count, len(budgets)), np.intp)
     each = np.arange(len(budgets))

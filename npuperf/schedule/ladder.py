@@ -135,6 +135,6 @@ def ladder_for(graph: Graph, config: Config, cpu_only: bool) -> Ladder:
     return _ladder(graph, config.npu.datapath, arrangement, cpu_only)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _ladder(graph: Graph, npu: Datapath, arrangement: Arrangement, cpu_only: bool) -> Ladder:
     return Ladder(compile_program(graph, npu, cpu_only), npu, arrangement)

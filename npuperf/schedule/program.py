@@ -54,7 +54,7 @@ class Program:
         return 0 <= index < len(self.passes) and not self.passes[index].on_cpu
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def compile_program(graph: Graph, npu: Datapath, cpu_only: bool) -> Program:
     graph = prepare(graph, npu.support)
     objections = dict.fromkeys(graph.operators, _CPU_ONLY) if cpu_only else place(graph, npu.support)

@@ -116,3 +116,21 @@ def test_a_full_disk_leaves_the_old_results(tmp_path, monkeypatch):
     done = run("estimate", "--set", "core_clock=1MHz")
     assert done.status == 2 and "No space left" in done.err
     assert {path: path.read_bytes() for path in (tmp_path / "output").iterdir()} == before
+
+
+def test_a_gate_names_what_failed_and_by_how_much(tmp_path):
+    # The 8x8x32 map and its float copy are live together: 2 KiB + 8 KiB.
+    gates = ["--require", "sram_memory_used<=8KiB", "--require", "inference_time<=1s", "--require", "no-cpu-fallback"]
+    done = run("estimate", model(tmp_path / "net.tflite"), "--optimise", "Size", *gates)
+    assert done.status == 1 and (tmp_path / "output" / "net_summary.csv").exists()
+    assert done.err.splitlines() == [
+        "failed: net: sram_memory_used<=8KiB is not met: sram_memory_used is 10 KiB, 2 KiB (25.0%) over",
+        "failed: net: no-cpu-fallback is not met: cpu_operators is 1, 1 over",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("budget", "status"), [(["--arena-cache-size", "10KiB"], 0), (["--set=Sram_capacity=9KiB"], 1), ([], 2)]
+)
+def test_the_fit_gate_needs_a_limit(budget, status, tmp_path):
+    assert run("estimate", model(tmp_path / "net.tflite"), "--require", "fits", *budget).status == status

@@ -5,20 +5,12 @@ import pytest
 from operator_cases import convolution, graph_of, tensor
 from vela_oracle import compile_with_vela
 
+from npuperf import load_config
 from npuperf.cost.compression import encoded_bytes, weight_statistics
-from npuperf.hardware.coding import WeightCoding
 
 pytestmark = pytest.mark.vela
 
-U55 = WeightCoding(
-    weight_compression=True,
-    weight_ofm_granule=8,
-    depth_first_weight_channels=(32, 16),
-    kernel_first_weight_channels=(8,),
-    kernel_first_weight_positions=(4, 2),
-    depthwise_weight_positions=4,
-    depthwise_weight_slots=(4,),
-)
+U55 = load_config("ethos-u55.ini").npu.coding
 VALUES = {
     "uniform": lambda draw, shape: draw.integers(-127, 128, shape),
     "normal": lambda draw, shape: draw.normal(0, 20, shape),

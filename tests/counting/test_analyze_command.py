@@ -7,15 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import command_line
 import onnx
 import pytest
 from builders import Net
 from tflite_writer import write_tflite
-from typer import Typer
-from typer.testing import CliRunner
 
 import npuperf
-from npuperf.cli.analyze import analyze
 from npuperf.ops.registry import RULES
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
@@ -39,13 +37,11 @@ def model(tmp_path):
 
 
 def run(*arguments):
-    app = Typer()
-    app.command()(analyze)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return command_line.run("analyze", *arguments)
 
 
 def document(*arguments):
-    return json.loads(run(*arguments, "--format", "json").stdout)
+    return json.loads(run(*arguments, "--format", "json").out)
 
 
 def written(path, text):
@@ -63,20 +59,20 @@ def test_json(model):
 
 def test_csv_keeps_names_as_text_and_leaves_uncounted_work_blank(model):
     result = run(model, "--format", "csv")
-    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    rows = list(csv.DictReader(io.StringIO(result.out)))
     assert [(row["output_shape"], row["macs"]) for row in rows] == [("1x3", "12"), ("1x5", "")]
     assert rows[1]["name"] == "'=<b>\\x1b[2J"
-    assert "leave out 1 Project" in result.stderr
+    assert "leave out 1 Project" in result.err
 
 
 @pytest.mark.parametrize(("by", "first_column", "rows"), [("type", "type", 2), ("total", "network", 1)])
 def test_coarser_tables(model, by, first_column, rows):
-    lines = run(model, "--format", "csv", "--by", by).stdout.splitlines()
+    lines = run(model, "--format", "csv", "--by", by).out.splitlines()
     assert (lines[0].partition(",")[0], len(lines) - 1) == (first_column, rows)
 
 
 def test_text_and_html_keep_names_as_text(model):
-    text = run(model).stdout
+    text = run(model).out
     assert re.search(r"^MACs +12$", text, re.MULTILINE)
     assert "\x1b" not in text
     assert "<b>" not in npuperf.analyze(model)._repr_html_()
@@ -90,8 +86,8 @@ def test_data_frames(model):
 
 @pytest.mark.parametrize("flag", ["--dim=batch", "--dim=batch=0", "--input-shape=input=1xx4", "--input-shape=1x4"])
 def test_a_malformed_shape_shows_the_right_form(model, flag):
-    with pytest.raises(npuperf.NpuperfError, match="as in --"):
-        run(model, flag)
+    done = run(model, flag)
+    assert done.status == 2 and "as in --" in done.err
 
 
 def test_the_documented_plugin_gives_a_shape_and_reaches_the_totals(tmp_path):
@@ -134,8 +130,8 @@ def test_an_installed_plugin_loads_by_itself(model, tmp_path):
     ],
 )
 def test_a_broken_plugin_is_a_clear_error(model, tmp_path, source, message):
-    with pytest.raises(npuperf.NpuperfError, match=message):
-        run(model, "--plugin", written(tmp_path / "my_ops.py", source))
+    done = run(model, "--plugin", written(tmp_path / "my_ops.py", source))
+    assert done.status == 2 and re.search(message, done.err)
 
 
 @pytest.mark.parametrize("text", ["mac = 2.5", "\ufeff# Mine\r\n\r\n  MAC = 2.5   # slow\r\n"])

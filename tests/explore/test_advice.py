@@ -7,7 +7,7 @@ import pytest
 from builders import Net, constant
 
 import npuperf
-from npuperf.cli.hardware_options import overrides
+from npuperf.cli.hardware_options import parse_assignments
 from npuperf.explore.channel_edits import free_widths, with_widths
 from npuperf.graph import DType
 from npuperf.report.advice_text import advice_lines, flags
@@ -27,7 +27,9 @@ def typed(advice):
     """The settings that the printed flags give."""
     words = shlex.split(flags(advice.settings))
     pairs = zip(words[::2], words[1::2], strict=True)
-    return overrides([value if flag == "--set" else f"{flag[2:].replace('-', '_')}={value}" for flag, value in pairs])
+    return parse_assignments(
+        [value if flag == "--set" else f"{flag[2:].replace('-', '_')}={value}" for flag, value in pairs]
+    )
 
 
 def wide_maps():

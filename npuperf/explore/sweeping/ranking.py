@@ -60,7 +60,8 @@ def rank(job: Job, numbers: Sequence[int], positions: Positions, rows: Rows) -> 
 
     def score(objective: Objective) -> Array:
         values = by_point(rows.columns[objective.column]).astype(np.float64)
-        return np.nan_to_num(-values if objective.is_maximised else values, nan=np.inf).max(axis=1)
+        worst: Array = np.nan_to_num(-values if objective.is_maximised else values, nan=np.inf).max(axis=1)
+        return worst
 
     is_valid, meets = by_point(rows.is_valid).all(axis=1), by_point(rows.columns[MEETS])[:, 0]
     scores = np.column_stack([*map(score, (job.goal, *job.front_objectives)), numbers])[meets]

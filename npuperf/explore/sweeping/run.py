@@ -43,7 +43,7 @@ def as_frame(rows: Rows) -> "pd.DataFrame":
 
     frame = pd.DataFrame(rows.columns)
     if not rows.is_valid.all():
-        figures = [name for name in frame if name not in rows.labels]
+        figures = [name for name in rows.columns if name not in rows.labels]
         frame[figures] = frame[figures].mask(np.repeat(~rows.is_valid[:, None], len(figures), axis=1))
     return frame
 

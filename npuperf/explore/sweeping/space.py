@@ -136,6 +136,7 @@ class Space:
         """Axes x points: which of each axis's values a point has."""
         in_grid = np.array(numbers, np.int64) if self.size == self.grid_size else self._sampled[numbers]
         positions = np.zeros((len(self.axes), len(numbers)), np.int64)
-        for index in reversed(sorted(range(len(self.axes)), key=lambda index: self.axes[index].broadcasts)):
+        outermost_first = sorted(range(len(self.axes)), key=lambda index: self.axes[index].broadcasts)
+        for index in reversed(outermost_first):
             in_grid, positions[index] = np.divmod(in_grid, len(self.axes[index].values))
         return positions

@@ -1,14 +1,14 @@
 """A sweep written down as a TOML file."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from npuperf.errors import NpuperfError
 from npuperf.hardware.keys import closest, first_problem
 from npuperf.rewrites import Precision
+from npuperf.text_files import read_toml
 
 Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Scalar = bool | int | float | str
@@ -37,24 +37,12 @@ class Spec(BaseModel):
 
 def read_spec(path: Path) -> Spec:
     """Files that it names are found from its own folder."""
-    try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise NpuperfError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise NpuperfError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = "text and values with units need quotes, decimals a point, and comments a #"
-        raise NpuperfError(f"{path} is not valid TOML: {error}; {hint}") from None
-    entries: dict[str, Any] = {}
-    for name, value in written.items():
-        key = name.strip().lower().replace("-", "_")
+    entries = read_toml(path, "text and values with units need quotes, decimals a point, and comments a #")
+    for key in entries:
         if key not in Spec.model_fields:
             near = closest(key, Spec.model_fields)
             hint = f"did you mean {near}?" if near else "hardware keys go under [set] or [vary]"
-            raise NpuperfError(f"{path}: unknown key {name!r}: {hint}")
-        if entries.setdefault(key, value) is not value:
-            raise NpuperfError(f"{path} sets {key} twice: keep one")
+            raise NpuperfError(f"{path}: unknown key {key!r}: {hint}")
     try:
         spec = Spec.model_validate(entries)
     except ValidationError as error:

@@ -9,7 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -52,10 +52,9 @@ def _packed(job: Job) -> bytes:
 @lru_cache(maxsize=1)
 def _unpacked(packet: bytes) -> Job:
     """Kept, so that the stages cached on its graphs serve the next chunk too."""
-    job: Job
     job, plugins = pickle.loads(packet)
     load_plugin_sources(plugins)
-    return job
+    return cast(Job, job)
 
 
 def _estimate_packed(packet: bytes, *arguments: Any) -> Finished:

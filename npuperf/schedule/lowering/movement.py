@@ -84,10 +84,10 @@ def _pad(builder: Builder, node: Operands) -> None:
     pads = list(zip(amounts[::2], amounts[1::2], strict=True))
     source = builder.view(node.ifm)
     is_planar = node.kind == "PAD" and len(pads) == 4 and not any(pads[0] + pads[3])
-    if is_planar and node.ofm not in builder.exposed:
-        if all(_pads_itself(reader, node.ofm, pads) for reader in builder.readers[node.ofm]):
-            builder.alias(node.ofm, source)
-            return
+    is_private = is_planar and node.ofm not in builder.exposed
+    if is_private and all(_pads_itself(reader, node.ofm, pads) for reader in builder.readers[node.ofm]):
+        builder.alias(node.ofm, source)
+        return
     target = builder.view(node.ofm)
     builder.copy(source, part(target, source.volume, pads[-1][0] if pads else 0))
     for axis, sides in enumerate(pads):

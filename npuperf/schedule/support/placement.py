@@ -2,10 +2,12 @@
 
 from functools import cache
 
+from npuperf.errors import ConfigError
 from npuperf.graph import Graph, Operator, Tensor
+from npuperf.hardware.keys import closest
 from npuperf.hardware.support import OperatorRules, Support
 from npuperf.schedule.support import kernel_rules, shape_rules, tensor_rules
-from npuperf.schedule.support.kinds import KINDS, VARIABLES
+from npuperf.schedule.support.kinds import KINDS, NPU_KINDS, VARIABLES
 from npuperf.schedule.support.operands import Operands
 from npuperf.schedule.support.rule import Objection, Rule
 
@@ -25,9 +27,19 @@ def place(graph: Graph, support: Support) -> dict[Operator, Objection]:
 
     The bodies of control-flow operators are graphs of their own: place each separately.
     """
+    _check_listed_kinds(support)
     objections = {operator: objection_to(operator, support) for operator in graph.operators}
     _keep_variables_whole(graph, objections)
     return {operator: objection for operator, objection in objections.items() if objection}
+
+
+def _check_listed_kinds(support: Support) -> None:
+    for key in ("supported_operators", "unsupported_operators"):
+        for kind in getattr(support, key) or ():
+            if kind not in NPU_KINDS:
+                near = closest(kind, NPU_KINDS, cutoff=0.8)
+                hint = f"did you mean {near}?" if near else "docs/supported-operators.md lists those that are"
+                raise ConfigError(f"{key} names {kind}, which is no operator that an accelerator can take: {hint}")
 
 
 def objection_to(operator: Operator, support: Support) -> Objection | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from npuperf.graph import Constant, DType, Graph, Operator, Shape, Tensor
 from npuperf.hardware.support import Support
+from npuperf.rewrites.editing import pruned
 from npuperf.schedule.support.kinds import RESHAPES
 from npuperf.schedule.support.operands import Operands, four_dimensional, plane
 from npuperf.schedule.support.placement import objection_to
@@ -17,21 +18,10 @@ def prepare(graph: Graph, support: Support) -> Graph:
 
     Returns `graph` itself if nothing changes.
     """
-    operators = _live_operators(graph)
+    operators = pruned(graph).operators
     if any(operator.kind == "SPACE_TO_BATCH_ND" for operator in operators):
         operators = _with_dilations(operators, graph.outputs, support)
     return graph if operators == graph.operators else replace(graph, operators=operators)
-
-
-def _live_operators(graph: Graph) -> tuple[Operator, ...]:
-    needed: set[Tensor | None] = set(graph.outputs)
-    live = []
-    for operator in reversed(graph.operators):
-        # An operator without outputs is there for its effect, such as writing a variable.
-        if not operator.outputs or not needed.isdisjoint(operator.outputs):
-            live.append(operator)
-            needed.update(operator.inputs)
-    return tuple(reversed(live))
 
 
 def _with_dilations(

@@ -1,0 +1,107 @@
+"""Calibration on synthetic measurements, and the forms that their file can take."""
+
+import numpy as np
+import pytest
+from builders import Net
+from command_line import run
+from tflite_writer import write_tflite
+
+import npuperf
+from npuperf.explore.measurements import read_measurements
+from npuperf.graph import DType
+
+TRUTH = {"OffChipFlash_clock_scale": 0.05, "invoke_time": 1e-6 * 40, "handover_time": 2.5e-6 * 40}
+CPU_SLOWDOWN = 2.5
+
+
+def networks():
+    for units in (16, 64, 256):
+        net = Net((1, 256))
+        net.dense(net.input, units)
+        yield net
+    for side in (4, 12, 24):
+        net = Net((1, side, side, 32))
+        net.conv(net.input, 32, 3)
+        yield net
+    for side in (16, 40):
+        net = Net((1, side, side, 8))
+        net.op("DEQUANTIZE", [net.pool(net.input, 1, 1)], dtype=DType.FLOAT32)
+        yield net
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """Cycles and times of a board that differs from its config, with 2% noise."""
+    folder = tmp_path_factory.mktemp("board")
+    board = npuperf.load_config("ethos-u55.ini", cpu_clock=500e6 / CPU_SLOWDOWN, **TRUTH)
+    random = np.random.default_rng(1)
+    lines = ["model,cycles,milliseconds"]
+    for number, net in enumerate(networks()):
+        result = npuperf.estimate(write_tflite(net.graph(), folder / f"{number}.tflite"), board)
+        cycles, seconds = random.normal(1, 0.02, 2) * (result.cycles_total, result.inference_time)
+        lines.append(f"{number}.tflite,{cycles:.0f},{seconds * 1e3:.5f}")
+    (folder / "board.csv").write_text("\n".join(lines))
+    return folder / "board.csv"
+
+
+def test_known_parameters_are_recovered(measured):
+    result = npuperf.calibrate(measured, "ethos-u55.ini")
+    assert {one.name for one in result.parameters if one.is_fitted} == {"bandwidth", "host_overhead", "cpu_speed"}
+    for key, value in TRUTH.items():
+        assert result.config.value(key) == pytest.approx(value, rel=0.06)
+    shipped = npuperf.load_config("ethos-u55.ini").host.cpu_convert_cycles
+    assert result.config.host.cpu_convert_cycles == pytest.approx(CPU_SLOWDOWN * shipped, rel=0.06)
+    assert np.abs(result.errors_left_out).mean() < 0.04 < 0.2 < np.abs(result.errors_before).mean()
+    # Flash this slow is never short of reads in flight, so its latency hardly shows.
+    assert not next(one for one in result.parameters if one.name == "latency").is_pinned
+
+
+def test_the_written_file_gives_the_fit_and_its_error(measured, tmp_path):
+    done = run("calibrate", measured, "--fit", "bandwidth,host_overhead,cpu_speed", "--output", tmp_path / "mine.ini")
+    assert done.status == 0 and "Leave-one-out" in done.out and "cannot pin it down" in done.out
+    config = npuperf.load_config(tmp_path / "mine.ini")
+    assert config.value("OffChipFlash_clock_scale") == pytest.approx(0.05, rel=0.06)
+    assert "your 16 measurements" in config.validation.validated_against
+
+
+def test_more_parameters_than_the_rows_support_are_refused(measured, tmp_path):
+    few = measured.with_name("few.csv")
+    few.write_text("model,cycles\n0.tflite,9000\n1.tflite,40000\n1.tflite,40100\n2.tflite,160000\n")
+    done = run("calibrate", few, "--fit", "bandwidth", "--fit", "latency", "--output", tmp_path / "mine.ini")
+    assert done.status == 2 and "3 distinct measurement(s) of 3 model(s) cannot support 2" in done.err
+    assert not (tmp_path / "mine.ini").exists()
+
+
+def values_in(text, tmp_path):
+    (tmp_path / "board.csv").write_bytes(text.encode())
+    return [(row.model.name, row.column, row.value) for row in read_measurements(tmp_path / "board.csv")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model,cycles,milliseconds\na.tflite,1234567,2.5\n",
+        "\ufeffModel , Cycles , Time (ms) \r\n\r\n a.tflite , 1234567 , 2.5 \r\n,,\r\n",
+        "Board tests;;\n;;\nmodel;cycles;ms\na.tflite;1.234.567;2,5\n",
+        '# rev B\nmodel,note,npu_cycles,invoke_ms\na.tflite,warm,"1,234,567",2500 us  # second run\n',
+        "milliseconds\tmodel\tcycles\n2.5ms\ta.tflite\t1.234567e6\n",
+    ],
+)
+def test_ordinary_files_read_like_clean_ones(text, tmp_path):
+    assert values_in(text, tmp_path) == [("a.tflite", "cycles_total", 1234567), ("a.tflite", "inference_time", 0.0025)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('model,ms\na.tflite,"1,234"', "line 2.*decimals or thousands"),
+        ("model;ms\na.tflite;2,5\nb.tflite;1.234", "line 3.*could mark thousands"),
+        ("model,ms\na.tflite,2,5", "more cells than the header"),
+        ("model,ms\na.tflite,0", "above zero"),
+        ("model,ms\na.tflite,", "needs a model, and its cycles"),
+        ("model,time\na.tflite,5", "no header"),
+    ],
+)
+def test_what_is_ambiguous_or_missing_is_named(text, cause, tmp_path):
+    with pytest.raises(npuperf.NpuperfError, match=cause):
+        values_in(text, tmp_path)
