@@ -112,8 +112,10 @@ def held_out(runs: Sequence[Run]) -> str:
         whole = [error for run, error in errors.items() if run.row.get("group", "silicon") in ("networks", "silicon")]
         mean, _, worst = spread(errors.values())
         ninth_tenth = np.quantile(np.abs(whole), 0.9, method="higher")
-        rows.append([group.name, len(group.start), len(errors), mean, worst, spread(whole)[0], f"{ninth_tenth:.1%}"])
-    return table(["Fit", "Constants", "Runs", "Mean", "Worst", "Whole networks: mean", "Whole networks: 9 in 10"], rows)
+        worst += f" (`{max(errors, key=lambda run: abs(errors[run])).network}`)"
+        rows.append([group.name, len(group.start), len(errors), spread(whole)[0], f"{ninth_tenth:.1%}", mean, worst])
+    header = ["Fit", "Constants", "Runs", "Whole networks: mean", "9 in 10", "All runs: mean", "Worst"]
+    return table(header, rows)
 
 
 def plot(cases: Sequence[Case]) -> None:
@@ -166,6 +168,8 @@ def main(models: Path) -> None:
     timed = [case for name, cases in groups.items() for case in cases if case.run.row["group"] == name]
     plot(timed)
     worst = sorted(timed, key=lambda case: -abs(case.ours))[:10]
+    worst_rows = [[f"`{case.run.row['id']}`", f"{case.ours:+.0%}", f"{case.vela:+.0%}"] for case in worst]
+    cpu_rows = [[f"`{run.row['id']}`", run.row["invoke_ms"], f"{run.errors()[0]:+.0%}"] for run in on_cpu]
     version = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
     (REPORTS / "accuracy.md").write_text(
         f"""# Accuracy
@@ -185,24 +189,27 @@ npuperf's constants were fitted to these runs, so the next section is the fairer
 ## Leaving one network out
 
 Each network is estimated with constants that were fitted, from round first guesses, to the others alone.
-The mechanisms themselves were chosen with all of the runs in view.
+The mechanisms themselves were chosen with all of the runs in view. "Whole networks" are the `networks` and `silicon`
+groups. A constant that only one network shows is a guess without it: only RNNoise has passes small enough to show the
+U55's cost of a pass, and only the single operators, left out together, show the U85's cost of starting.
 
 {held_out(runs + on_cpu)}
 
 ## Worst cases
 
-{table(["Run", "npuperf", "Vela"], ([f"`{case.run.row['id']}`", f"{case.ours:+.0%}", f"{case.vela:+.0%}"] for case in worst))}
+{table(["Run", "npuperf", "Vela"], worst_rows)}
 
 ## `--cpu-only`
 
 The STM32U575 runs X-CUBE-AI, not CMSIS-NN. It was not fitted, and shows how much the kernel library matters.
 
-{table(["Run", "Measured, ms", "Error"], ([f"`{run.row['id']}`", run.row["invoke_ms"], f"{run.errors()[0]:+.0%}"] for run in on_cpu))}
+{table(["Run", "Measured, ms", "Error"], cpu_rows)}
 
 ## NVDLA
 
-npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. Fitted to these same figures: the area of a MAC and the
-fixed area at each node, and whether the two smallest sizes chain a residual add. Power leaves out the DRAM, and is not fitted.
+npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. Fitted to these same figures: the area of a MAC and
+the fixed area at each node, and whether the two smallest sizes chain a residual add. Power leaves out the DRAM, and is
+not fitted.
 
 {nvdla(models)}
 """,

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from npuperf.hardware.part import Part
-from npuperf.hardware.units import Count, PositiveBytes
+from npuperf.hardware.units import Count, PositiveBytes, SmallCount
 
 # The value with 8-bit feature maps, then the value with 16-bit ones. A single value serves both.
 ByPrecision = Annotated[tuple[Count, ...], Field(min_length=1, max_length=2)]
@@ -16,7 +16,7 @@ class WeightCoding(Part):
 
     weight_compression: bool = Field(default=False, description="Whether weights are entropy-coded, with zero runs")
     fast_weight_format: bool = Field(default=False, description="Whether there is a second, fixed-width weight format")
-    weight_streams: Count = Field(default=1, description="Weight decoders; each reads a stream of its own")
+    weight_streams: SmallCount = Field(default=1, description="Weight decoders; each reads a stream of its own")
     weight_stream_channels: Count = Field(default=1, description="Output channels go to the streams in turns of this")
     weight_alignment_bytes: PositiveBytes = Field(default=16, description="Each weight stream is a multiple of this")
     weight_ofm_granule: Count = Field(

@@ -8,7 +8,18 @@ from pydantic import Field, model_validator
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.part import Part
 from npuperf.hardware.support import Support
-from npuperf.hardware.units import Amount, Box, Bytes, Count, CountOrZero, Cycles, PositiveBytes, Rate, Share
+from npuperf.hardware.units import (
+    Amount,
+    Box,
+    Bytes,
+    Count,
+    CountOrZero,
+    Cycles,
+    PositiveBytes,
+    PositiveShare,
+    Rate,
+    Share,
+)
 
 Dataflow = Literal["block", "weight_stationary", "output_stationary", "input_stationary"]
 
@@ -102,7 +113,9 @@ class Timing(Part):
     scale_stream_bytes: PositiveBytes = Field(description="The buffer for biases and scales, for each core")
     dma_stream_bytes: PositiveBytes = Field(description="The buffer for weights that are being staged")
     command_stream_bytes: PositiveBytes = Field(description="The buffer for commands and look-up tables")
-    stream_occupancy: Rate = Field(description="Share of a buffer that is in flight; the rest waits to be used")
+    stream_occupancy: PositiveShare = Field(
+        description="Share of a buffer that is in flight; the rest waits to be used"
+    )
     start_stop_cycles: Cycles = Field(description="Cycles to start and stop the NPU, apart from memory latency")
     issue_cycles: Cycles = Field(description="Cycles to start one pass, or one stripe of it")
     block_cycles: Cycles = Field(description="Cycles that the pipeline idles between blocks")

@@ -85,8 +85,7 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
     host, technology = (
         _sections(document, key, named(key, hints, defaults, family) or "") for key in ("host", "technology")
     )
-    host_origin = next(layer["host"].origin for layer in (own, hints, defaults, family) if "host" in layer)
-    if not host_origin.startswith((OVERRIDE, *(f"{section.file} [" for section in document.sections.values()))):
+    if not _is_stated(next(layer["host"] for layer in (own, hints, defaults, family) if "host" in layer), document):
         notes.append(f"the config names no host CPU: assuming {host[-1].name}; choose one with --host")
 
     settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
@@ -108,6 +107,11 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
     )
     origins = {key: setting.origin for key, setting in settings.items()}
     return assemble(names, settings, notes, Source(document, overrides, origins))
+
+
+def _is_stated(setting: Setting, document: Document) -> bool:
+    """Whether it comes from the user's own files or flags."""
+    return setting.origin.startswith((OVERRIDE, *(f"{section.file} [" for section in document.sections.values())))
 
 
 def _alters_the_npu(layer: Mapping[str, Setting]) -> bool:
@@ -158,5 +162,6 @@ def _only(document: Document, key: str, family: Layer, notes: list[str]) -> str:
         return names[0]
     if names and not document.get(SECTION_KINDS[key], usual):
         raise ConfigError(f"the config has several [{SECTION_KINDS[key]}] sections; pass {flag} {' | '.join(names)}")
-    notes.append(f"no {key} is named: assuming {usual}; choose one with {flag}")
+    if not _is_stated(family[key], document):
+        notes.append(f"no {key} is named: assuming {usual}; choose one with {flag}")
     return usual

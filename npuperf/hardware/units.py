@@ -52,6 +52,8 @@ Cycles = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads(CYCLES))
 Amount = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({}))]
 Rate = Annotated[float, Field(ge=SMALLEST, le=10**9), BeforeValidator(_reads({}))]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_reads({}))]
+PositiveShare = Annotated[float, Field(ge=SMALLEST, le=1), BeforeValidator(_reads({}))]
+SmallCount = Annotated[int, Field(ge=1, le=256), BeforeValidator(_reads({}))]
 Count = Annotated[int, Field(ge=1, le=2**24), BeforeValidator(_reads({}))]
 CountOrZero = Annotated[int, Field(ge=0, le=2**24), BeforeValidator(_reads({}))]
 # Height x width x channels.

@@ -3,7 +3,9 @@
 import numpy as np
 import onnx
 import pytest
+from command_line import run
 from onnx import numpy_helper, parser
+from onnx_models import onnx_model, saved
 
 from npuperf import ModelError, analyze, load_model
 
@@ -253,3 +255,15 @@ def test_dense_adagrad(counted):
         { q, n = ai.onnx.preview.training.Adagrad(r, t, p, g, m) }"""
     totals = counted(text).totals
     assert (totals.flops, totals.bytes_read, totals.bytes_written) == (7 * 48, 3 * 48 * 4, 2 * 48 * 4)
+
+
+def test_a_transposed_convolution_of_stride_3_is_on_the_cpu_with_the_reason(tmp_path):
+    model = onnx_model("float[1,4,8,8] x", "y = ConvTranspose<strides=[3,3]>(x, w)", w=(4, 4, 3, 3))
+    text = run("estimate", saved(model, tmp_path), "--show-cpu-operations", "--output-dir", tmp_path).out
+    assert "CPU operators = 1 " in text and "stride 3x3" in text
+
+
+def test_an_arena_beyond_the_sram_does_not_fit_and_says_by_how_much(tmp_path):
+    model = saved(onnx_model("float[1,16,8,8] x", "y = Conv(x, w)", w=(16, 16, 3, 3)), tmp_path)
+    text = run("estimate", model, "--arena-cache-size", 1000, "--output-dir", tmp_path).out
+    assert "does not fit" in text.lower() and f"{8 * 8 * 16 + 6 * 6 * 16 - 1000} bytes" in text

@@ -38,6 +38,12 @@ def test_an_objection_names_rule_value_and_remedy():
     assert "two layers" in found.remedy
 
 
+@pytest.mark.parametrize(("axes", "found"), [((0,), None), ((0, 2), "axis 2")])
+def test_only_the_batch_may_be_dynamic(axes, found):
+    verdict = objection(unary("RELU", replace(image(), dynamic_axes=axes)), U55)
+    assert (verdict and verdict.found[:6]) == found
+
+
 def test_a_custom_operator_goes_by_its_own_name():
     assert objection(replace(unary("CUSTOM", image()), source_type="Decoder"), U85).found == "Decoder"
 

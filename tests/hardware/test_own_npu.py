@@ -1,0 +1,74 @@
+"""Accelerators that do not exist yet."""
+
+import pytest
+from builders import Net
+from command_line import run
+
+import npuperf
+
+
+def convolution_and_pool():
+    net = Net((1, 16, 16, 64))
+    net.pool(net.conv(net.input, 96, 3, zeros=0.8))
+    return net.graph()
+
+
+def estimate(file="ethos-u85.ini", **settings):
+    return npuperf.estimate(convolution_and_pool(), npuperf.load_config(file, **settings))
+
+
+def test_a_mac_count_derives_the_rest_and_shows_it():
+    npu = npuperf.load_config("ethos-u85.ini", macs=768).npu
+    # 768 MACs over 8 lanes are 96 outputs: 1.5 times the U85-512's, whose output stage takes 1/8 cycle an element.
+    assert npu.array.micro_blocks == ((2, 2, 24),)
+    assert npu.output.output_cycles == pytest.approx(1 / 8 / 1.5)
+    assert 48 * 1024 < npu.ram.local_ram_bytes < 1.5 * 48 * 1024
+    assert "; derived from macs\nmicro_blocks=2x2x24" in run("configs", "ethos-u85.ini", "--set", "macs=768").out
+
+
+def test_a_stated_key_wins_over_a_derived_one():
+    config = npuperf.load_config("ethos-u85.ini", macs=768, local_ram_bytes="100KiB", cores=2)
+    assert (config.npu.array.macs, config.npu.ram.local_ram_bytes) == (768, 100 * 1024)
+
+
+def test_a_mac_count_that_no_array_has_is_refused():
+    with pytest.raises(npuperf.ConfigError, match="multiple of cores x ifm_lanes = 8"):
+        npuperf.load_config("ethos-u85.ini", macs=100)
+
+
+@pytest.mark.parametrize("file", ["ethos-u85.ini", "renesas-ra8p1.ini"])
+def test_a_changed_npu_is_no_longer_validated(file):
+    assert estimate(file, Sram_read_latency=9).summary["expected_error_percent"]
+    assert estimate(file, macs=768).summary["expected_error_percent"] is None
+
+
+def test_an_npu_from_nothing(tmp_path):
+    (file := tmp_path / "mine.ini").write_text("[Accelerator.mine]\narray_rows=16\narray_columns=48\n")
+    result = estimate(file)
+    assert result.summary["peak_macs_per_cycle"] == 16 * 48
+    # 64 channels in and 96 out fill the array exactly.
+    assert result.pass_rows[0]["cycles_npu"] == 16 * 16 * 9 * (64 // 16) * (96 // 48)
+
+
+def test_weights_without_compression_take_a_byte_each():
+    plain, packed = (
+        estimate("systolic.ini", weight_compression=on).summary["total_npu_encoded_weights"] for on in (False, True)
+    )
+    assert packed < plain / 2 and plain == 96 * 9 * 64
+
+
+@pytest.mark.parametrize(
+    ("settings", "on_cpu"),
+    [
+        ({"unsupported_operators": "max_pool_2d"}, "MAX_POOL_2D:1"),
+        ({"supported_operators": "MAX_POOL_2D, ADD"}, "CONV_2D:1"),
+        ({"precisions": "int16"}, "CONV_2D:1 MAX_POOL_2D:1"),
+    ],
+)
+def test_the_config_chooses_what_is_supported(settings, on_cpu):
+    assert estimate(**settings).summary["cpu_operator_types"] == on_cpu
+
+
+def test_a_misspelt_operator_gets_a_suggestion():
+    with pytest.raises(npuperf.ConfigError, match="did you mean MAX_POOL_2D"):
+        estimate(unsupported_operators="MAXPOOL_2D")
