@@ -105,6 +105,11 @@ class _Reader:
             tensor, element_type = tensors.initialiser(name, proto, self.path.parent), proto.data_type
             if proto.external_data and tensor.constant and not tensor.constant.load:
                 location = next(entry.value for entry in proto.external_data if entry.key == "location")
+                if tensor.dtype is DType.INT64:
+                    raise ModelError(
+                        f"its data file '{location}' is missing, and holds the shapes or indices in '{name}'. "
+                        "Put it beside the model"
+                    )
                 self.notes.append(
                     f"the weights file '{location}' is missing; put it beside the model to use its values"
                 )

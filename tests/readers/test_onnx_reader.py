@@ -110,6 +110,16 @@ def test_missing_external_weights_are_noted(load):
     assert "'weights.bin' is missing" in graph.notes[0]
 
 
+def test_a_missing_file_that_holds_shapes_is_an_error(tmp_path):
+    model = onnx_model("float[1,4] x", "y = Reshape(x, shape)")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([2, 2], np.int64), "shape"))
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="data.bin", size_threshold=0)
+    assert npuperf.load_model(tmp_path / "model.onnx").outputs[0].shape == (2, 2)
+    (tmp_path / "data.bin").unlink()
+    with pytest.raises(ModelError, match=r"'data\.bin' is missing, and holds the shapes"):
+        npuperf.load_model(tmp_path / "model.onnx")
+
+
 def test_external_weights_must_be_whole_and_beside_the_model(tmp_path):
     folder = tmp_path / "model"
     folder.mkdir()
