@@ -1,6 +1,6 @@
 """Regenerates reports/samples and docs/report.png from the built-in example: `python benchmarks/samples.py`.
 
-The screenshot needs the `browser-test` extra, and chromium on PATH.
+The screenshot needs the `benchmark` extra, and chromium on PATH.
 """
 
 import os
@@ -57,7 +57,8 @@ def main() -> None:
         listed = "\n".join(f"npuperf {command}" + (f" > {kept}" if kept else "") for command, kept in COMMANDS.items())
         (folder / "README.md").write_text(
             "# Samples\n\n`python benchmarks/samples.py` saves the built-in example network as `example.tflite`, and "
-            f"makes these files with:\n\n```text\n{listed}\n```\n"
+            f"makes these files with:\n\n```text\n{listed}\n```\n\n"
+            "The two pages embed plotly.js, which is Plotly's, under the MIT licence.\n"
         )
         screenshot(folder / "example.html", ROOT / "docs" / "report.png", chromium)
         shutil.rmtree(SAMPLES, ignore_errors=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from command_line import run
+from report_cases import many_passes
 from tflite_writer import write_tflite
 
 from npuperf.readers.example import example_network
@@ -30,10 +31,13 @@ def with_a_model(tmp_path, monkeypatch):
     write_tflite(replace(example_network(), name="model"), tmp_path / "model.tflite")
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
-def test_commands_run_as_written(page, with_a_model):
+def run_page(page):
+    """Yields the lines that the page's commands print, and then runs its Python."""
+    names = dict.fromkeys(re.findall(r"\w+\.tflite", page.read_text(encoding="utf-8")))
+    for index, name in enumerate(name for name in names if name != "model.tflite"):
+        write_tflite(many_passes(4 + 4 * index), Path(name))
     # A block whose first line is a comment that names a file is that file.
-    for block in (*blocks(page, "ini"), *blocks(page, "toml"), *blocks(page, "csv"), *blocks(page, "python")):
+    for block in (*blocks(page, "ini"), *blocks(page, "toml"), *blocks(page, "csv")):
         if name := re.match(r"[;#] (\S+\.\w+)\n", block):
             Path(name[1]).write_text(block, encoding="utf-8")
     for command in commands(page):
@@ -42,6 +46,18 @@ def test_commands_run_as_written(page, with_a_model):
         assert done.status == 0, f"{command}\n{done.err}"
         if target:
             Path(shlex.split(target, comments=True)[0]).write_text(done.out, encoding="utf-8")
+        yield from done.out.splitlines()
+    for code in blocks(page, "python"):
+        if code.startswith("import npuperf"):
+            exec(code, {})
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_run_as_written(page, with_a_model):
+    printed = set(run_page(page))
+    assert printed
+    if page.name == "study.md":
+        assert set("".join(blocks(page, "text")).splitlines()) - printed == set()
 
 
 def test_the_readmes_python_runs(with_a_model, capsys):
