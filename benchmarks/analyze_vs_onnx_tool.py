@@ -143,11 +143,15 @@ def main():
         f"npuperf takes {statistics.geometric_mean(ratios):.2f} times onnx-tool's time (geometric mean), and is the "
         f"faster on {sum(ratio <= 1 for ratio in ratios)} of the {len(ratios)} models that both read.\n"
     )
-    sample = next(path for path, (_, ratio) in zip(paths, results, strict=True) if ratio)
-    ours, theirs = command_seconds(sample)
+    commands = [
+        tuple(command_seconds(path))
+        for path, (cells, ratio) in zip(paths, results, strict=True)
+        if ratio and cells[0] == path.stem
+    ]
+    ours, theirs = map(statistics.geometric_mean, zip(*commands, strict=True))
     print(
-        f"As whole commands, most of which is start-up, they take {ours:.2f} s and {theirs:.2f} s of CPU time on "
-        f"{sample.stem}: {ours / theirs:.2f} times.\n"
+        f"As whole commands, on the {len(commands)} of them that need no dimension, they take {ours:.2f} s and "
+        f"{theirs:.2f} s of CPU time: {ours / theirs:.2f} times.\nMost of that is importing onnx.\n"
     )
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
     print("\nThe differences are found node by node, and add up to onnx-tool's figure less npuperf's.\n")

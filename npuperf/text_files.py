@@ -1,11 +1,13 @@
-"""Reads the text files that users write."""
+"""Reads the text files that users write, and finds the shipped ones."""
 
 import tomllib
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from npuperf.errors import ConfigError
 
+SHIPPED = Path(str(files("npuperf.configs")))
 MAX_FILE_BYTES = 4 * 2**20
 
 

@@ -20,7 +20,8 @@ from tflite_writer import tflite_bytes
 import npuperf
 from npuperf.graph import DType
 from npuperf.report.analysis import analysis_document, analysis_text
-from npuperf.report.tables import as_document, json_text
+from npuperf.report.plain import json_text
+from npuperf.report.tables import as_document
 
 MEMORY_CAP_BYTES = 2 * 2**30
 SECONDS_A_FILE = 10

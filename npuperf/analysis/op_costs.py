@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from npuperf.errors import ConfigError
-from npuperf.hardware.ini import SHIPPED
-from npuperf.hardware.keys import closest
+from npuperf.errors import ConfigError, closest
 from npuperf.ops import Counts
-from npuperf.text_files import read_toml
+from npuperf.text_files import SHIPPED, read_toml
 
 # Each key of a table, with the field of Counts that it weighs.
 KINDS = {
@@ -44,10 +43,19 @@ class OpCosts:
 
 def read_op_costs(source: str | Path) -> OpCosts:
     """A shipped table by name, or a TOML file. Kinds that a file leaves out keep their default cost."""
-    shipped = {path.stem.removeprefix(_PREFIX): path for path in sorted(SHIPPED.glob(f"{_PREFIX}*.toml"))}
-    path = shipped.get(source.lower(), Path(source)) if isinstance(source, str) else source
-    if not path.is_file():
-        raise ConfigError(f"there is no cost table '{source}': name a TOML file, or one of {', '.join(shipped)}")
+    if isinstance(source, str) and source.lower() in _shipped():
+        return _shipped()[source.lower()]
+    if not Path(source).is_file():
+        raise ConfigError(f"there is no cost table '{source}': name a TOML file, or one of {', '.join(_shipped())}")
+    return _read(Path(source))
+
+
+@cache
+def _shipped() -> dict[str, OpCosts]:
+    return {table.name: table for table in map(_read, sorted(SHIPPED.glob(f"{_PREFIX}*.toml")))}
+
+
+def _read(path: Path) -> OpCosts:
     entries = read_toml(path, _SYNTAX)
     origin = str(entries.pop("origin", f"The file {path.name}, which states no origin."))
     if not entries:

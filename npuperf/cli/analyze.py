@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from npuperf import api
+from npuperf.analysis import analyze as analyze_graph
 from npuperf.cli.console import note
 from npuperf.cli.model_options import ModelOptions
 from npuperf.report.analysis import Grouping, analysis_csv, analysis_document, analysis_text, uncounted_notes
-from npuperf.report.tables import json_text
+from npuperf.report.plain import json_text
 
 
 def analyze(
@@ -23,7 +23,8 @@ def analyze(
     output_format: Annotated[Literal["text", "csv", "json"], Option("--format", help="What to print.")] = "text",
 ) -> None:
     """Count a model's parameters, operations and bytes, whatever the hardware."""
-    analysis = api.analyze(reading.load(model), op_costs=op_costs)
+    # Not by way of `api`, whose hardware description and scheduler take longer to import than most models to count.
+    analysis = analyze_graph(reading.load(model), op_costs=op_costs)
     if output_format == "text":
         sys.stdout.write(analysis_text(analysis, by))
         return

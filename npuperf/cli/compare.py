@@ -13,7 +13,7 @@ from npuperf.cli.model_options import ModelOptions, PrecisionOption, naming, net
 from npuperf.errors import NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.hardware import Config, with_settings
-from npuperf.report.tables import json_text
+from npuperf.report.plain import json_text
 
 _PANEL = "Hardware of the second side"
 

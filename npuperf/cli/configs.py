@@ -10,8 +10,7 @@ from npuperf.cli.hardware_options import HardwareOptions
 from npuperf.hardware import Config
 from npuperf.hardware.dump import resolved_ini
 from npuperf.report.catalogue import catalogue_text
-from npuperf.report.plain import printable
-from npuperf.report.tables import json_text
+from npuperf.report.plain import json_text, printable
 
 
 def configs(

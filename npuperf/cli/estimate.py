@@ -20,7 +20,8 @@ from npuperf.graph import Graph
 from npuperf.report.advice_text import advice_lines
 from npuperf.report.files import write_files
 from npuperf.report.pass_table import pass_table_text
-from npuperf.report.tables import as_document, json_text, per_pass_csv, summary_csv
+from npuperf.report.plain import json_text
+from npuperf.report.tables import as_document, per_pass_csv, summary_csv
 from npuperf.report.text import summary_text
 from npuperf.report.trace import trace_document
 

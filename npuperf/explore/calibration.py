@@ -10,13 +10,12 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import CpuWork
-from npuperf.errors import NpuperfError
+from npuperf.errors import NpuperfError, closest
 from npuperf.estimation import summarise
 from npuperf.explore.fitting import minimise, slopes
 from npuperf.explore.measurements import Measurement
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, Points, with_settings
-from npuperf.hardware.keys import closest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from npuperf.errors import NpuperfError
+from npuperf.errors import NpuperfError, closest
 from npuperf.estimation import summarise
 from npuperf.graph import Graph
 from npuperf.hardware import Points, read_config
-from npuperf.hardware.keys import closest
 from npuperf.hardware.units import BYTES, CYCLES, HERTZ, SECONDS, Units
 
 

@@ -4,14 +4,12 @@ import configparser
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
-from npuperf.errors import ConfigError
-from npuperf.hardware.keys import KEYS, closest, lookup
-from npuperf.text_files import read_text
+from npuperf.errors import ConfigError, closest
+from npuperf.hardware.keys import KEYS, lookup
+from npuperf.text_files import SHIPPED, read_text
 
-SHIPPED = Path(str(files("npuperf.configs")))
 DEFAULTS = "Defaults"
 # The kind of section that each selection key names.
 SECTION_KINDS = {

@@ -1,6 +1,5 @@
 """The flat set of `.ini` keys, and the field of the description that each one fills."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from npuperf.errors import ConfigError
+from npuperf.errors import ConfigError, closest
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.host import Host
 from npuperf.hardware.npu import LocalRam, MacArray, OutputStage, Sequencer, Timing
@@ -119,12 +118,6 @@ KEYS = {key.name: key for part in _PARTS for key in keys_of(part)} | {
     key.name: key for area in Area for key in keys_of(Memory, area)
 }
 _BY_LOWER_CASE = {name.lower(): key for name, key in KEYS.items()}
-
-
-def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    spellings = {candidate.lower(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=cutoff)
-    return spellings[matches[0]] if matches else None
 
 
 def lookup(name: str) -> Key | None:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from npuperf.errors import ConfigError
+from npuperf.errors import ConfigError, closest
 from npuperf.hardware.assemble import DEFAULT, OVERRIDE, assemble
 from npuperf.hardware.config import Config, Source
 from npuperf.hardware.ini import (
     DEFAULTS,
     SECTION_KINDS,
-    SHIPPED,
     Document,
     Layer,
     Section,
@@ -19,10 +18,11 @@ from npuperf.hardware.ini import (
     merged,
     read_document,
 )
-from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, closest, find_key
+from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key
 from npuperf.hardware.sizing import with_layer
 from npuperf.hardware.system import Area
 from npuperf.hardware.validation import Validation
+from npuperf.text_files import SHIPPED
 
 ETHOS_FILES = ("ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini")
 # Every accelerator starts from this section of parts.ini.

@@ -30,6 +30,11 @@ def schema_of(kind: str, domain: str, version: int) -> onnx.defs.OpSchema | None
         return None
 
 
+@cache
+def _imports(*opsets: tuple[str, int]) -> list[onnx.OperatorSetIdProto]:
+    return [helper.make_opsetid(domain, version) for domain, version in opsets]
+
+
 def tensor_type(dtype: DType, shape: Shape) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(ELEMENT_TYPES.get(dtype, _FLOAT), list(map(int, shape)))
 
@@ -78,7 +83,7 @@ def _by_schema(
         data[axes] = numpy_helper.from_array(numpy_helper.to_array(data[axes]).astype("int64"), axes)
     if operator.kind == "MaxUnpool" and (shape := known_values(operator, 2)):
         return {node.output[0]: helper.make_tensor_type_proto(given[node.input[0]].tensor_type.elem_type, shape)}
-    imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
+    imports = _imports(*opsets.items())
     try:
         if schema.has_type_and_shape_inference_function:
             return shape_inference.infer_node_outputs(schema, node, given, data, opset_imports=imports)

@@ -34,9 +34,10 @@ def declared_shape(kind: onnx.TypeProto) -> Declared:
 
 
 def static_shape(kind: onnx.TypeProto) -> Shape | None:
-    declared = declared_shape(kind)
-    sizes = tuple(size for size in declared or () if isinstance(size, int))
-    return sizes if declared is not None and len(sizes) == len(declared) else None
+    if not kind.tensor_type.HasField("shape"):
+        return None
+    sizes = tuple([dim.dim_value if dim.HasField("dim_value") else -1 for dim in kind.tensor_type.shape.dim])
+    return None if -1 in sizes else sizes
 
 
 def tensor_of(name: str, kind: onnx.TypeProto) -> Tensor:

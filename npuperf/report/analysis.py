@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from npuperf.analysis.result import Analysis, Figures, OperatorFigures, Totals, TypeFigures, as_row, columns
 from npuperf.report.figures import shape, shortened, size
-from npuperf.report.pass_table import aligned
-from npuperf.report.plain import csv_text, printable
+from npuperf.report.plain import aligned, csv_text, printable
 
 Grouping = Literal["operator", "type", "total"]
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from statistics import fmean
 from npuperf.explore.calibration import Calibration, Parameter
 from npuperf.hardware.dump import resolved_ini
 from npuperf.report.figures import duration
-from npuperf.report.pass_table import aligned
+from npuperf.report.plain import aligned
 
 
 def _finding(parameter: Parameter) -> str:

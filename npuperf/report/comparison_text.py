@@ -10,8 +10,7 @@ from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.hardware import Area
 from npuperf.hardware.ini import SECTION_KINDS
 from npuperf.report.figures import duration, shortened, size
-from npuperf.report.pass_table import aligned
-from npuperf.report.plain import csv_text, printable
+from npuperf.report.plain import aligned, csv_text, printable
 
 _MOST_PASSES = 10
 _MOST_SETTINGS = 8

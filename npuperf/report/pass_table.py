@@ -1,10 +1,8 @@
 """A table of passes for the terminal."""
 
-from collections.abc import Collection, Sequence
-
 from npuperf.estimation import Estimate
 from npuperf.report.figures import duration, shortened
-from npuperf.report.plain import printable
+from npuperf.report.plain import aligned
 
 _HEADER = (
     "#",
@@ -42,15 +40,3 @@ def pass_table_text(estimate: Estimate) -> str:
         for index, row in enumerate(estimate.pass_rows)
     ]
     return "".join(f"{line}\n" for line in aligned([_HEADER, *rows], left=_LEFT_ALIGNED))
-
-
-def aligned(rows: Sequence[Sequence[str]], *, left: Collection[int]) -> list[str]:
-    """Lines with the cells in columns. `left` lists the columns of words; figures go to the right."""
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(widths[at]) if at in left else cell.rjust(widths[at]) for at, cell in enumerate(row)
-        ).rstrip()
-        for row in cells
-    ]

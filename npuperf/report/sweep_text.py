@@ -7,8 +7,7 @@ import numpy as np
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.hardware.dump import value_text
 from npuperf.report.figures import duration, size
-from npuperf.report.pass_table import aligned
-from npuperf.report.plain import printable
+from npuperf.report.plain import aligned, printable
 
 _FRONT_POINTS_SHOWN = 12
 

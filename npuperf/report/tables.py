@@ -1,6 +1,5 @@
 """Estimates as CSV and JSON."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -47,7 +46,3 @@ def _suggestion(suggestion: Suggestion) -> dict[str, Any]:
         "is_approximate",
     )
     return {name: getattr(suggestion, name) for name in names} | {"inference_time": suggestion.estimate.inference_time}
-
-
-def json_text(document: object) -> str:
-    return json.dumps(document, indent=1, allow_nan=False) + "\n"

@@ -137,7 +137,9 @@ def _integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quan
         return replace(tensor, dtype=dtype, quantisation=quantisation or _NOMINAL)
 
     def values() -> Array:
-        return np.asarray(np.nan_to_num(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT)))
+        clipped = np.asarray(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
+        clipped[np.isnan(clipped)] = 0
+        return clipped
 
     # A bias is as wide as an accumulator, and its values use about half of that.
     top = 2 ** (min(dtype.bits, 16) - 1) - 1

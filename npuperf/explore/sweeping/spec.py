@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from npuperf.errors import NpuperfError
-from npuperf.hardware.keys import closest, first_problem
+from npuperf.errors import NpuperfError, closest
+from npuperf.hardware.keys import first_problem
 from npuperf.rewrites import Precision
 from npuperf.text_files import read_toml
 

@@ -2,9 +2,8 @@
 
 from functools import cache
 
-from npuperf.errors import ConfigError
+from npuperf.errors import ConfigError, closest
 from npuperf.graph import Graph, Operator, Tensor
-from npuperf.hardware.keys import closest
 from npuperf.hardware.support import OperatorRules, Support
 from npuperf.schedule.support import kernel_rules, shape_rules, tensor_rules
 from npuperf.schedule.support.kinds import KINDS, NPU_KINDS, VARIABLES
