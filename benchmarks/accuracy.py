@@ -16,6 +16,7 @@ from typing import NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 from fit_timing import GROUPS, held_out_errors
+from markdown_table import table
 from measured import FLAGS, HERE, Run, config_file, cpu_runs, find_model, npu_runs
 
 import npuperf
@@ -78,11 +79,6 @@ def errors_of(run: Run, summary: Summary) -> Iterator[tuple[str, float]]:
         moved = sum(summary[f"{area}_total_bytes"] for area in OTHER_AREAS)
         written = summary["dram_feature_map_write_bytes"] + summary["dram_weight_write_bytes"]
         yield "external_reads", (moved - written) / float(row["external_read_bytes"]) - 1
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def spread(errors: Iterable[float]) -> list[str]:

@@ -1,0 +1,209 @@
+"""Times npuperf beside Vela, and writes reports/speed.md.
+
+Usage: python benchmarks/speed.py MODELS_FOLDER, with `vela` on the PATH and the `benchmark` extra installed.
+"""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import large_models
+import psutil
+from markdown_table import table
+
+from npuperf.text_files import SHIPPED
+
+REPORT = Path(__file__).resolve().parents[1] / "reports" / "speed.md"
+NPUPERF = Path(sys.executable).with_name("npuperf")
+MOBILENET = "mobilenet_v2_100_224_int8"
+# Each model, and how many runs its median is taken from.
+SINGLE_RUNS = {"ds_cnn_kws_mlperf_int8": 15, MOBILENET: 9, "basic_lstm_l_kws_unrolled_int8": 3}
+U55 = ("ethos-u55.ini", "ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")
+U85 = ("ethos-u85.ini", "ethos-u85-512", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
+GRID = (
+    "accelerator_config=" + ",".join(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)),
+    "arena_cache_size=128KiB:1024KiB:128KiB",
+    "Dram_clock_scale=0.0625:1:0.0625",
+    "Dram_read_latency=50:800:50",
+)
+GRID_POINTS = 5 * 8 * 16 * 16
+POLL_SECONDS = 0.05
+
+Command = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_mb: float
+
+
+def seconds(command: Command) -> float:
+    start = time.perf_counter()
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def in_turns(commands: Sequence[Command], runs: int) -> list[float]:
+    """Median times. The commands take turns, so that a busy machine slows them alike."""
+    return [median(times) for times in zip(*([*map(seconds, commands)] for _ in range(runs)), strict=True)]
+
+
+def usage(command: Command) -> Usage:
+    """Memory is the sum over the process and its workers, so pages that they share count more than once."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+        time.sleep(POLL_SECONDS)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Usage(time.perf_counter() - start, peak / 1e6)
+
+
+def flags(setup: Sequence[str]) -> list[object]:
+    file, accelerator, system, mode = setup
+    chosen = ["--accelerator-config", accelerator, "--system-config", system, "--memory-mode", mode]
+    return ["--config", SHIPPED / file, *chosen]
+
+
+def sweep(model: Path, *axes: str) -> Command:
+    varied = [word for axis in (*GRID, *axes) for word in ("--vary", axis)]
+    return [NPUPERF, "sweep", model, "--config", U85[0], *varied, "--output", "sweep.csv"]
+
+
+def single_estimates(models: dict[str, Path]) -> str:
+    rows = []
+    for name, runs in SINGLE_RUNS.items():
+        ours, vela = in_turns([[*tool, models[name], *flags(U55)] for tool in ([NPUPERF, "estimate"], ["vela"])], runs)
+        rows.append([f"`{name}`", runs, f"{ours:.2f}", f"{vela:.2f}", f"{ours / vela:.3f}"])
+    return table(["Model", "Runs", "npuperf, s", "Vela, s", "npuperf / Vela"], rows)
+
+
+def slowest_estimate(models: dict[str, Path]) -> str:
+    times = {
+        (name, setup[1]): seconds([NPUPERF, "estimate", path, *flags(setup)])
+        for name, path in models.items()
+        if path.parent == models[MOBILENET].parent
+        for setup in (U55, U85)
+    }
+    (name, accelerator), longest = max(times.items(), key=lambda item: item[1])
+    return (
+        f"Over {len(times) // 2} public networks, each once on a U55-256 and a U85-512, the median is "
+        f"{median(times.values()):.2f} s.\nThe slowest is `{name}` on {accelerator}, at {longest:.2f} s."
+    )
+
+
+def sweep_against_vela(model: Path) -> str:
+    ours, one_core, vela = in_turns([sweep(model), [*sweep(model), "--jobs", 1], ["vela", model, *flags(U85)]], 5)
+    rows = [
+        [label, f"{time:.2f}", f"{time / points * 1e3:,.3f}", f"{vela / (time / points):,.0f}"]
+        for label, time, points in (
+            ("Vela, one point on a U85-512", vela, 1),
+            ("npuperf", ours, GRID_POINTS),
+            ("npuperf with `--jobs 1`", one_core, GRID_POINTS),
+        )
+    ]
+    return table(["Command", "Seconds", "ms a point", "Times faster than Vela"], rows)
+
+
+def sweep_growth(model: Path) -> str:
+    rows = []
+    for clocks in (1, 10, 100):
+        used, points = usage(sweep(model, f"core_clock=10MHz:{10 * clocks}MHz:10MHz")), GRID_POINTS * clocks
+        rows.append([f"{points:,}", f"{used.seconds:.1f}", f"{used.seconds / points * 1e3:.3f}", f"{used.peak_mb:.0f}"])
+    return table(["Points", "Seconds", "ms a point", "Peak MB"], rows)
+
+
+def graph_growth(folder: Path) -> str:
+    rows = []
+    for build in (large_models.chain, large_models.fan):
+        models = [build(operators, folder) for operators in (4, 1000, 10_000)]
+        for label, command in (
+            ("`estimate`, U55", ["estimate", "--config", U55[0]]),
+            ("`estimate`, U85", ["estimate", "--config", U85[0]]),
+            ("`analyze`", ["analyze"]),
+        ):
+            commands = [[NPUPERF, *command, model] for model in models]
+            cells = []
+            for (start, small, large), digits in (
+                (in_turns(commands, 3), 2),
+                ([usage(one).peak_mb for one in commands], 0),
+            ):
+                cells += [f"{small:.{digits}f}", f"{large:.{digits}f}", f"{(large - start) / (small - start):.1f}"]
+            rows.append([f"{build.__name__}, {label}", *cells])
+    return table(["Graph", "1,000: s", "10,000: s", "Growth", "1,000: MB", "10,000: MB", "Growth"], rows)
+
+
+def external_weights(folder: Path) -> str:
+    model, size_bytes = large_models.transformer(folder)
+    commands = {"`analyze`": ["analyze"], "`estimate`, U85": ["estimate", "--config", U85[0]]}
+    used = {label: usage([NPUPERF, *command, model]) for label, command in commands.items()}
+    rows = [[label, f"{one.seconds:.1f}", f"{one.peak_mb:.0f}"] for label, one in used.items()]
+    heading = (
+        f"A generated encoder of {large_models.LAYERS} layers with {size_bytes / 1e9:.1f} GB of external weights. They "
+        "are zeros in a sparse file, so no disk is timed."
+    )
+    return f"{heading}\n\n{table(['Command', 'Seconds', 'Peak MB'], rows)}"
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    models = {path.stem: path for path in sorted(Path(sys.argv[1]).resolve().rglob("*.tflite"))}
+    if missing := [name for name in SINGLE_RUNS if name not in models]:
+        sys.exit(f"{sys.argv[1]} lacks {', '.join(f'{name}.tflite' for name in missing)}")
+    vela = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        text = f"""\
+# Speed
+
+Written by `python benchmarks/speed.py MODELS_FOLDER`, with Vela {vela} and Python {platform.python_version()} on \
+{os.cpu_count()} {platform.machine()} cores.
+Times are for whole processes by the wall clock, start-up and output included. Where two are compared, they are medians
+of runs taken in turns. Memory is resident, summed over all workers and sampled every {POLL_SECONDS * 1e3:.0f} ms.
+
+## One estimate
+
+On a U55-256, from the same `.ini` file. Ours includes the quick search for advice; Vela's includes compiling.
+
+{single_estimates(models)}
+
+{slowest_estimate(models)}
+
+## Sweeps
+
+MobileNetV2 over 5 U85 sizes x 8 cache sizes x 16 DRAM bandwidths x 16 DRAM latencies: {GRID_POINTS:,} points, to CSV.
+Vela uses one core.
+
+{sweep_against_vela(models[MOBILENET])}
+
+The same grid at 1, 10 and 100 clocks:
+
+{sweep_growth(models[MOBILENET])}
+
+## Large graphs
+
+From 1,000 to 10,000 operators. A chain is residual blocks; in a fan, half of all the tensors are alive at once. Growth
+is the ratio of the two after taking off what four operators need, so 10 is linear.
+
+{graph_growth(Path(name))}
+
+## Large weights
+
+{external_weights(Path(name))}
+"""
+    REPORT.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
