@@ -56,13 +56,16 @@ def children_time():
 
 
 def command_seconds(path):
-    """Each tool's own command, start-up included."""
+    """Each tool's own command, start-up included. None if one of them fails on the file alone."""
     commands = [
         [Path(sys.executable).with_name("npuperf"), "analyze", path],
         [sys.executable, "-m", "onnx_tool", "-i", path],
     ]
     jobs = [partial(subprocess.run, command, check=True, capture_output=True) for command in commands]
-    return median_seconds(*jobs, clock=children_time)
+    try:
+        return tuple(median_seconds(*jobs, clock=children_time))
+    except subprocess.CalledProcessError:
+        return None
 
 
 def median_seconds(*jobs, clock=time.process_time):
@@ -143,14 +146,10 @@ def main():
         f"npuperf takes {statistics.geometric_mean(ratios):.2f} times onnx-tool's time (geometric mean), and is the "
         f"faster on {sum(ratio <= 1 for ratio in ratios)} of the {len(ratios)} models that both read.\n"
     )
-    commands = [
-        tuple(command_seconds(path))
-        for path, (cells, ratio) in zip(paths, results, strict=True)
-        if ratio and cells[0] == path.stem
-    ]
+    commands = list(filter(None, map(command_seconds, paths)))
     ours, theirs = map(statistics.geometric_mean, zip(*commands, strict=True))
     print(
-        f"As whole commands, on the {len(commands)} of them that need no dimension, they take {ours:.2f} s and "
+        f"As whole commands, on the {len(commands)} that both run with no flag, they take {ours:.2f} s and "
         f"{theirs:.2f} s of CPU time: {ours / theirs:.2f} times.\nMost of that is importing onnx.\n"
     )
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
