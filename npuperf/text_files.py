@@ -1,13 +1,14 @@
 """Reads the text files that users write, and finds the shipped ones."""
 
 import tomllib
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from npuperf.errors import ConfigError
 
-SHIPPED = Path(str(files("npuperf.configs")))
+_PACKAGE = Path(__file__).parent
+# A wheel has the configs inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 MAX_FILE_BYTES = 4 * 2**20
 
 
