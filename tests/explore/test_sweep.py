@@ -172,6 +172,13 @@ def test_a_toml_file_does_what_the_flags_do(model, tmp_path):
     assert "did you mean minimise" in run("sweep", "--spec", "study.toml").err
 
 
+def test_an_empty_toml_file_is_refused(model, tmp_path):
+    (tmp_path / "study.toml").write_text("")
+    done = run("sweep", model, "--spec", "study.toml", "--output", "a.csv")
+    assert done.status == 2 and "describes no sweep" in done.err
+    assert not (tmp_path / "a.csv").exists()
+
+
 def test_status_1_when_no_point_meets_the_requirements(model):
     done = run("sweep", model, "--vary", "core_clock=1MHz,2MHz", "--require", "inference_time<1us", "--output", "a.csv")
     assert done.status == 1 and "No point is feasible" in done.out

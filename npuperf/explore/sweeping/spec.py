@@ -38,6 +38,8 @@ class Spec(BaseModel):
 def read_spec(path: Path) -> Spec:
     """Files that it names are found from its own folder."""
     entries = read_toml(path, "text and values with units need quotes, decimals a point, and comments a #")
+    if not entries:
+        raise NpuperfError(f"{path} describes no sweep: add `models` and a [vary] table, as docs/sweeps.md shows")
     for key in entries:
         if key not in Spec.model_fields:
             near = closest(key, Spec.model_fields)
