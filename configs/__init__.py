@@ -1,1 +1,0 @@
-"""The accelerators, boards and hosts that ship with npuperf."""
