@@ -204,8 +204,7 @@ The STM32U575 runs X-CUBE-AI, not CMSIS-NN. It was not fitted, and shows how muc
 ## NVDLA
 
 npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. Fitted to these same figures: the area of a MAC and
-the fixed area at each node, and whether the two smallest sizes chain a residual add. Power leaves out the DRAM, and is
-not fitted.
+the fixed area at each node. Frames/s and power are not fitted, and power leaves out the DRAM.
 
 {nvdla(models)}
 """,
