@@ -1,216 +1,195 @@
-"""Writes reports/accuracy.md: npuperf and Vela against published measurements.
+"""Writes reports/accuracy.md, and the Ethos-U's expected errors: the timing against simulator and FPGA runs.
 
-Usage: python benchmarks/accuracy.py MODELS_FOLDER, with `vela` on the PATH and the `benchmark` extra installed.
+Needs `vela` on the PATH and the `benchmark` extra.
 """
 
 import csv
+import re
 import subprocess
-import sys
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
-from fit_timing import GROUPS, held_out_errors
+from fit_timing import errors, left_out_constants, settings_for
+from fitting import HERE, find_model, nine_in_ten, options, write_values
 from markdown_table import table
-from measured import FLAGS, HERE, Run, config_file, cpu_runs, find_model, npu_runs
+from measured import Run, measured_runs
 
 import npuperf
-from npuperf.hardware.ini import locate
 
 REPORTS = HERE.parent / "reports"
-OTHER_AREAS = ("dram", "on_chip_flash", "off_chip_flash")
-# Smaller SRAM counts are compared against this, so that a few bytes are not a large error.
+SYSTEMS = HERE / "corstone.ini"
+# The section that states each family's expected error.
+SECTIONS = {"ethos-u55": "ethos-u55-256", "ethos-u65": "ethos-u65-256", "ethos-u85": "ethos-u85-512"}
+# Smaller counts of bytes are compared against this, so that a few bytes are not a large error.
 SMALL_BYTES = 16 * 1024
-# Vela is given the values that the boards' vendors give it, where the shipped files correct them.
-VENDOR_VALUES = {
-    "renesas-ra8p1.ini": {"OnChipFlash_read_latency": 64},
-    "nxp-imx93.ini": {"Dram_clock_scale": 0.234375, "Dram_read_latency": 500, "Dram_write_latency": 250},
-}
-# NVIDIA's own estimates (doc/primer.rst in github.com/nvdla/doc): MACs, ResNet-50 frames/s, mm2 at 16 and 28 nm, mW.
-NVDLA = (
-    (2048, 269, 3.3, 5.5, 291),
-    (1024, 153, 1.8, 3.0, 143),
-    (512, 93, 1.4, 2.3, 80),
-    (256, 46, 1.0, 1.7, 48),
-    (128, 20, 0.84, 1.4, 31),
-    (64, 7.3, 0.55, 0.91, 21),
-    (32, 3.6, 0.51, 0.85, 17),
-)
 
-Summary = Mapping[str, float]
+# Estimate / measurement - 1.
+Errors = Mapping[Run, float]
 
 
-class Case(NamedTuple):
-    run: Run
-    ours: float
-    vela: float
+def is_whole(run: Run) -> bool:
+    return run.family != "synthetic layers"
 
 
-def vela_summary(run: Run) -> Summary:
-    config = locate(config_file(run.row))
+def product(run: Run) -> str:
+    return run.npu.rpartition("-")[0]
+
+
+def spread(values: Iterable[float]) -> list[str]:
+    sizes = np.abs(list(values))
+    return [f"{figure:.1%}" for figure in (sizes.mean(), nine_in_ten(sizes), sizes.max())]
+
+
+def grouped(runs: Iterable[Run], name_of: Callable[[Run], str]) -> dict[str, list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(name_of(run), []).append(run)
+    return groups
+
+
+def timing_table(heading: str, name_of: Callable[[Run], str], left_out: Errors, fitted: Errors) -> str:
+    rows = (
+        [name, len(runs), *spread(map(left_out.get, runs)), spread(map(fitted.get, runs))[0]]
+        for name, runs in grouped(left_out, name_of).items()
+    )
+    return table([heading, "Runs", "Left out: mean", "9 in 10", "Worst", "Fitted: mean"], rows)
+
+
+def stated_percent(runs: Sequence[Run], left_out: Errors) -> int:
+    """Covers nine in ten of all runs, and nine in ten of those of whole networks."""
+    return ceil(100 * max(nine_in_ten(map(left_out.get, some)) for some in (runs, filter(is_whole, runs))))
+
+
+def range_table(left_out: Errors) -> str:
+    rows, all_covered, all_unseen = [], [], []
+    for name, runs in grouped(left_out, product).items():
+        percent = stated_percent(runs, left_out)
+        covered = [100 * abs(left_out[run]) <= percent for run in runs]
+        by_others = {
+            family: stated_percent([run for run in runs if run.family != family], left_out)
+            for family in {run.family for run in runs}
+        }
+        unseen = [100 * abs(left_out[run]) <= by_others[run.family] for run in runs]
+        rows.append([f"`{name}`", len(runs), f"{percent}%", f"{np.mean(covered):.0%}", f"{np.mean(unseen):.0%}"])
+        all_covered, all_unseen = all_covered + covered, all_unseen + unseen
+    rows.append(["All", len(left_out), "", f"{np.mean(all_covered):.0%}", f"{np.mean(all_unseen):.0%}"])
+    return table(["NPU", "Runs", "Stated", "Covers", "Covers, if set without the run's family"], rows)
+
+
+def traffic_table(runs: Sequence[Run]) -> str:
+    found: dict[str, list[float]] = {"sram_bytes": [], "external_read_bytes": []}
+    for run in runs:
+        summary = npuperf.estimate(run.graph, run.config).summary
+        external = sum(summary[f"{area}_total_bytes"] for area in ("dram", "on_chip_flash", "off_chip_flash"))
+        reads = external - summary["dram_feature_map_write_bytes"] - summary["dram_weight_write_bytes"]
+        for column, ours in zip(found, (summary["sram_total_bytes"], reads), strict=True):
+            if run.row[column]:
+                found[column].append((ours - float(run.row[column])) / max(float(run.row[column]), SMALL_BYTES))
+    rows = ([f"`{column}`", len(values), *spread(values)] for column, values in found.items())
+    return table(["Bus counter", "Runs", "Mean", "9 in 10", "Worst"], rows)
+
+
+def compiler_settings(run: Run) -> dict[str, str]:
+    """What the binary was compiled with, but for the memory timing, which is that of the run."""
+    flags = re.findall(r"--(optimise|arena-cache-size) (\S+)", run.row["compiled_with"])
+    names = {"accelerator_config": run.npu, **{key: run.row[key] for key in ("system_config", "memory_mode")}}
+    return names | {flag.replace("-", "_"): value for flag, value in flags}
+
+
+def vela_cycles(source: Path, run: Run) -> float:
+    flags = [word for key, value in compiler_settings(run).items() for word in ("--" + key.replace("_", "-"), value)]
     with TemporaryDirectory() as folder:
-        changed = VENDOR_VALUES.get(config.name, {})
-        lines = [
-            f"{key}={changed[key]}" if (key := line.partition("=")[0]) in changed else line
-            for line in config.read_text(encoding="utf-8").splitlines()
-        ]
-        (copy := Path(folder, "config.ini")).write_text("\n".join(lines), encoding="utf-8")
-        flags = [word for flag in FLAGS if run.row[flag] for word in ("--" + flag.replace("_", "-"), run.row[flag])]
-        subprocess.run(
-            ["vela", run.model, "--config", copy, "--output-dir", folder, *flags], check=True, capture_output=True
-        )
+        command = ["vela", source, "--config", SYSTEMS, "--output-dir", folder, *flags]
+        subprocess.run(command, check=True, capture_output=True)
         with next(Path(folder).glob("*_summary_*.csv")).open(encoding="utf-8") as file:
-            row = next(csv.DictReader(file))
-    return {name: float(value) for name, value in row.items() if name.endswith(("_bytes", "_total", "_time"))}
+            return float(next(csv.DictReader(file))["cycles_total"])
 
 
-def errors_of(run: Run, summary: Summary) -> Iterator[tuple[str, float]]:
-    row = run.row
-    yield row["group"], summary[run.column] / run.measured - 1
-    if row["group"] == "networks" and row["sram_bytes"]:
-        measured = float(row["sram_bytes"])
-        yield "sram_traffic", (summary["sram_total_bytes"] - measured) / max(measured, SMALL_BYTES)
-    if row["group"] == "networks" and row["external_read_bytes"]:
-        moved = sum(summary[f"{area}_total_bytes"] for area in OTHER_AREAS)
-        written = summary["dram_feature_map_write_bytes"] + summary["dram_weight_write_bytes"]
-        yield "external_reads", (moved - written) / float(row["external_read_bytes"]) - 1
+def planned_cycles(source: Path, run: Run, constants: Mapping[str, float]) -> float:
+    rounded = {key: round(value) if key.endswith("_bytes") else value for key, value in constants.items()}
+    return npuperf.estimate(source, npuperf.load_config(SYSTEMS, **compiler_settings(run), **rounded)).cycles_total
 
 
-def spread(errors: Iterable[float]) -> list[str]:
-    sizes = np.abs(list(errors))
-    return [f"{figure:.1%}" for figure in (sizes.mean(), np.median(sizes), sizes.max())]
-
-
-def side_by_side(groups: Mapping[str, list[Case]]) -> str:
-    header = [
-        "Group",
-        "Cases",
-        *(f"{tool} {figure}" for tool in ("npuperf", "Vela") for figure in ("mean", "median", "worst")),
-    ]
-    return table(
-        header,
-        (
-            [f"`{name}`", len(cases), *spread(case.ours for case in cases), *spread(case.vela for case in cases)]
-            for name, cases in groups.items()
-        ),
-    )
-
-
-def held_out(runs: Sequence[Run]) -> str:
-    rows = []
-    for group in GROUPS:
-        errors = held_out_errors(group, list(filter(group.covers, runs)))
-        whole = [error for run, error in errors.items() if run.row.get("group", "silicon") in ("networks", "silicon")]
-        mean, _, worst = spread(errors.values())
-        ninth_tenth = np.quantile(np.abs(whole), 0.9, method="higher")
-        worst += f" (`{max(errors, key=lambda run: abs(errors[run])).network}`)"
-        rows.append([group.name, len(group.start), len(errors), spread(whole)[0], f"{ninth_tenth:.1%}", mean, worst])
-    header = ["Fit", "Constants", "Runs", "Whole networks: mean", "9 in 10", "All runs: mean", "Worst"]
-    return table(header, rows)
-
-
-def plot(cases: Sequence[Case]) -> None:
-    """Silicon rows are times, shown as cycles of the NPU's clock."""
-    cycles = np.array(
-        [
-            case.run.measured * (1 if case.run.row["npu_cycles"] else case.run.config.system.core_clock_hz)
-            for case in cases
-        ]
-    )
-    figure, axes = plt.subplots(1, 2, figsize=(10, 5), sharex=True, sharey=True, layout="constrained")
-    ends = np.array([cycles.min() / 2, cycles.max() * 2])
-    for axis, title, field in zip(axes, ("npuperf", "Vela"), ("ours", "vela"), strict=True):
-        axis.fill_between(ends, 0.75 * ends, 1.25 * ends, color="0.9", label="within 25%")
-        for group in dict.fromkeys(case.run.row["group"] for case in cases):
-            chosen = [index for index, case in enumerate(cases) if case.run.row["group"] == group]
-            ratios = np.array([1 + getattr(cases[index], field) for index in chosen])
-            axis.loglog(cycles[chosen], cycles[chosen] * ratios, ".", label=group)
+def plot(panels: Mapping[str, Errors]) -> None:
+    figure, axes = plt.subplots(1, len(panels), figsize=(13, 4.5), sharex=True, sharey=True, layout="constrained")
+    for axis, (title, found) in zip(axes, panels.items(), strict=True):
+        axis.axhspan(-10, 10, color="0.9", label="within 10%")
+        for family, runs in grouped(found, lambda run: run.family).items():
+            axis.semilogx([run.measured_cycles for run in runs], [100 * found[run] for run in runs], ".", label=family)
         axis.set(title=title, xlabel="measured cycles")
-    axes[0].set_ylabel("predicted cycles")
+    axes[0].set_ylabel("error, %")
     axes[0].legend()
-    figure.savefig(REPORTS / "accuracy.png", dpi=90)
+    figure.savefig(REPORTS / "accuracy.png", dpi=80)
 
 
-def nvdla(models: Path) -> str:
-    resnet = npuperf.load_model(find_model(models, "resnet50_weightless_float32.onnx"))
-    rows = []
-    for macs, *published in NVDLA:
-        small, large = (
-            npuperf.estimate(resnet, npuperf.load_config("nvdla.ini", **names)).summary
-            for node in ("nvdla-16nm", "nvdla-28nm")
-            for names in [{"accelerator_config": f"nvdla-{macs}", "technology": node}]
-        )
-        on_chip_mw = 1e3 * (small["energy"] - small["energy_dram"]) / small["inference_time"]
-        ours = small["inferences_per_second"], small["area"], large["area"], on_chip_mw
-        pairs = zip(ours, published, strict=True)
-        rows.append([macs, *(f"{mine:.3g} / {theirs:g} ({mine / theirs - 1:+.0%})" for mine, theirs in pairs)])
-    return table(["MACs", "Frames/s", "mm2 at 16 nm", "mm2 at 28 nm", "mW at 16 nm"], rows)
-
-
-def main(models: Path) -> None:
-    runs, on_cpu = npu_runs(models), cpu_runs(models)
+def main(folders: Sequence[Path], writes_configs: bool) -> None:
+    runs = measured_runs(folders)
+    constants = left_out_constants(runs)
+    left_out = {run: errors([run], constants[run])[run] for run in runs}
+    fitted = {run: npuperf.estimate(run.graph, run.config).cycles_total / run.measured_cycles - 1 for run in runs}
+    networks = [run for run in runs if run.row["group"] == "networks"]
+    sources = [find_model(folders, run.row["source_model"]) for run in networks]
     with ThreadPoolExecutor(2) as pool:
-        vela = list(pool.map(vela_summary, runs))
-    groups: dict[str, list[Case]] = defaultdict(list)
-    for run, theirs in zip(runs, vela, strict=True):
-        ours = {name: values[0] for name, values in run.summary().items()}
-        for (group, error), (_, vela_error) in zip(errors_of(run, ours), errors_of(run, theirs), strict=True):
-            groups[group].append(Case(run, error, vela_error))
-    timed = [case for name, cases in groups.items() for case in cases if case.run.row["group"] == name]
-    plot(timed)
-    worst = sorted(timed, key=lambda case: -abs(case.ours))[:10]
-    worst_rows = [[f"`{case.run.row['id']}`", f"{case.ours:+.0%}", f"{case.vela:+.0%}"] for case in worst]
-    cpu_rows = [[f"`{run.row['id']}`", run.row["invoke_ms"], f"{run.errors()[0]:+.0%}"] for run in on_cpu]
+        vela = list(pool.map(vela_cycles, sources, networks))
+    planned = list(map(planned_cycles, sources, networks, (settings_for(run, constants[run]) for run in networks)))
+    peers = {"npuperf, from the compiled file": {run: left_out[run] for run in networks}} | {
+        title: {run: value / run.measured_cycles - 1 for run, value in zip(networks, cycles, strict=True)}
+        for title, cycles in (("npuperf, from the source model", planned), ("Vela, from the source model", vela))
+    }
+    plot(peers)
+    peer_rows = ([title, *spread(found.values())] for title, found in peers.items())
+    worst = sorted(runs, key=lambda run: -abs(left_out[run]))[:10]
+    worst_rows = ([f"`{run.row['id']}`", f"{left_out[run]:+.0%}", f"{fitted[run]:+.0%}"] for run in worst)
     version = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
     (REPORTS / "accuracy.md").write_text(
-        f"""# Accuracy
+        f"""# The Ethos-U's timing against simulator and FPGA runs
 
-Written by `python benchmarks/accuracy.py MODELS_FOLDER`. An error is |estimate - measured| / measured. The
-measurements and their sources are in `benchmarks/measurements.csv` and `benchmarks/cpu_measurements.csv`;
-[docs/accuracy.md](../docs/accuracy.md) gives their limits and lists what was fitted.
+Written by `python benchmarks/accuracy.py MODELS_FOLDER...`, from the {len(runs)} runs in `benchmarks/measurements.csv`.
+An error is |estimate - measured| / measured, in NPU cycles. "Left out" means with constants that were fitted, from
+round first guesses, without that run's family of networks. [docs/accuracy.md](../docs/accuracy.md) gives the limits.
 
-## npuperf and Vela {version}
+## Beside Vela {version}
 
-npuperf's constants were fitted to these runs, so the next section is the fairer guide to a new network.
+The {len(networks)} runs of whole networks, left out. Both tools get the memory timing in `benchmarks/corstone.ini`, and
+npuperf also knows the pauses of the simulator's DRAM, for which Vela has no key. From a source model both answer for
+what Vela {version} compiles, while the runs are of older compiles.
 
-{side_by_side(groups)}
+{table(["Estimate", "Mean", "9 in 10", "Worst"], peer_rows)}
 
-![Predicted against measured cycles](accuracy.png)
+![The error of each run](accuracy.png)
 
-## Leaving one network out
+## All runs, from the compiled file
 
-Each network is estimated with constants that were fitted, from round first guesses, to the others alone.
-The mechanisms themselves were chosen with all of the runs in view. "Whole networks" are the `networks` and `silicon`
-groups. A constant that only one network shows is a guess without it: only RNNoise has passes small enough to show the
-U55's cost of a pass, and only the single operators, left out together, show the U85's cost of starting.
+{timing_table("Group", lambda run: f"`{run.row['group']}`", left_out, fitted)}
 
-{held_out(runs + on_cpu)}
+{timing_table("Family", lambda run: run.family, left_out, fitted)}
 
-## Worst cases
+{table(["Worst runs", "Left out", "Fitted"], worst_rows)}
 
-{table(["Run", "npuperf", "Vela"], worst_rows)}
+## The stated range
 
-## `--cpu-only`
+The figure is chosen to cover nine in ten left-out runs, so the last column is the test of the method.
 
-The STM32U575 runs X-CUBE-AI, not CMSIS-NN. It was not fitted, and shows how much the kernel library matters.
+{range_table(left_out)}
 
-{table(["Run", "Measured, ms", "Error"], cpu_rows)}
+## Traffic
 
-## NVDLA
+Whole networks, against the bus counters. No fitted constant changes these.
 
-npuperf / NVIDIA's own estimate, for int8 ResNet-50 on `nvdla.ini`. Fitted to these same figures: the area of a MAC and
-the fixed area at each node. Frames/s and power are not fitted, and power leaves out the DRAM.
-
-{nvdla(models)}
+{traffic_table(networks)}
 """,
         encoding="utf-8",
     )
+    for name, own in grouped(runs, product).items() if writes_configs else ():
+        percent = str(stated_percent(own, left_out))
+        write_values(f"{name}.ini", f"Accelerator.{SECTIONS[name]}", {"expected_error_percent": percent})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    arguments = options(__doc__)
+    main(arguments.models, arguments.write)

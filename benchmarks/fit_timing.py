@@ -1,111 +1,97 @@
-"""Fits the constants that the shipped configs mark as fitted, and prints them.
+"""Fits the Ethos-U's timing constants to the exact binaries of the simulator and FPGA runs."""
 
-Usage: python benchmarks/fit_timing.py MODELS_FOLDER
-"""
-
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
-from measured import Run, cpu_runs, npu_runs
+from fitting import errors_at, fit, options, write_values
+from measured import Run, measured_runs
 
-from npuperf.explore.fitting import minimise
+# Whole networks are what users estimate, and many of the other runs differ only in a shape.
+NETWORK_WEIGHT = 2
 
-# A constant that doubles costs as much as one run that is 2% off, so those that the runs cannot see stay put.
-PULL_TO_START = 0.03
-SHARES = ("overlap_loss", "port_balance", "stream_occupancy")
+Value = TypeVar("Value", float, np.ndarray)
 
 
 @dataclass(frozen=True)
 class Group:
-    """Constants that are fitted together. `FAMILY:key` applies to one family of NPUs only."""
+    """Constants that are fitted together."""
 
     name: str
-    covers: Callable[[Run], bool]
-    # Round first guesses. No fit starts from the shipped values, which have seen every network.
-    start: Mapping[str, float]
+    npus: tuple[str, ...]
+    # Round first guesses, by `NPU:key`. A constant holds for the NPUs that inherit it from that one's section.
+    starts: Mapping[str, float]
+
+    def runs(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in runs if run.npu.startswith(self.npus)]
 
 
-def _simulated(*families: str) -> Callable[[Run], bool]:
-    return lambda run: run.row.get("platform") in ("fvp", "fpga") and run.row["accelerator_config"].startswith(families)
+def _of(npu: str, **starts: float) -> dict[str, float]:
+    return {f"{npu}:{key}": value for key, value in starts.items()}
 
 
-_PIPELINE = {
-    "turnaround_cycles": 20,
-    "start_stop_cycles": 300,
-    "issue_cycles": 50,
-    "block_cycles": 20,
-    "overlap_loss": 0.2,
-}
-_CPU = ("cpu_conv_mac_cycles", "cpu_depthwise_mac_cycles", "cpu_dense_mac_cycles", "cpu_requantise_cycles")
+_DELAYS = {"turnaround_cycles": 20, "refill_cycles": 20, "block_cycles": 20, "issue_cycles": 20, "ifm_fill_cycles": 1}
+_DELAYS |= {"dma_start_cycles": 20, "start_stop_cycles": 50}
 GROUPS = (
     Group(
         "Ethos-U55 and U65",
-        _simulated("ethos-u55", "ethos-u65"),
-        _PIPELINE | {"u65:ifm_stream_bytes": 1024, "u65:weight_stream_bytes": 1024, "u65:command_stream_bytes": 256},
+        ("ethos-u55", "ethos-u65"),
+        _of("ethos-u55-256", **_DELAYS, ifm_stream_bytes=512, weight_stream_bytes=512)
+        | _of("ethos-u65-256", ifm_stream_bytes=2048, weight_stream_bytes=2048, dma_stream_bytes=2048),
     ),
-    Group(
-        "Ethos-U85",
-        _simulated("ethos-u85"),
-        _PIPELINE | {"port_balance": 0.7, "stream_occupancy": 0.8, "command_stream_bytes": 256},
-    ),
-    Group(
-        "RA8P1", lambda run: run.row["id"].startswith("ra8p1"), {"OnChipFlash_read_latency": 32, "handover_time": 5e-6}
-    ),
-    Group(
-        "i.MX 93",
-        lambda run: run.row["id"].startswith("imx93"),
-        {"Dram_read_latency": 200, "handover_time": 2e-4, "cpu_convert_cycles": 10},
-    ),
-    Group(
-        "Cortex-M85", lambda run: run.row["id"].startswith("cpu_ra8d1"), dict(zip(_CPU, (0.25, 2, 1, 10), strict=True))
-    ),
-    Group("Cortex-M33", lambda run: run.row["id"].startswith("cpu_nrf"), dict(zip(_CPU, (2, 6, 3, 20), strict=True))),
+    Group("Ethos-U85", ("ethos-u85",), _of("ethos-u85-512", **_DELAYS) | _of("ethos-u85-2048", ifm_fill_cycles=0.5)),
 )
 
 
-def errors_with(run: Run, constants: Mapping[str, np.ndarray]) -> np.ndarray:
-    own = {}
-    for name, values in constants.items():
-        family, _, key = name.rpartition(":")
-        if family in run.config.names.accelerator_config:
-            own[key] = np.minimum(values, 1) if key in SHARES else values
-    return run.errors(own)
+def settings_for(run: Run, constants: Mapping[str, Value]) -> dict[str, Value]:
+    """The constants that hold for the run's NPU, by their keys."""
+    named, origins = (name.partition(":") for name in constants), run.config.source.origins
+    return {key: constants[f"{npu}:{key}"] for npu, _, key in named if origins[key].endswith(f".{npu}]")}
 
 
-def fit(group: Group, runs: Sequence[Run]) -> dict[str, float]:
-    start = np.log(list(group.start.values()))
+def misses(runs: Sequence[Run], constants: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Runs x points, as logarithms."""
 
-    def residuals(points: np.ndarray) -> np.ndarray:
-        """For constants x points."""
-        constants = dict(zip(group.start, np.exp(points), strict=True))
-        misses = [np.log1p(errors_with(run, constants)) for run in runs]
-        return np.vstack([*misses, PULL_TO_START * (points - start[:, None])])
-
-    values = dict(zip(group.start, np.exp(minimise(residuals, start)).tolist(), strict=True))
-    return {name: min(value, 1) if name in SHARES else value for name, value in values.items()}
+    return np.log([run.cycles(settings_for(run, constants)) / run.measured_cycles for run in runs])
 
 
-def error_with(run: Run, constants: Mapping[str, float]) -> float:
-    return float(errors_with(run, {name: np.array([value]) for name, value in constants.items()})[0])
+def fitted(group: Group, runs: Sequence[Run]) -> dict[str, float]:
+    weights = np.array([[NETWORK_WEIGHT if run.row["group"] == "networks" else 1] for run in runs])
+    return fit(lambda constants: weights * misses(runs, constants), group.starts, np.ones(len(runs), bool))
 
 
-def held_out_errors(group: Group, runs: Sequence[Run]) -> dict[Run, float]:
-    """Each run's error with constants that were fitted without its network."""
-    errors = {}
-    for network in dict.fromkeys(run.network for run in runs):
-        constants = fit(group, [run for run in runs if run.network != network])
-        errors |= {run: error_with(run, constants) for run in runs if run.network == network}
-    return errors
+def errors(runs: Sequence[Run], constants: Mapping[str, float]) -> dict[Run, float]:
+    return dict(zip(runs, errors_at(partial(misses, runs), constants).tolist(), strict=True))
+
+
+def left_out_constants(runs: Sequence[Run]) -> dict[Run, dict[str, float]]:
+    """For each run, constants that were fitted without its family of networks."""
+    found = {}
+    for group in GROUPS:
+        own = group.runs(runs)
+        for family in dict.fromkeys(run.family for run in own):
+            constants = fitted(group, [run for run in own if run.family != family])
+            found |= {run: constants for run in own if run.family == family}
+    return found
+
+
+def write(constants: Mapping[str, float]) -> None:
+    for name, value in constants.items():
+        npu, _, key = name.partition(":")
+        text = str(16 * round(value / 16)) if key.endswith("_bytes") else f"{value:.3g}"
+        write_values(f"{npu.rpartition('-')[0]}.ini", f"Accelerator.{npu}", {key: text})
 
 
 if __name__ == "__main__":
-    everything = npu_runs(Path(sys.argv[1])) + cpu_runs(Path(sys.argv[1]))
+    arguments = options(__doc__)
+    everything = measured_runs(arguments.models)
     for group in GROUPS:
-        runs = list(filter(group.covers, everything))
-        constants = fit(group, runs)
-        misses = np.abs([error_with(run, constants) for run in runs])
-        print(f"; {group.name}: {len(runs)} runs, mean error {misses.mean():.1%}, worst {misses.max():.1%}")
+        runs = group.runs(everything)
+        constants = fitted(group, runs)
+        sizes = np.abs(list(errors(runs, constants).values()))
+        print(f"; {group.name}: {len(runs)} runs, mean error {sizes.mean():.1%}, worst {sizes.max():.1%}")
         print("".join(f"{name}={value:.3g}\n" for name, value in constants.items()))
+        if arguments.write:
+            write(constants)

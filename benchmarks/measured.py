@@ -1,91 +1,64 @@
-"""The published measurements in measurements.csv and cpu_measurements.csv, and npuperf's estimates of them."""
+"""The runs on Arm's simulator and FPGA in measurements.csv, each with the binary that ran."""
 
-import csv
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+from fitting import HERE, find_model, rows
 
 import npuperf
-from npuperf.estimation import summarise
+from npuperf.backends.selection import candidates_for, config_for
+from npuperf.cost.timing import job_cycles
+from npuperf.estimation.timeline import Timeline
+from npuperf.estimation.workload import Workload
 from npuperf.hardware import Points
-from npuperf.rewrites import deployable
 
-HERE = Path(__file__).parent
-FLAGS = ("accelerator_config", "system_config", "memory_mode", "optimise", "arena_cache_size")
+_load_model = cache(npuperf.load_model)
+
+
+@cache
+def _config(system_config: str, memory_mode: str) -> npuperf.Config:
+    return npuperf.load_config(HERE / "corstone.ini", system_config=system_config, memory_mode=memory_mode)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One measurement, and what it takes to estimate it."""
-
     row: Mapping[str, str]
     model: Path
-    config: npuperf.Config
-    cpu_only: bool = False
 
     @property
-    def network(self) -> str:
-        """What is left out together: the single-operator models count as one network."""
-        return "single operators" if self.model.stem.startswith(("conv", "dw3x3", "fc_")) else self.model.stem
+    def graph(self) -> npuperf.Graph:
+        return _load_model(self.model)
+
+    @cached_property
+    def config(self) -> npuperf.Config:
+        return config_for(self.graph, _config(self.row["system_config"], self.row["memory_mode"]))
 
     @property
-    def column(self) -> str:
-        return "cycles_total" if self.row.get("npu_cycles") else "inference_time"
+    def npu(self) -> str:
+        return self.config.names.accelerator_config
 
     @property
-    def measured(self) -> float:
-        return float(self.row.get("npu_cycles") or float(self.row["invoke_ms"]) / 1000)
+    def family(self) -> str:
+        return self.row["family"]
 
-    def summary(self, values: Mapping[str, np.ndarray] | None = None) -> dict[str, np.ndarray]:
-        """Every summary column, with each key of `values` set to each of its values in turn."""
-        size = len(next(iter(values.values()))) if values else 1
-        return summarise(_graph(self.model), Points(self.config, size, values or {}), cpu_only=self.cpu_only)
+    @property
+    def measured_cycles(self) -> float:
+        return float(self.row["npu_cycles"])
 
-    def errors(self, values: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
-        return self.summary(values)[self.column] / self.measured - 1
+    @cached_property
+    def _workload(self) -> Workload:
+        return Workload([candidates_for(self.graph, self.config, False).jobs(0)])
 
-
-@cache
-def _graph(path: Path) -> npuperf.Graph:
-    return deployable(npuperf.load_model(path))
-
-
-def find_model(folder: Path, name: str) -> Path:
-    if found := next(folder.rglob(name), None):
-        return found
-    raise SystemExit(f"{name} is not under {folder}: name the folder that holds the measured models")
+    def cycles(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """With each key set to each of its values in turn."""
+        points, workload = Points(self.config, len(next(iter(values.values()))), values), self._workload
+        timeline = Timeline(job_cycles(workload.demands, points), points)
+        return np.atleast_1d(timeline.total_cycles(workload.job_lists[0], workload.rows[0]))
 
 
-def _rows(name: str) -> list[dict[str, str]]:
-    with (HERE / name).open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def config_file(row: Mapping[str, str]) -> Path | str:
-    return HERE / row["config"] if (HERE / row["config"]).exists() else row["config"]
-
-
-def npu_runs(models: Path) -> list[Run]:
-    return [
-        Run(
-            row,
-            find_model(models, row["model"]),
-            npuperf.load_config(config_file(row), **{flag: row[flag] or None for flag in FLAGS}),
-        )
-        for row in _rows("measurements.csv")
-    ]
-
-
-def cpu_runs(models: Path) -> list[Run]:
-    return [
-        Run(
-            row,
-            find_model(models, row["model"]),
-            npuperf.load_config("ethos-u55.ini", host=row["cpu"], cpu_clock=f"{row['clock_mhz']}MHz"),
-            cpu_only=True,
-        )
-        for row in _rows("cpu_measurements.csv")
-    ]
+def measured_runs(folders: Sequence[Path]) -> list[Run]:
+    find = cache(lambda name: find_model(folders, name))
+    return [Run(row, find(row["model"])) for row in rows("measurements.csv")]

@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 from npuperf.readers.example import example_network
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 from tflite_writer import write_tflite  # noqa: E402
 
 SAMPLES = ROOT / "reports" / "samples"
@@ -58,7 +58,8 @@ def main() -> None:
         (folder / "README.md").write_text(
             "# Samples\n\n`python benchmarks/samples.py` saves the built-in example network as `example.tflite`, and "
             f"makes these files with:\n\n```text\n{listed}\n```\n\n"
-            "The two pages embed plotly.js, which is Plotly's, under the MIT licence.\n"
+            "The two pages are 5 MB each, and are not kept in git: run the script, or those commands, to see them.\n"
+            "They embed plotly.js, which is Plotly's, under the MIT licence.\n"
         )
         screenshot(folder / "example.html", ROOT / "docs" / "report.png", chromium)
         shutil.rmtree(SAMPLES, ignore_errors=True)

@@ -17,15 +17,16 @@ from statistics import median
 
 import large_models
 import psutil
+import search_loop
 from markdown_table import table
 
 from npuperf.text_files import SHIPPED
 
 REPORT = Path(__file__).resolve().parents[1] / "reports" / "speed.md"
 NPUPERF = Path(sys.executable).with_name("npuperf")
-MOBILENET = "mobilenet_v2_100_224_int8"
+DS_CNN, MOBILENET = "ds_cnn_kws_mlperf_int8", "mobilenet_v2_100_224_int8"
 # Each model, and how many runs its median is taken from.
-SINGLE_RUNS = {"ds_cnn_kws_mlperf_int8": 15, MOBILENET: 9, "basic_lstm_l_kws_unrolled_int8": 3}
+SINGLE_RUNS = {DS_CNN: 15, MOBILENET: 9, "basic_lstm_l_kws_unrolled_int8": 3}
 U55 = ("ethos-u55.ini", "ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")
 U85 = ("ethos-u85.ini", "ethos-u85-512", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
 GRID = (
@@ -35,6 +36,7 @@ GRID = (
     "Dram_read_latency=50:800:50",
 )
 GRID_POINTS = 5 * 8 * 16 * 16
+ARRAYS, ARRAY_POINTS = ("macs=128:2048:64", "local_ram_bytes=32KiB:272KiB:8KiB"), 31 * 31
 POLL_SECONDS = 0.05
 
 Command = Sequence[object]
@@ -77,7 +79,7 @@ def flags(setup: Sequence[str]) -> list[object]:
 
 
 def sweep(model: Path, *axes: str) -> Command:
-    varied = [word for axis in (*GRID, *axes) for word in ("--vary", axis)]
+    varied = [word for axis in axes for word in ("--vary", axis)]
     return [NPUPERF, "sweep", model, "--config", U85[0], *varied, "--output", "sweep.csv"]
 
 
@@ -103,23 +105,37 @@ def slowest_estimate(models: dict[str, Path]) -> str:
     )
 
 
-def sweep_against_vela(model: Path) -> str:
-    ours, one_core, vela = in_turns([sweep(model), [*sweep(model), "--jobs", 1], ["vela", model, *flags(U85)]], 5)
+def sweep_against_vela(model: Path, axes: Sequence[str], points: int, runs: int) -> str:
+    command = sweep(model, *axes)
+    ours, one_core, vela = in_turns([command, [*command, "--jobs", 1], ["vela", model, *flags(U85)]], runs)
     rows = [
-        [label, f"{time:.2f}", f"{time / points * 1e3:,.3f}", f"{vela / (time / points):,.0f}"]
-        for label, time, points in (
+        [label, f"{time:.2f}", f"{time / count * 1e3:,.3f}", f"{vela / (time / count):,.0f}"]
+        for label, time, count in (
             ("Vela, one point on a U85-512", vela, 1),
-            ("npuperf", ours, GRID_POINTS),
-            ("npuperf with `--jobs 1`", one_core, GRID_POINTS),
+            ("npuperf", ours, points),
+            ("npuperf with `--jobs 1`", one_core, points),
         )
     ]
     return table(["Command", "Seconds", "ms a point", "Times faster than Vela"], rows)
 
 
+def new_networks(ds_cnn: Path) -> str:
+    def one_turn(seed: int) -> tuple[float, float]:
+        command = [sys.executable, search_loop.__file__, U55[0], str(seed)]
+        ours = float(subprocess.run(command, check=True, capture_output=True).stdout)
+        return ours, seconds(["vela", ds_cnn, *flags(U55)])
+
+    ours, vela = map(median, zip(*map(one_turn, range(5)), strict=True))
+    return table(
+        ["npuperf, ms a network", "Vela on DS-CNN, ms", "Times faster"],
+        [[f"{ours * 1e3:.1f}", f"{vela * 1e3:.0f}", f"{vela / ours:.0f}"]],
+    )
+
+
 def sweep_growth(model: Path) -> str:
     rows = []
     for clocks in (1, 10, 100):
-        used, points = usage(sweep(model, f"core_clock=10MHz:{10 * clocks}MHz:10MHz")), GRID_POINTS * clocks
+        used, points = usage(sweep(model, *GRID, f"core_clock=10MHz:{10 * clocks}MHz:10MHz")), GRID_POINTS * clocks
         rows.append([f"{points:,}", f"{used.seconds:.1f}", f"{used.seconds / points * 1e3:.3f}", f"{used.peak_mb:.0f}"])
     return table(["Points", "Seconds", "ms a point", "Peak MB"], rows)
 
@@ -148,12 +164,16 @@ def external_weights(folder: Path) -> str:
     model, size_bytes = large_models.transformer(folder)
     commands = {"`analyze`": ["analyze"], "`estimate`, U85": ["estimate", "--config", U85[0]]}
     used = {label: usage([NPUPERF, *command, model]) for label, command in commands.items()}
-    rows = [[label, f"{one.seconds:.1f}", f"{one.peak_mb:.0f}"] for label, one in used.items()]
+    reading = used["`analyze`"].seconds
+    rows = [
+        [label, f"{one.seconds:.1f}", f"{one.seconds / reading:.1f}", f"{one.peak_mb:.0f}"]
+        for label, one in used.items()
+    ]
     heading = (
         f"A generated encoder of {large_models.LAYERS} layers with {size_bytes / 1e9:.1f} GB of external weights. They "
         "are zeros in a sparse file, so no disk is timed."
     )
-    return f"{heading}\n\n{table(['Command', 'Seconds', 'Peak MB'], rows)}"
+    return f"{heading}\n\n{table(['Command', 'Seconds', 'Times `analyze`', 'Peak MB'], rows)}"
 
 
 def main() -> None:
@@ -180,12 +200,27 @@ On a U55-256, from the same `.ini` file. Ours includes the quick search for advi
 
 {slowest_estimate(models)}
 
-## Sweeps
+## Inside a search loop
+
+`estimate` on a CNN in memory that was never seen before: {search_loop.LAYERS} layers of up to \
+{search_loop.MOST_CHANNELS} channels, on a U55-256. Vela's time is
+its whole run on DS-CNN.
+
+{new_networks(models[DS_CNN])}
+
+## Sweeps over the MAC array
+
+MobileNetV2 on the U85 with `{ARRAYS[0]}` and `{ARRAYS[1]}`: {ARRAY_POINTS} arrays, to CSV.
+Every point needs its own blocks and plans: five plans here, since less SRAM must never come out faster.
+
+{sweep_against_vela(models[MOBILENET], ARRAYS, ARRAY_POINTS, 1)}
+
+## Sweeps over memories and clocks
 
 MobileNetV2 over 5 U85 sizes x 8 cache sizes x 16 DRAM bandwidths x 16 DRAM latencies: {GRID_POINTS:,} points, to CSV.
-Vela uses one core.
+Points on one NPU share their plans, and are timed as arrays. Vela uses one core.
 
-{sweep_against_vela(models[MOBILENET])}
+{sweep_against_vela(models[MOBILENET], GRID, GRID_POINTS, 5)}
 
 The same grid at 1, 10 and 100 clocks:
 

@@ -7,9 +7,13 @@ if TYPE_CHECKING:
     from npuperf.analysis import Analysis as Analysis
     from npuperf.api import advise as advise
     from npuperf.api import analyze as analyze
+    from npuperf.api import boards as boards
     from npuperf.api import calibrate as calibrate
     from npuperf.api import compare as compare
     from npuperf.api import estimate as estimate
+    from npuperf.api import estimate_many as estimate_many
+    from npuperf.api import estimate_together as estimate_together
+    from npuperf.api import generate as generate
     from npuperf.api import load_config as load_config
     from npuperf.api import load_model as load_model
     from npuperf.api import sweep as sweep
@@ -17,10 +21,13 @@ if TYPE_CHECKING:
     from npuperf.errors import ModelError as ModelError
     from npuperf.errors import NpuperfError as NpuperfError
     from npuperf.estimation import Estimate as Estimate
-    from npuperf.explore.advice import Advice as Advice
-    from npuperf.explore.calibration import Calibration as Calibration
+    from npuperf.explore.advice.search import Advice as Advice
+    from npuperf.explore.boards.choice import Boards as Boards
+    from npuperf.explore.calibration.fit import Calibration as Calibration
     from npuperf.explore.comparison import Comparison as Comparison
+    from npuperf.explore.generation.result import Generation as Generation
     from npuperf.explore.sweeping.run import Sweep as Sweep
+    from npuperf.explore.together import Together as Together
     from npuperf.graph import Graph as Graph
     from npuperf.graph import Operator as Operator
     from npuperf.graph import Tensor as Tensor
@@ -32,13 +39,29 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command loads only what it needs.
 _NAMES_BY_MODULE = {
     "analysis": ("Analysis",),
-    "api": ("advise", "analyze", "calibrate", "compare", "estimate", "load_config", "load_model", "sweep"),
+    "api": (
+        "advise",
+        "analyze",
+        "boards",
+        "calibrate",
+        "compare",
+        "estimate",
+        "estimate_many",
+        "estimate_together",
+        "generate",
+        "load_config",
+        "load_model",
+        "sweep",
+    ),
     "errors": ("ConfigError", "ModelError", "NpuperfError"),
     "estimation": ("Estimate",),
-    "explore.advice": ("Advice",),
-    "explore.calibration": ("Calibration",),
+    "explore.advice.search": ("Advice",),
+    "explore.boards.choice": ("Boards",),
+    "explore.calibration.fit": ("Calibration",),
     "explore.comparison": ("Comparison",),
+    "explore.generation.result": ("Generation",),
     "explore.sweeping.run": ("Sweep",),
+    "explore.together": ("Together",),
     "graph": ("Graph", "Operator", "Tensor"),
     "hardware": ("Config",),
     "ops": ("Counts", "load_plugin", "register_operator"),

@@ -2,18 +2,36 @@
 
 import gc
 import os
+import signal
+import sys
+
+# Python's own status for an uncaught error is 1, which CI would read as a requirement that is not met.
+_INTERNAL_ERROR = 70
 
 
 def launch() -> None:
+    # Until the command starts there is nothing to tidy up, and an import that is interrupted fails in odd ways.
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    if callable(on_interrupt):
+        signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     # Nothing here multiplies matrices or uses pydantic's plug-ins, and both are slow to set up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Importing makes many objects and no garbage.
     gc.set_threshold(200_000)
-    from npuperf.cli import main
-
     try:
-        main()
+        from npuperf.cli import build_app, run_app
+        from npuperf.cli.lazy_schema import load_schema_lazily
+
+        load_schema_lazily()
+        app = build_app()
+        signal.signal(signal.SIGINT, on_interrupt)
+        run_app(app)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(_INTERNAL_ERROR)
     finally:
         gc.freeze()
 

@@ -1,35 +1,58 @@
 """The public functions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from npuperf.estimation import Estimate, estimate_graph
-from npuperf.explore.advice import Advice, advise_on
+from npuperf.backends.countable import countable
+from npuperf.errors import ModelError
+from npuperf.estimation import Estimate
+from npuperf.explore.advice.search import Advice, advise_on
 from npuperf.graph import Graph, Shape
+from npuperf.graph.what_if import WhatIf
 from npuperf.hardware import Config, read_config
-from npuperf.readers import read_model
-from npuperf.rewrites import Precision, deployable
+from npuperf.pipeline import estimate_graph
+from npuperf.readers import opened, read_model
+from npuperf.readers.binding import Binding
+from npuperf.readers.in_memory import is_in_memory, is_module
+from npuperf.rewrites.precision import UNSTATED, Precision
+from npuperf.rewrites.what_if import countable_with_changes, deployed
 
 # What an estimate does not need is imported where it is used, to keep start-up short.
 if TYPE_CHECKING:
-    from npuperf.analysis import Analysis
-    from npuperf.explore.calibration import Calibration
-    from npuperf.explore.comparison import Comparison
-    from npuperf.explore.sweeping.run import Sweep
+    import pandas as pd
 
-ModelLike = Graph | str | Path
+    from npuperf.analysis import Analysis
+    from npuperf.explore.boards.choice import Boards
+    from npuperf.explore.calibration.fit import Calibration
+    from npuperf.explore.comparison import Comparison
+    from npuperf.explore.generation.result import Generation
+    from npuperf.explore.sweeping.run import Sweep
+    from npuperf.explore.together import Arenas, Together
+
+# Besides a Graph or a path: bytes, a binary file, an onnx.ModelProto, an ExportedProgram or an nn.Module.
+ModelLike = Graph | str | Path | object
 ConfigLike = Config | str | Path
 
 DEFAULT_FRONT = ("inference_time", "area")
 
 
 def load_model(
-    path: str | Path, *, dims: Mapping[str, int] | None = None, input_shapes: Mapping[str, Shape] | None = None
+    path: ModelLike,
+    *,
+    dims: Mapping[str, int] | None = None,
+    input_shapes: Mapping[str, Shape] | None = None,
+    signature: str | None = None,
+    example_inputs: object = None,
 ) -> Graph:
-    """Reads a .tflite or .onnx file. `dims` and `input_shapes` bind the dimensions that it leaves open."""
-    return read_model(path, dims=dims, input_shapes=input_shapes)
+    """Reads a model's file, or a model in memory. `dims` and `input_shapes` bind the dimensions that it leaves open.
+
+    `signature` chooses one of a .tflite file's entry points, or a .pte file's methods.
+    An `nn.Module` needs `example_inputs`: a tensor, a tuple of them, or a dict of keyword arguments.
+    """
+    return read_model(path, dims=dims, input_shapes=input_shapes, signature=signature, example_inputs=example_inputs)
 
 
 def load_config(files: str | Path | Sequence[str | Path], /, **settings: object) -> Config:
@@ -42,17 +65,115 @@ def load_config(files: str | Path | Sequence[str | Path], /, **settings: object)
 
 
 def estimate(
-    model: ModelLike, config: ConfigLike, *, precision: Precision = "int8", cpu_only: bool = False
+    model: ModelLike,
+    config: ConfigLike,
+    *,
+    precision: Precision = UNSTATED,
+    cpu_only: bool = False,
+    example_inputs: object = None,
+    batch: int | None = None,
+    weight_bits: int | None = None,
+    sparsity: str | float | None = None,
 ) -> Estimate:
-    """Schedules a model on an accelerator. A float model is taken as if quantised to `precision`."""
-    return estimate_graph(_deployed(_as_graph(model), precision), _as_config(config), cpu_only=cpu_only)
+    """Schedules a model on an accelerator. docs/what-if.md describes `precision` and the last three arguments."""
+    graph, config = _as_graph(model, example_inputs), _as_config(config)
+    what_if = WhatIf.of(batch=batch, weight_bits=weight_bits, sparsity=sparsity) or None
+    return estimate_graph(deployed(graph, precision, config.npu.support.precisions, what_if), config, cpu_only=cpu_only)
 
 
-def analyze(model: ModelLike, *, op_costs: str | Path = "default") -> "Analysis":
+def estimate_many(
+    models: Iterable[ModelLike],
+    config: ConfigLike,
+    *,
+    precision: Precision = UNSTATED,
+    cpu_only: bool = False,
+    jobs: int | None = None,
+    example_inputs: object = None,
+) -> "pd.DataFrame":
+    """The summary of each model in order, from all cores. One that cannot be estimated has only a `reason`."""
+    from npuperf.explore.many import summaries
+
+    # A module is read here, since sending it to a worker would pickle it.
+    listed = (_as_graph(one, example_inputs) if is_in_memory(one) else one for one in _listed(models))
+    return summaries(partial(estimate, config=_as_config(config), precision=precision, cpu_only=cpu_only), listed, jobs)
+
+
+def estimate_together(
+    models: Sequence[ModelLike],
+    config: ConfigLike,
+    *,
+    rates: Mapping[str, float | str] | None = None,
+    arenas: "Arenas" = "separate",
+    precision: Precision = UNSTATED,
+    cpu_only: bool = False,
+) -> "Together":
+    """The models on one board. `rates` gives inferences a second by network name; `arenas` may be "shared"."""
+    from npuperf.explore.together import together_on
+
+    config = _as_config(config)
+    return together_on(
+        _all_deployed(models, precision, config.npu.support.precisions), config, rates or {}, arenas, cpu_only=cpu_only
+    )
+
+
+def boards(
+    models: ModelLike | Sequence[ModelLike],
+    configs: Sequence[str | Path] = (),
+    *,
+    settings: Mapping[str, object] | None = None,
+    precision: Precision = UNSTATED,
+    together: bool = False,
+    rates: Mapping[str, float | str] | None = None,
+    arenas: "Arenas" = "separate",
+) -> "Boards":
+    """Each model, or all `together`, on every shipped board or those of `configs`. `settings` apply to all boards."""
+    from npuperf.explore.boards.choice import compare_boards
+
+    files = [configs] if isinstance(configs, str | Path) else configs
+    graphs = _all_deployed(models, precision)
+    return compare_boards(graphs, files, settings or {}, together=together, rates=rates or {}, arenas=arenas)
+
+
+def generate(
+    model: ModelLike,
+    config: ConfigLike,
+    *,
+    prompt_tokens: int,
+    new_tokens: int,
+    dims: Mapping[str, int] | None = None,
+    input_shapes: Mapping[str, Shape] | None = None,
+    signature: str | None = None,
+    precision: Precision = UNSTATED,
+    cpu_only: bool = False,
+    weight_bits: int | None = None,
+    sparsity: str | float | None = None,
+) -> "Generation":
+    """A language model's prefill and decode. It is read anew for each length, so pass the model and not its Graph."""
+    from npuperf.explore.generation.run import estimate_generation
+
+    if isinstance(model, Graph) or is_module(model):
+        raise ModelError("generate needs a model whose lengths are still open: pass its file, or an ExportedProgram")
+    binding, hardware = Binding(dims or {}, input_shapes or {}, signature), _as_config(config)
+    with opened(model) as (data, path):
+        return estimate_generation(
+            data,
+            path,
+            binding,
+            hardware,
+            prompt_tokens=prompt_tokens,
+            new_tokens=new_tokens,
+            precision=precision,
+            cpu_only=cpu_only,
+            what_if=WhatIf.of(weight_bits=weight_bits, sparsity=sparsity),
+        )
+
+
+def analyze(model: ModelLike, *, op_costs: str | Path = "default", example_inputs: object = None) -> "Analysis":
     """Counts a model's parameters, operations and bytes. `op_costs` is a shipped cost table's name, or a TOML file."""
     from npuperf.analysis import analyze as analyze_graph
 
-    return analyze_graph(_as_graph(model), op_costs=op_costs)
+    graph = _as_graph(model, example_inputs)
+    return analyze_graph(countable(countable_with_changes(graph) if graph.what_if else graph), op_costs=op_costs)
 
 
 def sweep(
@@ -64,46 +185,57 @@ def sweep(
     minimise: str = "inference_time",
     pareto: Sequence[str] = DEFAULT_FRONT,
     sample: int | None = None,
+    search: int | None = None,
     seed: int = 0,
-    precision: Precision = "int8",
+    precision: Precision = UNSTATED,
     cpu_only: bool = False,
     output: str | Path | None = None,
     resume: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    example_inputs: object = None,
 ) -> "Sweep":
     """Estimates every model at every point of a grid. docs/sweeps.md describes the arguments.
 
     Several configs are alternatives. With `output`, rows stream to that file; without it they stay in memory.
     """
-    from npuperf.explore.sweeping.request import make_job
+    from npuperf.explore.sweeping.request import make_job, make_space
     from npuperf.explore.sweeping.run import MemoryStore, run_sweep
-    from npuperf.explore.sweeping.space import Space
     from npuperf.report.sweep_files import FileStore
 
-    listed = [models] if isinstance(models, Graph | str | Path) else models
-    graphs = [_deployed(_as_graph(model), precision) for model in listed]
+    graphs = _named_apart(models, example_inputs)
     if isinstance(config, Config | str | Path):
         config = {"": config}
     named = config if isinstance(config, Mapping) else {str(file): file for file in config}
     configs = {name: _as_config(one) for name, one in named.items()}
-    job = make_job(graphs, configs, vary.items(), require=require, minimise=minimise, pareto=pareto, cpu_only=cpu_only)
-    space = Space(job.axes, sample, seed)
+    job = make_job(
+        graphs,
+        configs,
+        vary.items(),
+        require=require,
+        minimise=minimise,
+        pareto=pareto,
+        cpu_only=cpu_only,
+        precision=precision,
+    )
+    space = make_space(job.axes, sample=sample, search=search, seed=seed)
     store = FileStore(Path(output), job, space, resume=resume) if output else MemoryStore()
     return run_sweep(job, space, store, jobs, scheduler, progress)
 
 
 def calibrate(
-    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = "int8"
+    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = UNSTATED
 ) -> "Calibration":
     """Fits a config to a CSV file of measurements: the parameters in `fit`, or those that the rows call for."""
-    from npuperf.explore.calibration import calibrate_config
-    from npuperf.explore.measurements import read_measurements
+    from npuperf.explore.calibration.fit import calibrate_config
+    from npuperf.explore.calibration.measurements import read_measurements
 
-    rows = read_measurements(Path(measurements))
-    graphs = {path: deployable(load_model(path), precision) for path in dict.fromkeys(row.model for row in rows)}
-    return calibrate_config(_as_config(config), rows, graphs, fit)
+    notes: list[str] = []
+    rows = read_measurements(Path(measurements), notes)
+    config, paths = _as_config(config), dict.fromkeys(row.model for row in rows)
+    graphs = dict(zip(paths, _all_deployed(list(paths), precision, config.npu.support.precisions), strict=True))
+    return calibrate_config(config, rows, graphs, fit, notes)
 
 
 def advise(result: Estimate, *, full: bool = True) -> Advice:
@@ -120,13 +252,31 @@ def compare(before: Estimate | str | Path, after: Estimate | str | Path) -> "Com
     return compare_results(*sides)
 
 
-def _as_graph(model: ModelLike) -> Graph:
-    return model if isinstance(model, Graph) else load_model(model)
+def _as_graph(model: ModelLike, example_inputs: object = None) -> Graph:
+    return model if isinstance(model, Graph) else load_model(model, example_inputs=example_inputs)
+
+
+def _named_apart(models: ModelLike | Iterable[ModelLike], example_inputs: object) -> list[Graph]:
+    """Models in memory have no names of their own, so those that would share one are numbered."""
+    graphs: list[Graph] = []
+    for model in _listed(models):
+        graph = _as_graph(model, example_inputs)
+        is_taken = is_in_memory(model) and graph.name in {earlier.name for earlier in graphs}
+        graphs.append(replace(graph, name=f"{graph.name}_{len(graphs) + 1}") if is_taken else graph)
+    return graphs
+
+
+def _listed(models: ModelLike | Iterable[ModelLike]) -> Iterable[ModelLike]:
+    return (
+        models if isinstance(models, Iterable) and not (isinstance(models, str) or is_in_memory(models)) else [models]
+    )
+
+
+def _all_deployed(
+    models: ModelLike | Sequence[ModelLike], precision: Precision, precisions: tuple[str, ...] = ()
+) -> list[Graph]:
+    return [deployed(_as_graph(model), precision, precisions) for model in _listed(models)]
 
 
 def _as_config(config: ConfigLike) -> Config:
     return config if isinstance(config, Config) else load_config(config)
-
-
-# Later stages are cached on the graph's identity, so the same model must give the same graph.
-_deployed = lru_cache(maxsize=8)(deployable)

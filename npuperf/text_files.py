@@ -1,6 +1,5 @@
 """Reads the text files that users write, and finds the shipped ones."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,8 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path, syntax_hint: str) -> dict[str, Any]:
     """Its top-level keys are in lower case, with `_` for `-`."""
+    import tomllib
+
     try:
         written = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:

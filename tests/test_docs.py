@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+import generate_docs
 import pytest
 from command_line import run
 from report_cases import many_passes
@@ -60,16 +61,56 @@ def test_commands_run_as_written(page, with_a_model):
         assert set("".join(blocks(page, "text")).splitlines()) - printed == set()
 
 
+@pytest.mark.parametrize("key", ["core_clock", "OffChipFlash_bandwidth"])
+def test_the_studys_fronts_hold_a_trade_off(key):
+    fronts = re.findall(r"^Pareto front.*\n((?:  .*\n)+)", (ROOT / "docs" / "study.md").read_text("utf-8"), re.M)
+    assert len(fronts) == 2
+    for headings, *rows in (map(str.split, front.splitlines()) for front in fronts):
+        assert len({row[headings.index(key)] for row in rows}) > 1
+
+
+def test_the_readme_opens_with_what_its_first_command_prints(with_a_model):
+    (shown,) = blocks(ROOT / "README.md", "text")
+    assert set(shown.splitlines()) <= set(run("estimate", "--config", "himax-we2.ini").out.splitlines())
+
+
 def test_the_readmes_python_runs(with_a_model, capsys):
     (code,) = blocks(ROOT / "README.md", "python")
     exec(code, {})
     assert "pointwise1" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def links(page):
+    """Each as the file that it leads to, and the heading within it."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    return [((page.parent / file).resolve() if file else page, heading) for file, heading in found]
+
+
+def headings(page):
+    found = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in found}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("reports/*.md"))], ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file.name, heading) for file, heading in links(page) if heading and heading not in headings(file)] == []
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert {*ROOT.glob("docs/*.md")} - {file for file, _ in links(index)} == {index}
+
+
+def test_pages_that_the_code_names_exist():
+    sources = (path for folder in ("npuperf", "configs", "benchmarks") for path in (ROOT / folder).rglob("*"))
+    text = "".join(path.read_text(encoding="utf-8") for path in sources if path.suffix in (".py", ".ini"))
+    assert [name for name in set(re.findall(r"\bdocs/[\w-]+\.md", text)) if not (ROOT / name).exists()] == []
+
+
+def test_generated_pages_are_current():
+    for path, text in generate_docs.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "refresh it with: python scripts/generate_docs.py"
 
 
 def test_the_worked_pass_in_the_manual_is_what_npuperf_computes(with_a_model):

@@ -7,20 +7,11 @@ from operator import add
 import numpy as np
 
 from npuperf.graph import Constant, Operator, Tensor
-from npuperf.ops import rule_for
+from npuperf.ops.roles import data_inputs, kernel_zero_point_of, roles_of
 
 # Zeros are counted by reading the weights. These bound the memory and the time that it takes on a huge model.
 _MAX_TENSOR_BYTES = 128 * 2**20
 _MAX_TOTAL_BYTES = 512 * 2**20
-# ONNX's integer layers take the weights' zero point as an input, two places after the weights.
-_ZERO_POINT_TWO_LATER = (
-    "QLinearConv",
-    "QLinearMatMul",
-    "QGemm",
-    "ConvInteger",
-    "MatMulInteger",
-    "DynamicQuantizeMatMul",
-)
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,7 @@ class ParameterLedger:
 
     def prepare(self, builder: Operator) -> None:
         """Records an operator that only builds constants."""
-        sources = [tensor for _, tensor in _data_inputs(builder)]
+        sources = [tensor for _, tensor in data_inputs(builder)]
         self._made_from.update(dict.fromkeys(builder.outputs, sources))
         if builder.kind == "DequantizeLinear" and (zero_point := builder.input(2)):
             self._zero_points.update(dict.fromkeys(sources, zero_point))
@@ -61,13 +52,13 @@ class ParameterLedger:
         self._made_from.update((inner, [outer]) for inner, outer in pairs if outer)
 
     def claim(self, operator: Operator, has_macs: bool) -> Parameters:
-        rule = rule_for(operator.kind)
+        roles = roles_of(operator)
         found = Parameters()
-        for position, tensor in _data_inputs(operator):
+        for position, tensor in data_inputs(operator):
             for stored in self._unclaimed(tensor):
                 # A lone number in elementwise arithmetic is a constant of the formula, not something learnt.
-                is_trainable = bool(rule and position in rule.weights) and (has_macs or stored.elements > 1)
-                if operator.kind in _ZERO_POINT_TWO_LATER and (zero_point := operator.input(position + 2)):
+                is_trainable = roles.is_trainable(position) and (has_macs or stored.elements > 1)
+                if position == roles.kernel and (zero_point := kernel_zero_point_of(operator)):
                     self._zero_points.setdefault(stored, zero_point)
                 found += self._measure(stored, is_trainable, operator)
         return found
@@ -110,8 +101,3 @@ class ParameterLedger:
             return None
         self._bytes_read += size_bytes
         return int(np.count_nonzero(values == levels.pop()))
-
-
-def _data_inputs(operator: Operator) -> list[tuple[int, Tensor]]:
-    rule = rule_for(operator.kind)
-    return [(at, tensor) for at, tensor in enumerate(operator.inputs) if tensor and not (rule and at in rule.settings)]

@@ -12,7 +12,7 @@ from npuperf.analysis.parameters import ParameterLedger, Parameters
 from npuperf.analysis.result import Analysis, OperatorFigures, Totals, TypeFigures, Uncounted
 from npuperf.graph import DType, Graph, Operator
 from npuperf.ops import Counts, rule_for
-from npuperf.ops.counting import BRANCHES, LOOPS, bodies_run, constant_builders, count_own
+from npuperf.ops.counting import BRANCHES, LOOPS, arguments_of, bodies_run, constant_builders, count_own
 from npuperf.ops.counts import total
 from npuperf.ops.operands import describe
 
@@ -69,13 +69,12 @@ class _Walk:
             self.entries.append(
                 _Entry(operator, repeats, counts * repeats if counts and repeats != 1 else counts, parameters)
             )
-            if operator.kind in BRANCHES and len(operator.bodies) > 1:
+            if operator.key in BRANCHES and len(operator.bodies) > 1:
                 self.notes.append(f"only the dearer branch of {describe(operator)} is counted, with its parameters")
-            if operator.kind in LOOPS and operator.attributes.get("trip_count") is None:
+            if operator.key in LOOPS and operator.attributes.get("trip_count") is None:
                 self.notes.append(f"the number of trips of {describe(operator)} depends on data: one is counted")
             for body, trips in bodies_run(operator):
-                # TFLite's IF takes its condition first, and does not pass it on.
-                self.ledger.alias(zip(body.inputs, operator.inputs[operator.kind == "IF" :], strict=False))
+                self.ledger.alias(zip(body.inputs, arguments_of(operator), strict=False))
                 self.visit(body, repeats * trips)
 
 
@@ -128,7 +127,7 @@ def _totals(graph: Graph, entries: Sequence[_Entry], costs: OpCosts) -> Totals:
 
 
 def _uncounted(operator: Operator) -> Uncounted:
-    if rule_for(operator.kind) is None:
+    if rule_for(operator) is None:
         reason = "no rule counts it; add one with --plugin"
     else:
         reason = "its work depends on data, or on tensors whose size is not known"

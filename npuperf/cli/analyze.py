@@ -7,14 +7,15 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from npuperf.analysis import analyze as analyze_graph
+from npuperf.backends.countable import countable
 from npuperf.cli.console import note
-from npuperf.cli.model_options import ModelOptions
+from npuperf.cli.model_options import ModelOptions, naming
 from npuperf.report.analysis import Grouping, analysis_csv, analysis_document, analysis_text, uncounted_notes
 from npuperf.report.plain import json_text
 
 
 def analyze(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A .tflite or .onnx file.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model, in any format that `estimate` takes.")],
     reading: ModelOptions,
     op_costs: Annotated[
         str, Option(metavar="NAME|FILE", help="The table behind the weighted cost: default, x86 or a TOML file.")
@@ -24,7 +25,14 @@ def analyze(
 ) -> None:
     """Count a model's parameters, operations and bytes, whatever the hardware."""
     # Not by way of `api`, whose hardware description and scheduler take longer to import than most models to count.
-    analysis = analyze_graph(reading.load(model), op_costs=op_costs)
+    with naming(model):
+        graph = reading.load(model)
+        if graph.what_if:
+            from npuperf.rewrites.what_if import countable_with_changes
+
+            graph = countable_with_changes(graph)
+        graph = countable(graph)
+    analysis = analyze_graph(graph, op_costs=op_costs)
     if output_format == "text":
         sys.stdout.write(analysis_text(analysis, by))
         return

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from npuperf import api
-from npuperf.cli.console import note
+from npuperf.cli.console import REQUIREMENT_NOT_MET, fail, note
 from npuperf.cli.hardware_options import HardwareOptions
 from npuperf.cli.model_options import Plugins, PrecisionOption
 from npuperf.errors import NpuperfError
@@ -26,18 +26,21 @@ def calibrate(
     *,
     hardware: HardwareOptions,
     plugins: Plugins = None,
-    precision: PrecisionOption = "int8",
+    precision: PrecisionOption = "auto",
 ) -> None:
     """Fit a config to your own measurements."""
     from npuperf.report.calibration import calibrated_ini, calibration_text
 
     if output.resolve() in {Path(file).resolve() for file in (measurements, *(hardware.files or ()))}:
         raise NpuperfError(f"{output} is one of the inputs: choose another --output")
-    resolved = hardware.load()
-    for remark in resolved.notes:
-        note(remark)
     names = [name for text in fit or () for name in text.split(",")]
-    result = api.calibrate(measurements, resolved, fit=names, precision=precision)
+    result = api.calibrate(measurements, hardware.load(), fit=names, precision=precision)
+    for remark in result.notes:
+        note(remark)
     write_files({output: calibrated_ini(result)})
     sys.stdout.write(calibration_text(result))
+    if result.failure:
+        fail(result.failure)
+        note(f"wrote {output} with the best values found; it calls the board unchecked")
+        raise Exit(REQUIREMENT_NOT_MET)
     note(f"wrote {output}; use it with --config")

@@ -9,17 +9,22 @@ from typer import Option
 
 from npuperf.api import load_config
 from npuperf.errors import ConfigError
-from npuperf.hardware import Config
+from npuperf.hardware import Area, Config
+from npuperf.hardware.resolve import VELA_DEFAULT
 
-DEFAULT_CONFIG = "ethos-u55.ini"
+DEFAULT_CONFIG = VELA_DEFAULT
 
 _option = partial(Option, rich_help_panel="Hardware")
-_FILES_HELP = f"An .ini file, or the name of a shipped one; repeatable. Default: {DEFAULT_CONFIG}."
+_FILES_HELP = "An .ini file, or the name of a shipped one; repeatable. Default: Arm's systems, as in Vela."
+Reserves = Annotated[
+    list[str] | None,
+    _option("--reserve", metavar="MEMORY=SIZE", help="Keep memory for the application: sram=200KiB; repeatable."),
+]
 
 
 @dataclass(frozen=True)
 class HardwareOptions:
-    """Apart from `files` and `assignments`, each field is the `.ini` key of that name."""
+    """Apart from the lists, each field is the `.ini` key of that name."""
 
     files: Annotated[list[str] | None, _option("--config", metavar="FILE", help=_FILES_HELP)] = None
     accelerator_config: Annotated[str | None, _option(help="The NPU, such as ethos-u55-128.")] = None
@@ -28,6 +33,12 @@ class HardwareOptions:
     optimise: Annotated[str | None, _option(metavar="Size|Performance", help="Save SRAM, or spend the budget.")] = None
     arena_cache_size: Annotated[str | None, _option(metavar="SIZE", help="The SRAM budget, such as 256KiB.")] = None
     host: Annotated[str | None, _option(help="The host CPU, such as cortex-m85.")] = None
+    tensor_allocator: Annotated[str | None, _option(metavar="HillClimb|LinearAlloc", help="As in Vela.")] = None
+    cpu_tensor_alignment: Annotated[str | None, _option(metavar="BYTES", help="As in Vela. Default: 16.")] = None
+    ignore_ops: Annotated[
+        list[str] | None, _option(metavar="OP,...", help="TFLite operators to leave on the CPU; repeatable.")
+    ] = None
+    reserves: Reserves = None
     assignments: Annotated[
         list[str] | None, _option("--set", metavar="KEY=VALUE", help="Override any .ini key; repeatable.")
     ] = None
@@ -36,7 +47,8 @@ class HardwareOptions:
     def settings(self) -> dict[str, object]:
         """What the flags and `--set` ask for; a later `--set` wins."""
         flags = {key: value for key, value in asdict(self).items() if isinstance(value, str)}
-        return {**flags, **parse_assignments(self.assignments)}
+        flags |= {"ignore_ops": ",".join(self.ignore_ops)} if self.ignore_ops else {}
+        return {**flags, **parse_reserves(self.reserves), **parse_assignments(self.assignments)}
 
     def load(self) -> Config:
         return load_config(self.files or DEFAULT_CONFIG, **self.settings)
@@ -49,4 +61,16 @@ def parse_assignments(assignments: Sequence[str] | None) -> dict[str, object]:
         if not has_value:
             raise ConfigError(f"--set {assignment}: write KEY=VALUE, as in --set core_clock=400MHz")
         settings[key.strip()] = value
+    return settings
+
+
+def parse_reserves(reserves: Sequence[str] | None) -> dict[str, object]:
+    """As `.ini` keys. `flash` stands for whichever kind the board has."""
+    areas = {area.lower(): [area] for area in Area} | {"flash": [Area.ON_CHIP_FLASH, Area.OFF_CHIP_FLASH]}
+    settings: dict[str, object] = {}
+    for reserve in reserves or ():
+        name, _, size = reserve.partition("=")
+        if not size or not (chosen := areas.get("".join(filter(str.isalpha, name.lower())))):
+            raise ConfigError(f"--reserve {reserve}: write MEMORY=SIZE, as in sram=200KiB, with {', '.join(areas)}")
+        settings |= {f"{area}_reserved": size for area in chosen}
     return settings

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -13,13 +14,16 @@ from typer import Argument, Option
 from npuperf.cli.console import complain
 from npuperf.errors import ModelError, NpuperfError
 from npuperf.graph import Graph, Shape
+from npuperf.graph.what_if import WhatIf
 from npuperf.ops import load_plugin
 from npuperf.readers import read_model
+from npuperf.readers.binding import Binding
 from npuperf.readers.example import example_network
 from npuperf.rewrites import Precision
 
 T = TypeVar("T")
 
+_what_if = partial(Option, rich_help_panel="What if")
 _SIZE = r"\s*0*[1-9][0-9]{0,17}\s*"
 
 
@@ -30,10 +34,14 @@ def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
 
 
 Models = Annotated[
-    list[Path] | None, Argument(metavar="[MODEL]...", help=".tflite or .onnx files. Default: a built-in example.")
+    list[Path] | None,
+    Argument(
+        metavar="MODEL", help=".tflite, .onnx, .pt2, .pte or .tosa files, or C arrays. Default: a built-in example."
+    ),
 ]
 PrecisionOption = Annotated[
-    Precision, Option("--precision", help="What a float model is quantised to; as-is leaves it on the CPU.")
+    Precision,
+    Option("--precision", help="What the model runs in. auto: a float model in int8, unless the NPU runs floats."),
 ]
 CpuOnly = Annotated[bool, Option("--cpu-only", help="Estimate the network without the NPU.")]
 # Parsing this option loads the files, so a command only has to declare it.
@@ -53,19 +61,33 @@ class ModelOptions:
         Option("--input-shape", metavar="NAME=1x3x224x224", help="The whole shape of an input; repeatable."),
     ] = None
     plugins: Plugins = None
+    signature: Annotated[
+        str | None, Option(metavar="NAME", help="Which signature of a .tflite file. Default: serving_default.")
+    ] = None
+    batch: Annotated[int | None, _what_if(metavar="N", help="Estimate a batch of this many inputs.")] = None
+    weight_bits: Annotated[int | None, _what_if(metavar="N", help="Take the weights to have this many bits.")] = None
+    sparsity: Annotated[str | None, _what_if(metavar="2:4|SHARE", help="Take the weights to be pruned so.")] = None
 
-    def load(self, path: Path, name: str | None = None) -> Graph:
+    @property
+    def what_if(self) -> WhatIf:
+        return WhatIf.of(batch=self.batch, weight_bits=self.weight_bits, sparsity=self.sparsity)
+
+    @property
+    def binding(self) -> Binding:
         sizes = _assignments(self.dims, "--dim", _SIZE, "batch=4")
         shapes = _assignments(self.input_shapes, "--input-shape", rf"{_SIZE}([xX,]{_SIZE})*", "image=1x3x224x224")
-        graph = read_model(path, dims={name: size for name, (size,) in sizes.items()}, input_shapes=shapes)
-        return replace(graph, name=name) if name else graph
+        return Binding({name: size for name, (size,) in sizes.items()}, shapes, self.signature)
+
+    def load(self, path: Path, name: str | None = None) -> Graph:
+        binding = self.binding
+        graph = read_model(path, dims=binding.dims, input_shapes=binding.input_shapes, signature=binding.signature)
+        return replace(graph, name=name or graph.name, what_if=self.what_if)
 
     def each_network(self, paths: Sequence[Path] | None, use: Callable[[Graph], T]) -> Iterator[T | None]:
         """What `use` makes of each model, or of the example if there is none. A bad one is reported, and gives None."""
         if not paths:
-            yield use(
-                replace(example_network(), notes=("no model was named, so this is the built-in example network",))
-            )
+            note = "no model was named, so this is the built-in example network"
+            yield use(replace(example_network(), notes=(note,), what_if=self.what_if))
         for path, name in network_names(paths or ()).items():
             try:
                 with naming(path):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from npuperf import api
-from npuperf.cli.console import BAD_INPUT, INTERRUPTED, REQUIREMENT_NOT_MET, complain, note
+from npuperf.cli.console import BAD_INPUT, INTERRUPTED, REQUIREMENT_NOT_MET, complain, note, note_stale
+from npuperf.cli.gates import echo_limits
 from npuperf.cli.hardware_options import DEFAULT_CONFIG, HardwareOptions
 from npuperf.cli.model_options import CpuOnly, ModelOptions, Models
 from npuperf.errors import NpuperfError
@@ -37,7 +39,8 @@ def sweep(
     minimise: Annotated[str | None, _option(help="What the best point has least of. Default: inference_time.")] = None,
     pareto: Annotated[list[str] | None, _option(help="The front's objectives. Default: inference_time,area.")] = None,
     sample: Annotated[int | None, _option(help="Take this many points at random.")] = None,
-    seed: Annotated[int | None, _option(help="The sample's seed. Default: 0.")] = None,
+    search: Annotated[int | None, _option(help="Look for the front in this many estimates.")] = None,
+    seed: Annotated[int | None, _option(help="The seed of a sample or a search. Default: 0.")] = None,
     resume: Annotated[bool, _option("--resume", help="Go on with an interrupted sweep.")] = False,
     jobs: Annotated[int | None, _option(min=1, help="Processes. Default: all cores.")] = None,
     scheduler: Annotated[str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
@@ -45,7 +48,7 @@ def sweep(
     *,
     hardware: HardwareOptions,
     reading: ModelOptions,
-    precision: Annotated[Precision | None, Option(help="What a float model is quantised to. Default: int8.")] = None,
+    precision: Annotated[Precision | None, Option(help="What the model runs in, as for `estimate`.")] = None,
     cpu_only: CpuOnly = False,
 ) -> None:
     """Estimate models over a grid of designs, and find the best ones."""
@@ -55,7 +58,8 @@ def sweep(
     axes = _axes(written, vary or ())
     files = _alternatives(hardware.files or written.config or [DEFAULT_CONFIG])
     configs = {"+".join(group): api.load_config(group, **{**written.set, **hardware.settings}) for group in files}
-    reading = ModelOptions([*written.dim, *(reading.dims or ())], [*written.input_shape, *(reading.input_shapes or ())])
+    dims, shapes = [*written.dim, *(reading.dims or ())], [*written.input_shape, *(reading.input_shapes or ())]
+    reading = replace(reading, dims=dims, input_shapes=shapes)
     loaded = list(reading.each_network([*map(Path, written.models), *(models or ())], lambda graph: graph))
     if None in loaded:
         # Requirements hold across all models, so a sweep of the rest would answer another question.
@@ -71,8 +75,9 @@ def sweep(
                 minimise=minimise or written.minimise or "inference_time",
                 pareto=objectives or api.DEFAULT_FRONT,
                 sample=written.sample if sample is None else sample,
+                search=written.search if search is None else search,
                 seed=(written.seed or 0) if seed is None else seed,
-                precision=precision or written.precision or "int8",
+                precision=precision or written.precision or "auto",
                 cpu_only=cpu_only or written.cpu_only,
                 output=output,
                 resume=resume,
@@ -83,12 +88,15 @@ def sweep(
     except KeyboardInterrupt:
         complain(NpuperfError(f"interrupted: any finished rows are in {output}; run it again with --resume to go on"))
         raise Exit(INTERRUPTED) from None
+    echo_limits(result.job.requirements)
     for remark in result.notes:
         note(remark)
     sys.stdout.write(sweep_text(result))
     note(f"wrote {output}")
     if html:
         _write_page(result, output.with_suffix(".html"))
+    else:
+        note_stale([output.with_suffix(".html")])
     if result.job.requirements and result.best_point is None:
         raise Exit(REQUIREMENT_NOT_MET)
 
@@ -140,9 +148,5 @@ def _write_page(result: Sweep, path: Path) -> None:
     networks = len(result.job.graphs)
     if result.points * networks > MAX_HTML_ROWS:
         raise NpuperfError(f"a page holds at most {MAX_HTML_ROWS:,} rows: sweep again with --sample for --html")
-    front = set(result.front_points)
-    on_front = [row // networks in front for row in range(result.points * networks)]
-    varied = [axis.key for axis in result.job.axes]
-    objectives = [one.column for one in result.job.front_objectives]
-    write_files({path: sweep_html(result.table, varied, objectives, on_front, path.stem)})
+    write_files({path: sweep_html(result, path.stem)})
     note(f"wrote {path}")

@@ -3,19 +3,40 @@
 from collections.abc import Mapping
 
 from npuperf.cost.arrays import Array
+from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.hardware import Area, Points
 
 _JOULES_PER_PJ = 1e-12
 _MM2_PER_UM2 = 1e-6
 _WATTS_PER_MW = 1e-3
+_GB = 1e9
+
+
+def _growth(points: Points, share_key: str) -> Array:
+    """1 at the nominal clock. The share that the key names is in proportion to the clock, and the rest is fixed."""
+    return 1 + points[share_key] * (points["core_clock"] / points["nominal_clock"] - 1)
+
+
+def _interfaces_mm2(points: Points) -> Array | int:
+    config = points.config
+    used = dict.fromkeys(config.constants.memory if area is config.constants.area else area for area in config.areas)
+    return sum(
+        points[f"{area}_interface_mm2_per_gb_per_s"] * peak_bytes_per_cycle(points, area) * points["core_clock"] / _GB
+        for area in used
+    )
 
 
 def area_mm2(points: Points, sram_bytes: Array) -> Array:
-    """The NPU and the SRAM that it is given; not the CPU, nor any other memory."""
+    """The NPU, the SRAM that it is given and its memory interfaces; not the CPU, pads, nor any other memory."""
     npu = points.config.npu
-    ram_bits = 8 * (npu.array.cores * npu.ram.local_ram_bytes + sram_bytes)
+    second_level_bytes = points.config.value("L2_capacity") or 0
+    ram_bits = 8 * (npu.array.cores * npu.ram.local_ram_bytes + sram_bytes + second_level_bytes)
     ram_um2 = ram_bits * points["sram_bit_area_um2"] / points["sram_array_efficiency"]
-    return points["control_area_mm2"] + (npu.array.macs * points["mac_area_um2"] + ram_um2) * _MM2_PER_UM2
+    logic_mm2 = points["control_area_mm2"] + npu.array.macs * points["mac_area_um2"] * _MM2_PER_UM2
+    # A faster clock takes larger gates and more pipeline registers.
+    logic_mm2 = logic_mm2 * _growth(points, "logic_area_per_clock")
+    area: Array = logic_mm2 + ram_um2 * _MM2_PER_UM2 + _interfaces_mm2(points)
+    return area
 
 
 def energy_joules(
@@ -30,16 +51,20 @@ def energy_joules(
 ) -> dict[str, Array]:
     """Energy by where it goes. A 16-bit MAC counts as two `byte_macs`."""
     constants = points.config.constants
+    # The NPU and its SRAM share a supply. Switching energy goes with its square, and leakage with itself.
+    voltage = _growth(points, "voltage_per_clock")
+    switching = voltage * voltage
 
     def moving(area: Area) -> Array:
         memory = constants.memory if area is constants.area else area
-        return moved_bytes[area] * (points[f"{memory}_energy_pj_per_byte"] if memory in points.config.memories else 0)
+        price = points[f"{memory}_energy_pj_per_byte"] if memory in points.config.memories else 0
+        return moved_bytes[area] * price * (switching if memory in (Area.SRAM, Area.L2) else 1)
 
     picojoules = {
-        "mac": byte_macs * points["mac_energy_pj"],
-        "local_ram": local_ram_bytes * points["local_ram_energy_pj_per_byte"],
+        "mac": byte_macs * points["mac_energy_pj"] * switching,
+        "local_ram": local_ram_bytes * points["local_ram_energy_pj_per_byte"] * switching,
         **{area.column: moving(area) for area in Area},
         "cpu": cpu_cycles * points["cpu_energy_pj_per_cycle"],
     }
-    static = area * points["static_mw_per_mm2"] * _WATTS_PER_MW * seconds
+    static = area * points["static_mw_per_mm2"] * voltage * _WATTS_PER_MW * seconds
     return {name: energy * _JOULES_PER_PJ for name, energy in picojoules.items()} | {"static": static}

@@ -1,187 +1,179 @@
-"""How long passes take on memories of given speeds. docs/model.md works through one pass.
+"""How long jobs take on memories of given speeds. docs/model.md works through one.
 
+A command is a pipeline of three stages: inputs and weights come in, the MAC array works, and outputs leave. It lasts
+as long as its slowest stage, plus the first block's way through those before and the last block's through those after.
 Every result rises with each latency and falls with each bandwidth, which is what makes designs comparable.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from npuperf.cost.arrays import Array
+from npuperf.cost.columns import Demands
+from npuperf.cost.demand import Stream
+from npuperf.cost.memory import PortCycles, StreamCycles, paused_share, port_cycles, port_of, stream_cycles
 from npuperf.hardware import Area, Points
 
-
-class Traffic(NamedTuple):
-    """What a pass asks of one memory. A field is a number, or a column of them with a row for each pass."""
-
-    ifm_bytes: Any = 0
-    weight_bytes: Any = 0
-    scale_bytes: Any = 0
-    # Commands and look-up tables.
-    command_bytes: Any = 0
-    read_bursts: Any = 0
-    ofm_bytes: Any = 0
-    write_bursts: Any = 0
-    # Input blocks fetched, each of which waits for a round trip.
-    ifm_fetches: Any = 0
-    # Round trips that nothing else overlaps.
-    read_waits: Any = 0
-    write_waits: Any = 0
+# A table with more numbers than this is timed in parts, which fit the CPU's cache and skip the streams that they lack.
+_SPLIT_FROM_ELEMENTS = 2**15
 
 
-class Load(NamedTuple):
-    """What a pass asks of the NPU itself, in the same way."""
+class JobCycles(NamedTuple):
+    """Demands x points, in whole cycles."""
 
-    mac_cycles: Any = 0
-    output_cycles: Any = 0
-    decode_cycles: Any = 0
-    issues: Any = 0
-    blocks: Any = 0
-    # Shares of the pass's blocks for which the pipeline is filling, and draining.
-    fill_share: Any = 0
-    drain_share: Any = 0
-    # 1 if the NPU is started for this pass.
-    starts: Any = 0
-    # Weights that DMA copies from the external memory to SRAM.
-    staged_bytes: Any = 0
-    first_slice_share: Any = 0
-    is_prefetched: Any = 0
-
-
-class Demand(NamedTuple):
-    load: Load
-    sram: Traffic
-    external: Traffic
-
-
-def stack(demands: Sequence[Demand]) -> Demand:
-    """Many passes as one Demand of columns."""
-
-    def columns(rows: Sequence[tuple[float, ...]], width: int) -> Array:
-        return np.array(rows, np.float64).reshape(-1, width).T.copy()[:, :, None]
-
-    load = Load(*columns([demand.load for demand in demands], len(Load._fields)))
-    sram, external = (Traffic(*columns([demand[at] for demand in demands], len(Traffic._fields))) for at in (1, 2))
-    return Demand(load, sram, external)
-
-
-@dataclass(frozen=True)
-class Port:
-    """A memory as the NPU meets it, at each design point."""
-
-    peak_bytes_per_cycle: Array
-    read_trip_cycles: Array
-    write_trip_cycles: Array
-    reads_in_flight: Array
-    writes_in_flight: Array
-    burst_bytes: int
-
-
-def peak_bytes_per_cycle(points: Points, area: Area) -> Array:
-    return points[f"{area}_port_width"] * points[f"{area}_ports_used"] * points[f"{area}_clock_scale"]
-
-
-def port(points: Points, area: Area, burst_bytes: int) -> Port:
-    # Addresses are striped over the ports, and a stream does not spread evenly over them.
-    ports = 1 + points["port_balance"] * (points[f"{area}_ports_used"] - 1)
-    return Port(
-        peak_bytes_per_cycle=peak_bytes_per_cycle(points, area),
-        read_trip_cycles=points[f"{area}_read_latency"] + points["turnaround_cycles"],
-        write_trip_cycles=points[f"{area}_write_latency"] + points["turnaround_cycles"],
-        reads_in_flight=points[f"{area}_max_reads"] * ports,
-        writes_in_flight=np.maximum(points[f"{area}_max_writes"], 1) * ports,
-        burst_bytes=burst_bytes,
-    )
-
-
-class PortCycles(NamedTuple):
-    # Moving the bytes at the peak rate.
-    bandwidth: Array
-    # The port is occupied for this long, counting its limit on transfers in flight.
-    busy: Array
-    # The slowest stream needs this long.
-    total: Array
-    ifm: Array
-    ofm: Array
-
-
-def _in_flight_bytes(points: Points, stream: str) -> Array:
-    return points[f"{stream}_stream_bytes"] * points["stream_occupancy"]
-
-
-def _port_cycles(traffic: Traffic, staged_in: Any, port: Port, points: Points) -> PortCycles:
-    cores = points.config.npu.array.cores
-    read_bytes = traffic.ifm_bytes + traffic.weight_bytes + traffic.scale_bytes + traffic.command_bytes
-    bandwidth = (read_bytes + traffic.ofm_bytes + staged_in) / port.peak_bytes_per_cycle
-    # A burst holds its slot for a round trip, however short it is.
-    reading = traffic.read_bursts * (port.read_trip_cycles / port.reads_in_flight)
-    writing = traffic.write_bursts * (port.write_trip_cycles / port.writes_in_flight)
-    busy = np.maximum(bandwidth, np.maximum(reading, writing))
-    # A stream asks for no more than its buffer holds, so it moves one bufferful a round trip.
-    # Of two input blocks in local RAM one is in use, so only one is on its way at a time.
-    ifm_trips = np.maximum(traffic.ifm_bytes / _in_flight_bytes(points, "ifm"), traffic.ifm_fetches)
-    other_trips = (
-        traffic.weight_bytes / (_in_flight_bytes(points, "weight") * cores),
-        traffic.scale_bytes / (_in_flight_bytes(points, "scale") * cores),
-        traffic.command_bytes / _in_flight_bytes(points, "command"),
-    )
-    trips = reduce(np.maximum, other_trips, ifm_trips)
-    return PortCycles(
-        bandwidth=bandwidth,
-        busy=busy,
-        total=np.maximum(busy, trips * port.read_trip_cycles),
-        ifm=np.maximum(traffic.ifm_bytes / port.peak_bytes_per_cycle, ifm_trips * port.read_trip_cycles),
-        ofm=np.maximum(traffic.ofm_bytes / port.peak_bytes_per_cycle, writing),
-    )
-
-
-@dataclass(frozen=True)
-class PassCycles:
-    """Passes x points. `alone` leaves out any wait for staged weights, which depends on the pass before."""
-
-    alone: Array
+    # From asking for the first commands, inputs or weights until work can begin on them.
+    command_lead: Array
+    input_lead: Array
+    weight_lead: Array
+    # From the beginning of the work until the weights are all in, the MAC array is free, and the output stage is.
+    weight_rest: Array
+    body: Array
+    span: Array
+    # The parts of those last two that cannot be done before the job before has ended.
+    dependent_body: Array
+    dependent_span: Array
+    # The output stage's own time, and the wait for its last write.
+    output: Array
+    tail: Array
+    # With memory out of the way; and the cycles in which a unit is only being started.
     compute: Array
-    sram: PortCycles
-    external: PortCycles
     overhead: Array
-    # DMA's own time for the staged weights.
-    staging: Array
+    ports: dict[Area, PortCycles]
 
 
-def pass_cycles(demand: Demand, sram_port: Port, external_port: Port, points: Points) -> PassCycles:
-    load, loss = demand.load, points["overlap_loss"]
-    sram = _port_cycles(demand.sram, load.staged_bytes, sram_port, points)
-    external = _port_cycles(demand.external, 0, external_port, points)
-    compute = np.maximum(load.mac_cycles, np.maximum(load.decode_cycles, load.output_cycles))
-    compute = compute + load.blocks * points["block_cycles"]
+class _Memories(NamedTuple):
+    """What the memories make of one command."""
 
-    # The first block is fetched before anything is computed, and the last is written after everything is.
-    filling = load.fill_share * np.minimum(np.maximum(sram.ifm, external.ifm), compute)
-    writing = np.minimum(np.maximum(sram.ofm, external.ofm), compute)
-    draining = load.drain_share * (np.minimum(load.mac_cycles, load.output_cycles) + writing)
-    # The external memory's streams keep running through the NPU's own delays, but not through waits for that memory.
-    delays = load.issues * points["issue_cycles"] + _waits(demand.sram, sram_port)
-    waits = filling + draining + _waits(demand.external, external_port) + load.starts * points["start_stop_cycles"]
-    alone = _overlapped(_overlapped(compute, sram.total, loss) + delays, external.total, loss) + waits
-
-    in_flight_bytes = np.minimum(
-        external_port.reads_in_flight * external_port.burst_bytes, _in_flight_bytes(points, "dma")
-    )
-    rate = np.minimum(external_port.peak_bytes_per_cycle, in_flight_bytes / external_port.read_trip_cycles)
-    staging = load.staged_bytes / np.minimum(rate, sram_port.peak_bytes_per_cycle)
-    staging += (load.staged_bytes > 0) * external_port.read_trip_cycles
-    return PassCycles(np.ceil(alone), compute, sram, external, delays + waits, staging)
+    streams: dict[Stream, StreamCycles]
+    ports: dict[Area, PortCycles]
+    # The busiest port, without the first piece of input; and without the last block of output too.
+    after_filling: Array
+    before_draining: Array
+    paused_share: Array
 
 
-def _waits(traffic: Traffic, port: Port) -> Array:
-    cycles: Array = traffic.read_waits * port.read_trip_cycles + traffic.write_waits * port.write_trip_cycles
+def _most(*cycles: Array) -> Array:
+    return reduce(np.maximum, cycles)
+
+
+def _on_memories(demands: Demands, compute: Array, points: Points) -> _Memories:
+    zero, blocking = np.zeros_like(compute), demands.blocking
+    streams, ports = dict.fromkeys(Stream, StreamCycles(*[zero] * 5)), {}
+    after_filling = before_draining = paused = zero
+    filled = {Stream.IFM: 1 - blocking.first_piece_share}
+    drained = filled | {Stream.OUT: 1 - blocking.last_block_share}
+    for area, traffic in demands.traffic.items():
+        port = port_of(points, area)
+        here = {stream: stream_cycles(one, stream, port, points) for stream, one in traffic.items()}
+        bandwidth, slots = port_cycles(traffic, here, {}, port)
+        # DMA writes to the SRAM, and so takes none of its read slots.
+        shared = bandwidth if area is Area.SRAM else np.maximum(bandwidth, slots)
+        ports[area] = PortCycles(bandwidth, shared, _most(bandwidth, slots, *(one.total for one in here.values())))
+        after_filling = _most(after_filling, *port_cycles(traffic, here, filled, port))
+        before_draining = _most(before_draining, *port_cycles(traffic, here, drained, port))
+        for stream, cycles in here.items():
+            # A stream takes its memories in turn.
+            others = streams[stream]
+            both = StreamCycles(*map(np.add, others, cycles))._replace(trip=np.maximum(others.trip, cycles.trip))
+            streams[stream] = cycles if others.total is zero else both
+            if port.paused_share.any() and stream is not Stream.COMMANDS:
+                paused = np.maximum(paused, paused_share(demands, stream, cycles, compute, port))
+    return _Memories(streams, ports, after_filling, before_draining, paused)
+
+
+def _beyond_first_bufferful(stream: StreamCycles) -> Array:
+    """A stream fills its buffer while the command before is still at work."""
+    cycles: Array = stream.total * (1 - 1 / np.maximum(stream.refills, 1))
     return cycles
 
 
-def _overlapped(one: Array, other: Array, loss: Array) -> Array:
-    """Two units at work together. Buffers between them are shallow, so the nearer their times, the more they wait."""
-    longer, shorter = np.maximum(one, other), np.minimum(one, other)
-    return longer + loss * shorter * (shorter / np.maximum(longer, 1))
+def job_cycles(demands: Demands, points: Points) -> JobCycles:
+    if len(demands.each) * points.size < _SPLIT_FROM_ELEMENTS:
+        return _job_cycles(demands, points.compact)
+    shape = len(demands.each), points.size
+    ports = {area: PortCycles(*np.zeros((len(PortCycles._fields), *shape))) for area in demands.traffic}
+    cycles = JobCycles._make([*np.zeros((len(JobCycles._fields) - 1, *shape)), ports])
+    for rows, alike in demands.by_external_streams:
+        part = _job_cycles(alike, points.compact)
+        for column, values in zip(cycles[:-1], part[:-1], strict=True):
+            column[rows] = values
+        for area, port in part.ports.items():
+            for column, values in zip(ports[area], port, strict=True):
+                column[rows] = values
+    return cycles
+
+
+def _job_cycles(demands: Demands, points: Points) -> JobCycles:
+    blocking = demands.blocking
+    idle = blocking.blocks * points["block_cycles"]
+    array = np.maximum(demands.mac_cycles, demands.decode_cycles)
+    compute = np.maximum(array, demands.output_cycles) + blocking.uneven_cycles + idle
+    memories = _on_memories(demands, compute, points)
+    ifm, operands, standard, fast, scales, commands, dma, out = memories.streams.values()
+    stalled = compute / (1 - memories.paused_share)
+    is_output_bound = demands.output_cycles > array
+
+    # Stage one. A piece is asked for only once a buffer is free, so its wait and its work are shared among the buffers.
+    writing_in = blocking.input_bricks * points["ifm_fill_cycles"]
+    inputs = np.maximum(ifm.total, writing_in)
+    waited_for = np.maximum(blocking.fetches * ifm.trip + np.maximum(ifm.moving, writing_in), inputs)
+    buffer_bound = (waited_for + array) / blocking.buffers * (blocking.fetches > blocking.buffers)
+    weights = standard.total + fast.total
+    weight_rest = _beyond_first_bufferful(standard) + _beyond_first_bufferful(fast)
+    first_weights = weights / np.maximum(standard.refills + fast.refills, 1)
+
+    # Stage two.
+    working = _most(
+        np.where(is_output_bound, array + idle, stalled),
+        inputs * (1 - blocking.first_piece_share) + array * blocking.last_piece_share,
+        buffer_bound,
+        weight_rest,
+        _beyond_first_bufferful(operands),
+        dma.trip + np.maximum(dma.moving, dma.holding),
+        # The last bufferful takes a whole round trip, however little it holds.
+        np.ceil(dma.refills) * (dma.trip + points["refill_cycles"]),
+        memories.before_draining,
+    )
+    first_block = _most(
+        array * blocking.first_block_share, weights * blocking.first_block_share, inputs * blocking.first_input_share
+    )
+    first_output = first_block * (1 - blocking.early_share)
+
+    # Stage three. Scales are needed only here. The array waits when both of its blocks of accumulators are full.
+    output = _most(
+        np.where(is_output_bound, stalled, demands.output_cycles), out.total, _beyond_first_bufferful(scales)
+    )
+    in_accumulators = np.minimum(blocking.last_block_share + blocking.first_block_share, 1)
+    body = np.maximum(working, first_output + output * (1 - in_accumulators))
+    last_output = working * (1 - blocking.last_block_share * blocking.early_share) + output * blocking.last_block_share
+    span = _most(body, last_output, first_output + output, memories.after_filling)
+
+    starting = np.where(demands.on_engine, points["issue_cycles"], points["dma_start_cycles"]) + demands.fixed_cycles
+    body, span = body + starting, span + starting
+    input_lead = np.maximum(ifm.trip, operands.trip) + inputs * blocking.first_piece_share
+    weight_lead = _most(standard.trip, fast.trip, first_weights, scales.trip)
+    # Like commands follow one another at the pace of their slowest stage, or of the wait for the one before.
+    waits, dependent = demands.head_start < 1, 1 - demands.head_start
+    busiest = _most(weights, *(port.total for port in memories.ports.values()))
+    repeating = (demands.issues - 1) * _most(body, output, busiest, waits * (out.trip + input_lead + span * dependent))
+    every, up = demands.issues, np.ceil
+    return JobCycles(
+        command_lead=up(commands.trip),
+        input_lead=up(input_lead),
+        weight_lead=up(weight_lead),
+        weight_rest=up(weight_rest + repeating),
+        body=up(body + repeating),
+        span=up(span + repeating),
+        dependent_body=up(body * dependent + repeating),
+        dependent_span=up(span * dependent + repeating),
+        output=up(output * every),
+        tail=up(out.trip),
+        compute=up(compute * every),
+        overhead=up((starting + idle) * every),
+        ports={
+            area: PortCycles(port.bandwidth * every, np.floor(port.shared * every), port.total * every)
+            for area, port in memories.ports.items()
+        },
+    )

@@ -1,7 +1,7 @@
-"""Lays a schedule out in time, and owns the Estimate result."""
+"""Lays a schedule out in time, and owns the Estimate result. It reads only schedules and configs."""
 
 from npuperf.estimation.result import Estimate
-from npuperf.estimation.single import estimate_graph
-from npuperf.estimation.summary import summarise
+from npuperf.estimation.single import estimate_one
+from npuperf.estimation.summary import Columns, summarise_points
 
-__all__ = ["Estimate", "estimate_graph", "summarise"]
+__all__ = ["Columns", "Estimate", "estimate_one", "summarise_points"]

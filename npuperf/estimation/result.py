@@ -1,30 +1,19 @@
 """The result of one estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from npuperf.graph import Graph, Shape
+from npuperf.estimation.confidence import Confidence
+from npuperf.estimation.modules import module_rows
+from npuperf.estimation.rows import PassRow, Row, Summary, Totals
+from npuperf.estimation.spans import Span
+from npuperf.graph import Graph
 from npuperf.hardware import Area, Config
+from npuperf.schedule import Allocated, Fallback, Footprint
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Row = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Fallback:
-    """An operator that runs on the CPU, and why."""
-
-    name: str
-    operator_type: str
-    input_shapes: tuple[Shape, ...]
-    output_shapes: tuple[Shape, ...]
-    rule: str
-    found: str
-    remedy: str
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -35,31 +24,51 @@ class Fit:
     key: str
     needed_bytes: int
     limit_bytes: int
+    # What the most frugal plan needs, and how far the compiler's may differ from that.
+    least_bytes: int = 0
+    margin_bytes: int = 0
+
+    @property
+    def is_close(self) -> bool:
+        """Whether compiling the model could change the answer."""
+        return abs(self.limit_bytes - self.least_bytes) < self.margin_bytes
 
     @property
     def excess_bytes(self) -> int:
         return max(0, self.needed_bytes - self.limit_bytes)
 
 
-@dataclass(frozen=True)
-class Allocated:
-    """A feature map or buffer at its address, from its first pass to its last."""
+class Outcome:
+    """What is asked first, of one model or of several on a board."""
 
-    name: str
-    kind: str
-    area: Area
-    offset_bytes: int
-    size_bytes: int
-    first_pass: int
-    last_pass: int
+    summary: Totals
+    limits: tuple[Fit, ...]
+
+    @property
+    def network(self) -> str:
+        return self.summary["network"]
+
+    @property
+    def inference_time(self) -> float:
+        """Seconds that the caller waits: NPU time, CPU fallback and host overhead."""
+        return self.summary["inference_time"]
+
+    @property
+    def fits(self) -> bool | None:
+        """Whether every limit that the config states is kept; None if it states none."""
+        return self.summary["fits"]
+
+    def rows_with(self, column: str) -> Sequence[Row]:
+        """The rows of which a requirement on that column is asked."""
+        return [self.summary]
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Outcome):
     """docs/outputs.md describes the columns of `summary` and `passes`."""
 
-    summary: Row
-    pass_rows: tuple[Row, ...] = field(repr=False)
+    summary: Summary
+    pass_rows: tuple[PassRow, ...] = field(repr=False)
     fallbacks: tuple[Fallback, ...] = field(repr=False)
     limits: tuple[Fit, ...]
     allocations: tuple[Allocated, ...] = field(repr=False)
@@ -69,33 +78,24 @@ class Estimate:
     graph: Graph = field(repr=False)
     config: Config = field(repr=False)
     cpu_only: bool = False
-
-    @property
-    def network(self) -> str:
-        return str(self.summary["network"])
-
-    @property
-    def inference_time(self) -> float:
-        """Seconds that the caller waits: NPU time, CPU fallback and host overhead."""
-        return float(self.summary["inference_time"])
+    footprint: Footprint = field(repr=False, kw_only=True)
+    # Why `expected_error_percent` is what it is.
+    confidence: Confidence = field(repr=False, kw_only=True)
+    # Gives each command's start and end, which only a trace or a timeline needs.
+    spans: Callable[[], tuple[Span, ...]] = field(default=tuple, repr=False)
 
     @property
     def cycles_total(self) -> int:
         """Cycles for which the NPU is active, memory stalls included."""
-        return int(self.summary["cycles_total"])
+        return self.summary["cycles_total"]
 
     @property
     def nn_macs(self) -> int:
-        return int(self.summary["nn_macs"])
+        return self.summary["nn_macs"]
 
     @property
     def sram_bytes(self) -> int:
-        return round(float(self.summary["sram_memory_used"]) * 1024)
-
-    @property
-    def fits(self) -> bool:
-        """Whether every limit that the config states is kept."""
-        return bool(self.summary["fits"])
+        return round(self.summary["sram_memory_used"] * 1024)
 
     @property
     def peak_pass(self) -> int:
@@ -114,6 +114,12 @@ class Estimate:
         import pandas as pd
 
         return pd.DataFrame(list(self.pass_rows))
+
+    def by_module(self, depth: int = 1) -> "pd.DataFrame":
+        """Passes added up by the first `depth` parts of their names, such as `features.3`."""
+        import pandas as pd
+
+        return pd.DataFrame(module_rows(self.pass_rows, depth))
 
     @property
     def summary_table(self) -> "pd.DataFrame":

@@ -1,31 +1,41 @@
-"""One plan on some design points, pass by pass."""
+"""One schedule on some design points, pass by pass."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
+from math import ceil
 
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices
 from npuperf.cost.cpu import CpuWork, cpu_cycles
-from npuperf.cost.timing import peak_bytes_per_cycle
-from npuperf.estimation.selection import Table, buses_of, external_memory, table_of
-from npuperf.estimation.timeline import finish_cycles
-from npuperf.hardware import Area, Config, Home, Points
-from npuperf.schedule.ladder import Ladder
-from npuperf.schedule.plan import Plan
+from npuperf.cost.demand import Stream, Unit
+from npuperf.cost.timing import JobCycles, job_cycles
+from npuperf.estimation.timeline import Timeline, Times
+from npuperf.estimation.workload import Workload
+from npuperf.hardware import Area, Config, Points
+from npuperf.schedule import Schedule
 
 PURPOSES = ("total", "weights", "feature_map")
 DIRECTIONS = ("total", "read", "write")
+# A port that moves data for at least this share of its time is said to be short of bandwidth, and else of latency.
+_SATURATED = 0.8
+
+# By area, purpose and direction.
+Moved = dict[tuple[Area, str, str], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     """Arrays are passes x points, or passes x 1 where the points do not differ. All hold whole numbers."""
 
-    ladder: Ladder
-    plan: Plan
+    schedule: Schedule
     points: Points
+    job_times: Times
     cycles: Array
+    # The part of `cycles` that was added so that less SRAM is never faster.
+    padding_cycles: Array
     compute_cycles: Array
     useful_cycles: Array
     access_cycles: dict[Area, Array]
@@ -34,108 +44,148 @@ class Run:
     bound: Indices
     byte_macs: Array
     local_ram_bytes: Array
-    # By area, purpose and direction.
-    moved_bytes: dict[tuple[Area, str, str], Array]
+    moved_bytes: Moved
 
 
 def bounds(config: Config) -> tuple[str, ...]:
     """What can limit a pass."""
-    memories = (Area.SRAM, external_memory(config))
-    limits = [f"{area.label} {limit}" for area in memories for limit in ("bandwidth", "latency")]
-    return ("MAC array", "output stage", "weight decoder", *limits, "start-up", "CPU")
+    limits = [f"{config.label(area)} {limit}" for area in config.memories for limit in ("bandwidth", "latency")]
+    words = config.npu.design.words
+    return (words.array, words.output, "weight decoder", *limits, words.start, "CPU")
 
 
-def run_plan(ladder: Ladder, rung: int, points: Points, least_cycles: Array) -> Run:
-    config, passes = points.config, ladder.program.passes
-    table = table_of(ladder, buses_of(config), (rung,))
-    load, costs = table.demand.load, table.cycles(points)
-    finishes = np.concatenate([np.zeros((1, points.size)), *finish_cycles(load, costs, table.rows)])
-    staged_wait = np.diff(finishes, axis=0) - costs.alone
-    shortfall = np.maximum(least_cycles - finishes[-1], 0)
-    cycles = np.diff(finishes + np.round(shortfall * (finishes / np.maximum(finishes[-1], 1))), axis=0)
+class _Ledger:
+    """Adds up a schedule's jobs by pass."""
 
-    # Staging keeps the port busy, but limits the pass only as far as the pass has to wait for it.
-    external = costs.external.total + staged_wait
-    staged_bytes_per_cycle = load.staged_bytes / np.maximum(costs.staging, 1)
-    saturation = staged_bytes_per_cycle / peak_bytes_per_cycle(points, external_memory(config))
-    external_bandwidth = costs.external.bandwidth + staged_wait * saturation
-    on_cpu = np.array([step.on_cpu for step in passes], bool).reshape(-1, 1)
-    limits = (
-        load.mac_cycles,
-        load.output_cycles,
-        load.decode_cycles,
-        *_split(costs.sram.total, costs.sram.bandwidth),
-        *_split(external, external_bandwidth),
-        costs.overhead + load.blocks * points["block_cycles"],
-        on_cpu,
-    )
+    def __init__(self, schedule: Schedule) -> None:
+        self.workload = Workload([schedule.jobs])
+        self._pass_count = len(schedule.passes)
+        self._owners = np.array([job.pass_index for job in schedule.jobs], np.intp)
+        self._order = np.argsort(self._owners, kind="stable")
+        self._rows = np.array(self.workload.rows[0], np.intp)[self._order]
+        self._passes, self._firsts = np.unique(self._owners[self._order], return_index=True)
+        # Time is charged to the engine's jobs. DMA gets what is left at the end of a run, and all of a plain copy.
+        computing = {job.pass_index for job in schedule.jobs if job.demand.unit is Unit.ENGINE}
+        self._is_charged = _column(
+            [job.demand.unit is Unit.ENGINE or job.pass_index not in computing for job in schedule.jobs]
+        )
+        self.moved_bytes = self._moved_bytes()
+
+    def of_jobs(self, values: Array) -> Array:
+        return self._by_pass(values[self._order])
+
+    def of_demands(self, values: Array) -> Array:
+        return self._by_pass(np.ceil(values)[self._rows])
+
+    def _by_pass(self, in_order: Array) -> Array:
+        sums = np.zeros((self._pass_count, in_order.shape[1]))
+        if len(in_order):
+            sums[self._passes] = np.add.reduceat(in_order, self._firsts)
+        return sums
+
+    def elapsed(self, times: Times) -> Array:
+        """The cycles by which each pass puts the end of the work back."""
+        clock = np.maximum.accumulate(times.ends * self._is_charged)
+        clock[-1:] = times.ends.max(axis=0, initial=0)
+        return self.of_jobs(np.diff(clock, axis=0, prepend=0))
+
+    def _moved_bytes(self) -> Moved:
+        demands = self.workload.demands.each
+        sizes: dict[tuple[Area, str, str], list[float]] = defaultdict(lambda: [0.0] * len(demands))
+        for row, demand in enumerate(demands):
+            for flow in demand.flows:
+                way = "write" if flow.stream is Stream.OUT else "read"
+                sizes[flow.home.area, flow.purpose, way][row] += ceil(flow.size_bytes)
+        moved = dict.fromkeys(product(Area, PURPOSES, DIRECTIONS), np.zeros((self._pass_count, 1)))
+        for (area, why, way), column in sizes.items():
+            size_bytes = self.of_demands(_column(column))
+            for key in moved.keys() & product([area], (why, "total"), (way, "total")):
+                moved[key] = moved[key] + size_bytes
+        return moved
+
+
+_ledger_of = lru_cache(maxsize=256)(_Ledger)
+
+
+def run_schedule(schedule: Schedule, points: Points, least_cycles: Array) -> Run:
+    config, passes, ledger = points.config, schedule.passes, _ledger_of(schedule)
+    demands = ledger.workload.demands
+    costs = job_cycles(demands, points)
+    times = Timeline(costs, points).times(schedule.jobs, ledger.workload.rows[0])
+    elapsed = ledger.elapsed(times)
+    padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
+    cycles = elapsed + padding
+    # Where passes overlap, the part of one that is hidden behind another is not counted twice.
+    compute = np.minimum(ledger.of_demands(costs.compute), cycles)
+
     access = dict.fromkeys(Area, np.zeros((len(passes), 1)))
-    access[Area.SRAM] = np.ceil(costs.sram.total)
-    if external_memory(config) is not Area.SRAM:
-        access[config.constants.area] = np.ceil(costs.external.total + costs.staging)
+    for memory, port in costs.ports.items():
+        is_constants = memory is config.constants.memory and memory is not Area.SRAM
+        access[config.constants.area if is_constants else memory] = ledger.of_demands(port.total)
 
-    array = config.npu.array
-    byte_macs = _column([0 if step.on_cpu else step.nn_macs * max(1, step.work.ifm_bits // 8) for step in passes])
-    rates = _column([array.macs * (array.sparse_speedup if step.work.sparse else 1) for step in passes])
-    compute = np.ceil(costs.compute)
+    on_cpu = np.array([step.on_cpu for step in passes], bool)
     cpu = np.zeros((len(passes), points.size if on_cpu.any() else 1))
     if on_cpu.any():
-        cpu[on_cpu[:, 0]] = cpu_cycles([step.cpu_work or CpuWork() for step in passes if step.on_cpu], points)
-    return Run(
-        ladder=ladder,
-        plan=ladder.plan(rung),
+        cpu[on_cpu] = cpu_cycles([step.cpu_work or CpuWork() for step in passes if step.on_cpu], points)
+    limits = [*_limits(ledger, costs, elapsed, points), np.where(on_cpu[:, None], np.inf, 0)]
+    once = Run(
+        schedule=schedule,
         points=points,
+        job_times=times,
         cycles=cycles,
+        padding_cycles=padding,
         compute_cycles=compute,
-        useful_cycles=np.minimum(np.floor(byte_macs / rates), compute),
+        useful_cycles=np.minimum(np.floor(_column([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
         bound=np.stack(np.broadcast_arrays(*limits)).argmax(axis=0),
-        byte_macs=byte_macs,
-        local_ram_bytes=_column([one.local_ram_bytes for one in table.passes]),
-        moved_bytes=_moved_bytes(table, config.constants, config.arena),
+        byte_macs=_column([step.byte_macs for step in passes]),
+        local_ram_bytes=ledger.of_demands(_column([demand.local_ram_bytes for demand in demands.each])),
+        moved_bytes=ledger.moved_bytes,
+    )
+    return once if schedule.invocations == 1 else _times(once, schedule.invocations)
+
+
+def _times(run: Run, count: int) -> Run:
+    """`job_times` stay those of the first call."""
+    sums = ("cycles", "padding_cycles", "compute_cycles", "useful_cycles", "cpu_cycles", "byte_macs", "local_ram_bytes")
+    return replace(
+        run,
+        **{name: getattr(run, name) * count for name in sums},
+        access_cycles={area: cycles * count for area, cycles in run.access_cycles.items()},
+        moved_bytes={key: size_bytes * count for key, size_bytes in run.moved_bytes.items()},
     )
 
 
-# A port that moves data for at least this share of its time is short of bandwidth; else it is waiting on latency.
-_SATURATED = 0.8
+def _spread(cycles: Array, weights: Array) -> Array:
+    """Whole cycles for each pass, in proportion to its weight."""
+    so_far = weights.cumsum(axis=0)
+    shares: Array = np.diff(np.round(cycles * (so_far / np.maximum(so_far[-1:], 1))), axis=0, prepend=0)
+    return shares
 
 
-def _split(total: Array, bandwidth: Array) -> tuple[Array, Array]:
-    is_saturated = bandwidth >= _SATURATED * total
-    return total * is_saturated, total * ~is_saturated
+def _limits(ledger: _Ledger, costs: JobCycles, elapsed: Array, points: Points) -> list[Array]:
+    """For each of the NPU's `bounds`, the cycles that it would take alone."""
+    demands = ledger.workload.demands
+    alone = (demands.mac_cycles, demands.output_cycles, demands.decode_cycles)
+    limits = list(map(ledger.of_demands, (demands.issues * one for one in alone)))
+    working = ledger.of_demands(costs.span * demands.on_engine)
+    waiting = np.maximum(elapsed - working, 0)
+    for area in points.config.memories:
+        if port := costs.ports.get(area):
+            own = ledger.of_demands(port.total * demands.on_engine)
+            everything = ledger.of_demands(port.total)
+            # DMA limits a pass only as far as the pass has to wait for it.
+            waited_for = np.minimum(everything - own, waiting)
+            total = own + waited_for
+            is_saturated = ledger.of_demands(port.bandwidth) >= _SATURATED * everything
+            limits += [total * is_saturated, total * ~is_saturated]
+        else:
+            limits += [np.zeros_like(elapsed)] * 2
+    copying = ledger.of_demands(costs.span * (1 - demands.on_engine))
+    idle = ledger.of_demands(costs.overhead)
+    return [*limits, idle + np.maximum(waiting - copying, 0)]
 
 
-def _column(values: list[float] | list[int]) -> Array:
+def _column(values: list[float] | list[int] | list[bool]) -> Array:
     return np.array(values, np.float64).reshape(-1, 1)
-
-
-@lru_cache(maxsize=256)
-def _moved_bytes(table: Table, constants: Home, arena: Home) -> dict[tuple[Area, str, str], Array]:
-    load, sram, external = table.demand
-    maps, weights, commands = (_column([one.constant_reads[at] for one in table.passes]) for at in range(3))
-    shares_sram = constants.memory is Area.SRAM
-    flows = [
-        (constants.area, "feature_map", "read", maps),
-        (constants.area, "weights", "read", weights),
-        (constants.area, "commands", "read", commands),
-        (Area.SRAM, "feature_map", "read", sram.ifm_bytes - maps * shares_sram),
-        (Area.SRAM, "feature_map", "write", sram.ofm_bytes),
-        (Area.SRAM, "weights", "read", (sram.weight_bytes + sram.scale_bytes) * (not shares_sram)),
-        (Area.SRAM, "weights", "write", load.staged_bytes),
-        (arena.area, "feature_map", "read", external.ifm_bytes - maps * (not shares_sram)),
-        (arena.area, "feature_map", "write", external.ofm_bytes),
-    ]
-    return {
-        (area, purpose, direction): sum(
-            (
-                size_bytes
-                for where, why, way, size_bytes in flows
-                if where is area and purpose in (why, "total") and direction in (way, "total")
-            ),
-            np.zeros_like(maps),
-        )
-        for area in Area
-        for purpose in PURPOSES
-        for direction in DIRECTIONS
-    }

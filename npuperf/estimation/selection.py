@@ -1,121 +1,122 @@
-"""Picks, for each design point, the fastest plan that its SRAM budget allows."""
+"""Picks, for each design point, the plan for its SRAM budget."""
 
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices
-from npuperf.cost.timing import Demand, PassCycles, pass_cycles, port, stack
-from npuperf.cost.transfers import port_shape
-from npuperf.estimation.timeline import finish_cycles
-from npuperf.hardware import Area, Config, Points
+from npuperf.cost.timing import job_cycles
+from npuperf.estimation.footprint import sram_for_plans
+from npuperf.estimation.timeline import Timeline
+from npuperf.estimation.workload import Workload
+from npuperf.hardware import Area, Points
 from npuperf.hardware.npu import Timing
-from npuperf.schedule.demand import Buses, PassDemand, Situation, pass_demand, situations
-from npuperf.schedule.ladder import Ladder
+from npuperf.schedule import Candidates
 
 # Arrays of about this many numbers stay in the CPU's cache.
 _CHUNK_ELEMENTS = 2**15
+# A timeline takes a step for each job, which is worth its while only on this many points at once.
+_LEAST_CHUNK_POINTS = 512
+# A smaller gain is within the planner's error, and is no reason to report another plan than the compiler's.
+_CLEARLY_FASTER = 1.03
+# The sizes in which SRAM is usually built or set aside: 128, 256, 384, 512, 768 KiB, and so on.
+_USUAL_BYTES = frozenset(multiple * 2**power for multiple in (1, 3) for power in range(17, 32))
 _MEMORY_SPEEDS = ("clock_scale", "ports_used", "read_latency", "write_latency", "max_reads", "max_writes")
-_TIMING_KEYS = (*_MEMORY_SPEEDS, *Timing.model_fields)
-
-
-def external_memory(config: Config) -> Area:
-    """The memory beside the SRAM; the SRAM again, if it holds everything."""
-    return config.constants.memory
-
-
-def buses_of(config: Config) -> Buses:
-    area = external_memory(config)
-    sram, external = (port_shape(config.memories[one], config.npu.sequencer) for one in (Area.SRAM, area))
-    return Buses(sram, external, constants_in_sram=area is Area.SRAM)
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """The distinct passes of some plans."""
-
-    passes: list[PassDemand]
-    demand: Demand
-    # Plans x passes.
-    rows: Indices
-
-    def cycles(self, points: Points) -> PassCycles:
-        config = points.config
-        buses = buses_of(config)
-        sram = port(points, Area.SRAM, buses.sram.burst_bytes)
-        external = port(points, external_memory(config), buses.external.burst_bytes)
-        return pass_cycles(self.demand, sram, external, points)
-
-
-@lru_cache(maxsize=64)
-def _known_demands(ladder: Ladder, buses: Buses) -> dict[Situation, PassDemand]:
-    return {}
+_PAUSES = ("pause_cycles", "pause_period", "first_pause")
+_TIMING_KEYS = (*_MEMORY_SPEEDS, *_PAUSES, *Timing.model_fields)
 
 
 @lru_cache(maxsize=256)
-def table_of(ladder: Ladder, buses: Buses, rungs: tuple[int, ...]) -> Table:
-    known = _known_demands(ladder, buses)
-    row_of: dict[Situation, int] = {}
-    rows = [[row_of.setdefault(one, len(row_of)) for one in situations(ladder, ladder.plan(rung))] for rung in rungs]
-    for situation in row_of.keys() - known.keys():
-        known[situation] = pass_demand(ladder, situation, buses)
-    passes = [known[situation] for situation in row_of]
-    return Table(passes, stack([one.demand for one in passes]), np.array(rows, np.intp).reshape(len(rungs), -1))
+def workload_of(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
+    return Workload([candidates.jobs(rung) for rung in rungs])
 
 
 def chunks(size: int, rows: int) -> list[Indices]:
-    step = max(1, _CHUNK_ELEMENTS // max(rows, 1), 64)
+    step = max(1, _CHUNK_ELEMENTS // max(rows, 1), _LEAST_CHUNK_POINTS)
     return [np.arange(start, min(start + step, size)) for start in range(0, size, step)]
 
 
 class Choice(NamedTuple):
-    """For each point, a plan; and the cycles of the best unconstrained plan, or 0 if there is none."""
+    """For each point, a plan; and the cycles to which it is padded if it takes fewer."""
 
     rungs: Indices
     least_cycles: Array
 
 
-def choose(ladder: Ladder, points: Points) -> Choice:
-    """No plan is credited with beating an unconstrained one: such wins are luck in the shapes of blocks."""
-    budgets, free = points.sram_budget_bytes, list(ladder.unconstrained)
-    least_cycles = np.zeros(points.size)
-    if not free:
-        return Choice(np.zeros(points.size, np.intp), least_cycles)
-    needs = {rung: max(ladder.budgets[rung], ladder.plan(rung).sram.size_bytes) for rung in free}
-    rungs = free
-    if budgets.min() < max(needs.values()):
-        rungs = [0, *(rung for rung in range(1, free[0]) if ladder.budgets[rung] <= budgets.max()), *free]
-    if len(rungs) == 1:
-        return Choice(np.full(points.size, rungs[0]), least_cycles)
-    totals = _total_cycles(table_of(ladder, buses_of(points.config), tuple(rungs)), points)
-    least_cycles = totals[-len(free) :].min(axis=0)
-    totals = np.maximum(totals, least_cycles)
+class _Probe(NamedTuple):
+    """One step of the search for each point's rung."""
 
-    # The first plan is the last resort. Another must fit, but is allocated only once it would win.
-    needs[0] = -np.inf
-    while True:
-        is_open = np.array([needs.get(rung, ladder.budgets[rung]) for rung in rungs])[:, None] <= budgets
+    rung: int
+    # The points whose budgets it fits, and those that go on to tighter rungs.
+    fitting: Indices
+    too_small: Indices
+
+
+def choose(candidates: Candidates, points: Points) -> Choice:
+    """Plans are heuristic, so a tighter one may be faster by luck. Yet more SRAM must never be slower.
+
+    A point's time is therefore held between those of the rungs that its search passes: a tighter plan is taken where it
+    is faster, and one that beats a roomier plan is padded. The search is the same at every speed of memory.
+    """
+    budgets, top = points.sram_budget_bytes, max(candidates.unconstrained, default=0)
+    rungs = np.zeros(points.size, np.intp)
+    if not top:
+        return Choice(rungs, np.zeros(points.size))
+    if points.config.mode.optimise == "Size":
+        budgets = np.full(points.size, -1.0)
+    elif np.isfinite(points.free_bytes(Area.SRAM)).any():
+        budgets = sram_for_plans(candidates.schedule(top).footprint, points)
+    roomiest = _probe(candidates, budgets, top, np.arange(points.size))
+    probes = [roomiest, *_bisection(candidates, budgets, range(1, top), roomiest.too_small)]
+    smallest, *totals = _total_cycles(workload_of(candidates, (0, *(probe.rung for probe in probes))), points)
+
+    # The smallest plan is the last resort. It beats the roomiest only where it is clearly faster.
+    least = np.minimum(totals[0], np.ceil(smallest * _CLEARLY_FASTER))
+    most = np.maximum(smallest, least)
+    for (rung, fitting, too_small), total in zip(probes, totals, strict=True):
         # Of equally fast plans, the one with the most room is taken, as a compiler would.
-        best = np.array(rungs)[len(rungs) - 1 - np.where(is_open, totals, np.inf)[::-1].argmin(axis=0)]
-        unchecked = set(best.tolist()) - needs.keys()
-        if not unchecked:
-            return Choice(best, least_cycles)
-        for rung in unchecked:
-            needs[rung] = max(ladder.budgets[rung], ladder.plan(rung).sram.size_bytes)
+        rungs[fitting[total[fitting] <= most[fitting]]] = rung
+        held = np.clip(total, least, most)
+        most[fitting] = held[fitting]
+        if rung != top:
+            least[too_small] = held[too_small]
+    return Choice(rungs, most)
 
 
-def _total_cycles(table: Table, points: Points) -> Array:
+def _probe(candidates: Candidates, budgets: Array, rung: int, asking: Indices) -> _Probe:
+    fits = budgets[asking] >= candidates.budgets[rung]
+    if fits.any():
+        # Gaps between a plan's buffers can take it over the budget that it was made for.
+        fits &= budgets[asking] >= candidates.sram_bytes(rung)
+    return _Probe(rung, asking[fits], asking[~fits])
+
+
+def _bisection(candidates: Candidates, budgets: Array, rungs: range, asking: Indices) -> Iterator[_Probe]:
+    """Only the plans on the way to a budget are made. Each probe comes before those that it leads to."""
+    if rungs and len(asking := asking[budgets[asking] >= candidates.budgets[rungs.start]]):
+        pivot = _pivot(candidates.budgets, rungs)
+        yield (probe := _probe(candidates, budgets, pivot, asking))
+        yield from _bisection(candidates, budgets, range(rungs.start, pivot), probe.too_small)
+        yield from _bisection(candidates, budgets, range(pivot + 1, rungs.stop), probe.fitting)
+
+
+def _pivot(sizes: Sequence[float], rungs: range) -> int:
+    """Usual sizes are climbed one by one, so that no roomier rung pads them. Between two, the rungs are halved."""
+    return next((rung for rung in rungs if sizes[rung] in _USUAL_BYTES), rungs[len(rungs) // 2])
+
+
+def _total_cycles(table: Workload, points: Points) -> Array:
     """Plans x points. Points that differ only in clocks, budgets or prices take the same number of cycles."""
     speeds = [values for key, values in points.varied.items() if key.endswith(_TIMING_KEYS)]
     distinct, kind = np.zeros(1, np.intp), np.zeros(points.size, np.intp)
     if speeds:
         _, distinct, kind = np.unique(np.stack(speeds, axis=1), axis=0, return_index=True, return_inverse=True)
     totals = np.zeros((len(table.rows), len(distinct)))
-    for chunk in chunks(len(distinct), len(table.passes)):
-        cycles = table.cycles(points.take(distinct[chunk]))
-        for last in deque(finish_cycles(table.demand.load, cycles, table.rows), maxlen=1):
-            totals[:, chunk] = last
+    for chunk in chunks(len(distinct), len(table.demands.each)):
+        some = points.take(distinct[chunk])
+        timeline = Timeline(job_cycles(table.demands, some), some)
+        for plan, (jobs, rows) in enumerate(zip(table.job_lists, table.rows, strict=True)):
+            totals[plan, chunk] = timeline.total_cycles(jobs, rows)
     return totals[:, kind.ravel()]

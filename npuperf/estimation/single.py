@@ -1,83 +1,95 @@
 """One design point in full: its summary, and what happens in each pass."""
 
 from collections.abc import Iterator
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from math import isnan
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import energy_joules
-from npuperf.estimation.footprint import limits
-from npuperf.estimation.result import Allocated, Estimate, Fallback, Fit, Row
-from npuperf.estimation.run import Run, bounds, run_plan
+from npuperf.estimation.assumed_costs import assumed_cost_notes
+from npuperf.estimation.confidence import confidence_in
+from npuperf.estimation.margins import fits_of
+from npuperf.estimation.result import Estimate
+from npuperf.estimation.rows import PassRow, Row, Summary
+from npuperf.estimation.run import Run, bounds, run_schedule
 from npuperf.estimation.selection import choose
-from npuperf.estimation.summary import silicon_area, summary_of
+from npuperf.estimation.spans import spans_of
+from npuperf.estimation.summary import second_level_last, silicon_area, summary_of
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule.allocation import live_bytes
-from npuperf.schedule.ladder import ladder_for
-from npuperf.schedule.lowering.cpu import cpu_caveats
-from npuperf.schedule.passes import View
+from npuperf.schedule import Candidates, Schedule
+
+# Less than this share of the cycles shows only in the column `cycles_padding`.
+_NOTABLE_PADDING = 0.001
 
 
-def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> Estimate:
-    """`graph` must be deployable: in the scheduler's vocabulary, and quantised as it will run."""
-    points, ladder = Points(config), ladder_for(graph, config, cpu_only)
-    rungs, least_cycles = choose(ladder, points)
-    run = run_plan(ladder, int(rungs[0]), points, least_cycles)
-    summary = {name: _plain(value) for name, value in summary_of(run).items()}
-    rows = tuple(_pass_rows(run))
-    stated = [limit for limit in limits(ladder, run.plan, points) if not isnan(limit.limit_bytes[0])]
-    allocations = (Area.SRAM, run.plan.sram), (config.arena.area, run.plan.external_arena)
+def estimate_one(candidates: Candidates, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
+    """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
+    points = Points(config)
+    rungs, least_cycles = choose(candidates, points)
+    schedule = candidates.schedule(int(rungs[0]))
+    run = run_schedule(schedule, points, least_cycles)
+    rows = tuple(cast(PassRow, second_level_last(row)) for row in _pass_rows(run))
+    stated = tuple(fits_of(candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
+    summary = cast(Summary, {name: _plain(value) for name, value in summary_of(run).items()})
+    seconds = np.array([summary["npu_time"]]), np.array([summary["inference_time"]])
+    if not stated:
+        summary["fits"] = None
     return Estimate(
         summary=summary,
         pass_rows=rows,
-        fallbacks=tuple(_fallbacks(run, rows)),
-        limits=tuple(Fit(area, key, needed, int(limit[0])) for area, key, needed, limit in stated),
-        allocations=tuple(
-            Allocated(extent.name, extent.kind, area, offset, extent.size_bytes, extent.first, extent.last)
-            for area, allocation in allocations
-            for extent, offset in zip(allocation.extents, allocation.offsets, strict=True)
+        fallbacks=tuple(
+            replace(step.fallback, seconds=row["time"])
+            for step, row in zip(schedule.passes, rows, strict=True)
+            if step.fallback
         ),
-        notes=(*config.notes, *ladder.program.graph.notes, *cpu_caveats(ladder.program.objections)),
+        limits=stated,
+        allocations=schedule.allocations,
+        notes=(
+            *config.notes,
+            *schedule.notes,
+            *assumed_cost_notes(schedule, points, summary["inference_time"]),
+            *_padding_notes(summary["cycles_padding"], summary["cycles_total"]),
+        ),
         graph=graph,
         config=config,
         cpu_only=cpu_only,
+        footprint=schedule.footprint,
+        confidence=confidence_in(run, *seconds),
+        spans=partial(spans_of, run, [row["start_time"] for row in rows], [row["time"] for row in rows]),
     )
 
 
-def _plain(value: Any) -> Any:
+def _padding_notes(padding_cycles: int, cycles: int) -> Iterator[str]:
+    if padding_cycles > _NOTABLE_PADDING * cycles:
+        yield (
+            f"{padding_cycles:,} cycles ({padding_cycles / cycles:.1%}) are added so that less SRAM is never faster: "
+            "this plan alone would beat the one for more SRAM"
+        )
+
+
+def _plain(value: object) -> object:
     """As a Python number or string, with None for what is not known."""
     value = value.item() if isinstance(value, np.ndarray | np.generic) else value
     return None if isinstance(value, float) and isnan(value) else value
 
 
-def _fallbacks(run: Run, rows: tuple[Row, ...]) -> Iterator[Fallback]:
-    for step, row in zip(run.ladder.program.passes, rows, strict=True):
-        if objection := step.objection:
-            (operator,) = step.operators
-            yield Fallback(
-                name=operator.name,
-                operator_type=operator.type_name,
-                input_shapes=tuple(tensor.shape for tensor in operator.inputs if tensor),
-                output_shapes=tuple(tensor.shape for tensor in operator.outputs),
-                rule=objection.rule,
-                found=objection.found,
-                remedy=objection.remedy,
-                seconds=row["time"],
-            )
-
-
-def _shapes(views: tuple[View, ...]) -> str:
-    return " ".join("x".join(map(str, view.volume)) for view in views)
+def _live_sram_bytes(schedule: Schedule) -> list[int]:
+    changes = np.zeros(max(len(schedule.passes), 1) + 1, np.int64)
+    for held in schedule.allocations:
+        if held.area is Area.SRAM:
+            changes[held.first_pass] += held.size_bytes
+            changes[held.last_pass + 1] -= held.size_bytes
+    return list(map(int, changes.cumsum()))
 
 
 def _pass_rows(run: Run) -> Iterator[Row]:
-    ladder, plan, points = run.ladder, run.plan, run.points
-    program, config = ladder.program, points.config
+    schedule, points, config = run.schedule, run.points, run.points.config
     seconds = run.cycles / points["core_clock"] + run.cpu_cycles / cpu_clock_hz(points)
     energy = energy_joules(
         points,
@@ -103,50 +115,42 @@ def _pass_rows(run: Run) -> Iterator[Row]:
         "cycles_underuse": whole(run.compute_cycles - run.useful_cycles),
         "cycles_stall": whole(run.cycles - run.compute_cycles),
     }
-    live = live_bytes(plan.sram_extents, len(program.passes))
-    cascade_of = {
-        index: number
-        for number, cascade in enumerate(plan.cascades, 1)
-        for index in range(cascade.first, cascade.last + 1)
-    }
+    live = _live_sram_bytes(schedule)
     names, joules = bounds(config), reduce(np.add, energy.values())[:, 0].tolist()
-    now = config.host.invoke_seconds
-    for index, step in enumerate(program.passes):
-        tiling = None if step.on_cpu else ladder.tiling(index, plan.stripe_heights[index])
-        if program.on_npu(index) and not program.on_npu(index - 1):
-            now += config.host.handover_seconds
+    now = config.host.invoke_seconds * schedule.invocations
+    for index, step in enumerate(schedule.passes):
+        if index in schedule.run_starts:
+            now += config.host.handover_seconds * schedule.invocations
+        shape = step.shape
         yield {
             "name": step.name,
-            "operators": " ".join(operator.type_name for operator in step.operators),
+            "operators": " ".join(step.operator_types),
             "placement": "CPU" if step.on_cpu else "NPU",
-            "streaming_strategy": _strategy(step.on_cpu, index in cascade_of, index in plan.staging),
-            "block_config_height": tiling.block.height if tiling else 0,
-            "block_config_width": tiling.block.width if tiling else 0,
-            "block_config_input_channels": tiling.ifm_block.channels if tiling else 0,
-            "block_config_output_channels": tiling.block.channels if tiling else 0,
+            "streaming_strategy": shape.streaming_strategy,
+            "block_config_height": shape.block_config_height,
+            "block_config_width": shape.block_config_width,
+            "block_config_input_channels": shape.block_config_input_channels,
+            "block_config_output_channels": shape.block_config_output_channels,
             **{name: values[index] for name, values in before_macs.items()},
-            "nn_macs": step.nn_macs,
+            "nn_macs": step.nn_macs * schedule.invocations,
             **{name: values[index] for name, values in traffic.items()},
             "sram_used": live[index],
-            "engine": step.work.engine.value,
-            "ifm_shape": _shapes(step.ifms),
-            "ofm_shape": _shapes(step.ofms),
-            "kernel": "" if step.on_cpu else f"{step.work.rows.size}x{step.work.columns.size}",
-            "micro_block": "x".join(map(str, tiling.micro_block)) if tiling else "",
-            "repeats": step.repeats,
-            "cascade": cascade_of.get(index, 0),
-            "stripe_height": plan.stripe_heights[index] if tiling else 0,
-            "encoded_weight_bytes": ladder.streams[index].size_bytes,
+            "engine": shape.engine,
+            "ifm_shape": shape.ifm_shape,
+            "ofm_shape": shape.ofm_shape,
+            "kernel": shape.kernel,
+            "micro_block": shape.micro_block,
+            "repeats": shape.repeats,
+            "cascade": shape.cascade,
+            "stripe_height": shape.stripe_height,
+            "encoded_weight_bytes": shape.encoded_weight_bytes,
             "mac_utilisation": split["cycles_useful"][index] / max(before_macs["cycles_total"][index], 1),
             **{name: values[index] for name, values in split.items()},
             "bound": names[run.bound[index, 0]],
             "start_time": now,
             "time": float(seconds[index, 0]),
             "energy": joules[index],
-            "cpu_reason": f"{step.objection.rule} Found: {step.objection.found}" if step.objection else "",
+            "cpu_reason": f"{step.fallback.rule} Found: {step.fallback.found}" if step.fallback else "",
+            "pass_index": index,
         }
         now += float(seconds[index, 0])
-
-
-def _strategy(on_cpu: bool, in_cascade: bool, is_staged: bool) -> str:
-    return "" if on_cpu else ("cascade" if in_cascade else "whole") + ("+staged weights" if is_staged else "")

@@ -1,6 +1,7 @@
 """The summary's columns for many design points at once. One estimate is the case of one point."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -10,14 +11,14 @@ from numpy.typing import NDArray
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import area_mm2, energy_joules
-from npuperf.cost.timing import peak_bytes_per_cycle
-from npuperf.estimation.footprint import command_stream_bytes, constants_of, limits, used_bytes
-from npuperf.estimation.run import Run, bounds, run_plan
+from npuperf.cost.memory import peak_bytes_per_cycle
+from npuperf.estimation.assumed_costs import assumed_seconds
+from npuperf.estimation.confidence import confidence_in
+from npuperf.estimation.footprint import limits, used_bytes
+from npuperf.estimation.run import Run, bounds, run_schedule
 from npuperf.estimation.selection import choose, chunks
-from npuperf.graph import Graph
 from npuperf.hardware import Area, Points
-from npuperf.schedule.ladder import ladder_for
-from npuperf.schedule.program import Program
+from npuperf.schedule import Candidates, Schedule
 
 Columns = dict[str, NDArray[Any]]
 
@@ -28,16 +29,15 @@ _NO_BUDGET_BYTES = 2**32
 HOST_BOUND = "host overhead"
 
 
-def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Columns:
+def summarise_points(candidates: Candidates, points: Points) -> Columns:
     """Every summary column, with one value for each point."""
-    ladder = ladder_for(graph, points.config, cpu_only)
-    rungs, least_cycles = choose(ladder, points)
+    rungs, least_cycles = choose(candidates, points)
     columns: Columns = {}
     for rung in sorted(set(rungs.tolist())):
-        chosen = np.flatnonzero(rungs == rung)
-        for chunk in chunks(len(chosen), len(ladder.program.passes) // 4):
+        schedule, chosen = candidates.schedule(rung), np.flatnonzero(rungs == rung)
+        for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            for name, values in summary_of(run_plan(ladder, rung, points.take(indices), least_cycles[indices])).items():
+            for name, values in summary_of(run_schedule(schedule, points.take(indices), least_cycles[indices])).items():
                 if name not in columns:
                     kind = np.asarray(values).dtype
                     columns[name] = np.empty(points.size, object if kind.kind == "U" else kind)
@@ -45,27 +45,21 @@ def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Column
     return columns
 
 
-def batch_size(graph: Graph) -> int:
-    """The leading dimension, if all inputs and outputs agree on it."""
-    sizes = {tensor.shape[0] if len(tensor.shape) > 1 else 1 for tensor in graph.inputs + graph.outputs}
-    return max(sizes.pop(), 1) if len(sizes) == 1 else 1
-
-
 @lru_cache(maxsize=64)
-def _placement(program: Program) -> dict[str, Any]:
-    types = Counter("_".join(operator.type_name.split()) for operator in program.cpu_operators)
+def _placement(schedule: Schedule) -> dict[str, Any]:
+    types = Counter("_".join(name.split()) for name in schedule.cpu_operator_types)
     return {
         "cpu_operator_types": " ".join(f"{name}:{count}" for name, count in sorted(types.items())),
-        "cpu_operators": len(program.objections),
-        "npu_operators": len(program.graph.operators) - len(program.objections),
-        "npu_runs": sum(program.on_npu(at) and not program.on_npu(at - 1) for at in range(len(program.passes))),
+        "cpu_operators": sum(step.on_cpu for step in schedule.passes),
+        "npu_operators": schedule.npu_operators,
+        "npu_runs": len(schedule.run_starts) * schedule.invocations,
     }
 
 
 def silicon_area(run: Run) -> Array:
     """The SRAM that is built is the budget if there is one, else what the network uses."""
     budget = run.points.sram_budget_bytes
-    return area_mm2(run.points, np.where(np.isfinite(budget), budget, run.plan.sram.size_bytes))
+    return area_mm2(run.points, np.where(np.isfinite(budget), budget, run.schedule.sram_bytes))
 
 
 def arena_cache_kib(size_bytes: Array) -> Array:
@@ -79,19 +73,19 @@ def _whole(values: Array) -> NDArray[np.int64]:
 
 def summary_of(run: Run) -> dict[str, Any]:
     """Each value is a number or text that all points share, or an array with one for each."""
-    ladder, points, program = run.ladder, run.points, run.ladder.program
-    config, placement = points.config, _placement(program)
-    constants, used = constants_of(ladder), used_bytes(ladder, run.plan, config)
+    schedule, points, footprint = run.schedule, run.points, run.schedule.footprint
+    config, placement = points.config, _placement(schedule)
+    used = used_bytes(footprint, config)
     clock_hz = points["core_clock"]
 
     cycles, compute, useful, cpu = (
         array.sum(axis=0) for array in (run.cycles, run.compute_cycles, run.useful_cycles, run.cpu_cycles)
     )
     npu_time, cpu_time = cycles / clock_hz, cpu / cpu_clock_hz(points)
-    host_time = points["invoke_time"] + placement["npu_runs"] * points["handover_time"]
+    host_time = points["invoke_time"] * schedule.invocations + placement["npu_runs"] * points["handover_time"]
     time = npu_time + cpu_time + host_time
     rate = 1 / np.where(time > 0, time, np.inf)
-    macs = sum(step.nn_macs for step in program.passes)
+    macs = sum(step.nn_macs for step in schedule.passes) * schedule.invocations
     moved = {key: int(size_bytes.sum()) for key, size_bytes in run.moved_bytes.items()}
 
     area = silicon_area(run)
@@ -105,7 +99,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         area=area,
     )
     total_energy = reduce(np.add, energy.values())
-    excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(ladder, run.plan, points)))
+    excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(footprint, points)))
 
     names = bounds(config)
     by_bound = [(run.cycles * (run.bound == index)).sum(axis=0) / clock_hz for index in range(len(names) - 1)]
@@ -117,26 +111,25 @@ def summary_of(run: Run) -> dict[str, Any]:
 
     budget = points.sram_budget_bytes
     name = config.names.accelerator_config
-    error = config.validation.expected_error_percent
-    return {
+    columns = {
         "experiment": "default",
-        "network": program.graph.name,
+        "network": schedule.network,
         "accelerator_configuration": name.title().replace("-", "_") if name.startswith("ethos-") else name,
         "system_config": config.names.system_config,
         "memory_mode": config.names.memory_mode,
         "core_clock": clock_hz,
         "arena_cache_size": arena_cache_kib(points["arena_cache_size"]),
         **{f"{area.column}_bandwidth": peak_gib_per_second(area) for area in Area},
-        "weights_storage_area": config.constants.area.label,
-        "feature_map_storage_area": config.arena.area.label,
-        "inferences_per_second": batch_size(program.graph) * rate,
-        "batch_size": batch_size(program.graph),
+        "weights_storage_area": config.label(config.constants.area),
+        "feature_map_storage_area": config.label(config.arena.area),
+        "inferences_per_second": schedule.batch_size * rate,
+        "batch_size": schedule.batch_size,
         "inference_time": time,
-        "passes_before_fusing": program.passes_before_fusing,
-        "passes_after_fusing": len(program.passes),
+        "passes_before_fusing": schedule.passes_before_fusing,
+        "passes_after_fusing": len(schedule.passes),
         **{f"{area.column}_memory_used": used[area] / _KIB for area in Area},
-        "total_original_weights": constants.original_weight_bytes,
-        "total_npu_encoded_weights": constants.encoded_weight_bytes,
+        "total_original_weights": footprint.original_weight_bytes,
+        "total_npu_encoded_weights": footprint.encoded_weight_bytes,
         **{
             f"{area.column}_{label}_bytes": moved[area, purpose, direction]
             for area in Area
@@ -160,15 +153,30 @@ def summary_of(run: Run) -> dict[str, Any]:
         "cycles_useful": _whole(useful),
         "cycles_underuse": _whole(compute - useful),
         "cycles_stall": _whole(cycles - compute),
-        "command_stream_bytes": command_stream_bytes(ladder, run.plan),
-        "cpu_constant_bytes": constants.cpu_bytes,
+        "command_stream_bytes": footprint.command_stream_bytes,
+        "cpu_constant_bytes": footprint.cpu_constant_bytes,
+        "tensor_arena_bytes": footprint.tensor_arena_bytes or footprint.working_bytes.get(config.arena.area, 0),
+        "model_file_bytes": footprint.stored_bytes,
         "host": config.names.host,
-        "expected_error_percent": np.nan if error is None or not placement["npu_runs"] else error,
+        "expected_error_percent": confidence_in(run, npu_time, time).error_percent,
         "energy": total_energy,
         **{f"energy_{part}": joules for part, joules in energy.items()},
         "average_power": total_energy * rate,
         "area": area,
+        "cpu_assumed_time": assumed_seconds(schedule, points),
+        "cycles_padding": _whole(run.padding_cycles.sum(axis=0)),
     }
+    return second_level_last(columns)
+
+
+def second_level_last(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Vela's columns come first, and it knows no second level of SRAM."""
+    return {name: columns[name] for name in _second_level_last(tuple(columns))}
+
+
+@lru_cache
+def _second_level_last(names: tuple[str, ...]) -> list[str]:
+    return sorted(names, key=lambda name: Area.L2.column in name.split("_"))
 
 
 _TRAFFIC = (

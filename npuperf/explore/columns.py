@@ -1,21 +1,17 @@
 """The summary's columns as users name them: in requirements and objectives."""
 
-from collections.abc import Mapping
-from decimal import Decimal
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from npuperf.errors import NpuperfError, closest
-from npuperf.estimation import summarise
+from npuperf.explore.column_units import unit_of
 from npuperf.graph import Graph
 from npuperf.hardware import Points, read_config
-from npuperf.hardware.units import BYTES, CYCLES, HERTZ, SECONDS, Units
-
-
-def _with_small_prefixes(unit: str) -> Units:
-    return {prefix + unit: Decimal(10) ** power for prefix, power in (("", 0), ("m", -3), ("u", -6), ("n", -9))}
+from npuperf.hardware.units import Units
+from npuperf.pipeline import summarise
 
 
 @cache
@@ -25,8 +21,8 @@ def summary_types() -> Mapping[str, np.dtype[Any]]:
     return {name: values.dtype for name, values in columns.items()}
 
 
-def numeric_column(name: str) -> str:
-    known = [column for column, kind in summary_types().items() if kind.kind != "O"]
+def numeric_column(name: str, more_columns: Collection[str] = ()) -> str:
+    known = [column for column, kind in summary_types().items() if kind.kind != "O"] + list(more_columns)
     if name.strip().lower() in known:
         return name.strip().lower()
     near = closest(name, known)
@@ -36,14 +32,4 @@ def numeric_column(name: str) -> str:
 
 def units_of(column: str) -> Units:
     """The units that a value for this column may have, each as a multiple of the column's own."""
-    if column.endswith("_memory_used") or column == "arena_cache_size":
-        return {name: Decimal(size) / 1024 for name, size in BYTES.items()}
-    if column.endswith(("_bytes", "_weights")):
-        return BYTES
-    if column.endswith("_time"):
-        return SECONDS
-    if column.startswith("energy"):
-        return _with_small_prefixes("J")
-    if column.startswith("cycles"):
-        return CYCLES
-    return {"core_clock": HERTZ, "average_power": _with_small_prefixes("W"), "area": {"mm2": 1}}.get(column, {})
+    return unit_of(column).multiples

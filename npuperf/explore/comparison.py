@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from npuperf.errors import NpuperfError
+from npuperf.explore.borrowed_names import with_shared_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from npuperf.explore.saved import Saved, SavedPass
+
+Figure = float | str | None
 
 # Passes are paired by the first of these on which they agree: names survive most edits, but not every export.
 _LIKENESSES = (("name", "operators", "ofm_shape"), ("name",), ("operators", "ofm_shape"), ("operators",))
@@ -48,7 +51,7 @@ class PassChange:
 class Comparison:
     """Each pair is (before, after). The changes of `pass_changes` add up to the change in inference time."""
 
-    totals: Mapping[str, tuple[Any, Any]]
+    totals: Mapping[str, tuple[Figure, Figure]]
     # The `.ini` keys that differ, with None for one that is not set.
     settings: Mapping[str, tuple[str | None, str | None]]
     # Largest change first.
@@ -83,7 +86,8 @@ def compare_results(befores: Sequence["Saved"], afters: Sequence["Saved"]) -> Co
         raise NpuperfError(f"cannot tell which two of these networks to compare: {names}; save one model to a file")
     ((before, after),) = pairs
 
-    changes = [_change(*pair) for pair in _paired(_merged(before.passes), _merged(after.passes))]
+    old_passes, new_passes = with_shared_names(before.passes, after.passes)
+    changes = [_change(*pair) for pair in _paired(_merged(old_passes), _merged(new_passes))]
     runs = f"NPU runs {before.summary.npu_runs} -> {after.summary.npu_runs}"
     old, new = before.summary.host_overhead_time, after.summary.host_overhead_time
     is_split = before.summary.npu_runs != after.summary.npu_runs
@@ -151,8 +155,8 @@ def _change(before: "SavedPass | None", after: "SavedPass | None") -> PassChange
     )
 
 
-def _differ(old: Any, new: Any) -> bool:
-    return bool(abs(new - old) > _NOTABLE_SHARE * old if isinstance(old, int) else old != new)
+def _differ(old: Figure, new: Figure) -> bool:
+    return abs(new - old) > _NOTABLE_SHARE * old if isinstance(old, int) and isinstance(new, int) else old != new
 
 
 def _shown(value: object) -> str:

@@ -2,11 +2,14 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from npuperf.errors import NpuperfError
+from npuperf.estimation.rows import Row, number_in
+from npuperf.explore.column_units import BYTES, HERTZ, JOULES, KIB, SECONDS, SHARE, WATTS, unit_of
 from npuperf.explore.columns import numeric_column, units_of
 from npuperf.hardware import Config
 from npuperf.hardware.units import quantity
@@ -21,6 +24,16 @@ _COMPARISONS = {
     "=": operator.eq,
 }
 _NAMED = {"fits": "misses_by_bytes<=0B", "no-cpu-fallback": "cpu_operators==0"}
+# By a column's unit: the range of believable bare limits, and the unit that one outside it was probably meant in.
+_USUAL_LIMITS = {
+    KIB.stored: (0, 2**15, "B"),
+    BYTES.stored: (2**12 + 1, inf, "KiB"),
+    SECONDS.stored: (0, 1, "ms"),
+    HERTZ.stored: (10**4, inf, "MHz"),
+    JOULES.stored: (0, 1, "mJ"),
+    WATTS.stored: (0, 5, "mW"),
+    SHARE.stored: (0, 1.01, "%"),
+}
 _EXPRESSION = re.compile(rf"\s*(\w+)\s*({'|'.join(_COMPARISONS)})\s*(\S.*?)\s*")
 
 
@@ -39,39 +52,68 @@ class Requirement:
         value = columns[self.column]
         return value is not None and (value == value) & _COMPARISONS[self.comparison](value, self.limit)
 
-    def shortfall(self, summary: Mapping[str, Any]) -> str:
+    @property
+    def is_on_fit(self) -> bool:
+        return self.column in ("fits", "misses_by_bytes")
+
+    @property
+    def bound(self) -> str:
+        """The comparison and the limit, with the unit that it was read in."""
+        return f"{self.comparison} {self._text(self.limit)}"
+
+    def echo(self, summary: Row) -> str:
+        """For a requirement that holds."""
+        value = number_in(summary, self.column)
+        return f"{self.text} is met: {self.column} is {self._text(value)}; the limit is {self.bound}"
+
+    def shortfall(self, summary: Row) -> str:
         """What failed, and by how much."""
-        value = summary[self.column]
-        if value is None:
+        if summary[self.column] is None:
             return f"{self.text} is not met: {self.column} is not known"
-        factor = quantity(f"1{self.unit}", units_of(self.column))
-        found, miss = (f"{amount / factor:,.7g} {self.unit}".strip() for amount in (value, abs(value - self.limit)))
-        share = f" ({abs(value / self.limit - 1):.1%})" if self.limit else ""
-        side = "over" if value > self.limit else "under"
-        margin = "" if value == self.limit else f", {miss}{share} {side}"
-        return f"{self.text} is not met: {self.column} is {found}{margin}"
+        value = number_in(summary, self.column)
+        margin = ""
+        if self.limit not in (0, value):
+            side = "over" if value > self.limit else "under"
+            margin = f", {self._text(abs(value - self.limit))} ({abs(value / self.limit - 1):.1%}) {side}"
+        read_as = f"; the limit is {self.bound}" if unit_of(self.column).stored and not self.unit else ""
+        return f"{self.text} is not met: {self.column} is {self._text(value)}{margin}{read_as}"
+
+    @property
+    def warning(self) -> str | None:
+        """If the limit has no unit, and is so far from the column's usual size that another was probably meant."""
+        unit = unit_of(self.column)
+        low, high, likely = _USUAL_LIMITS.get(unit.stored, (0, inf, ""))
+        if self.unit or not self.limit or low <= self.limit < high or self.column == "misses_by_bytes":
+            return None
+        return f"{self.text} is read as {self._text(self.limit)}; if you meant {self.limit:.10g}{likely}, write that"
+
+    def _text(self, value: float) -> str:
+        unit = unit_of(self.column)
+        symbol = self.unit or ("" if unit is SHARE else unit.stored)
+        number = value / quantity(f"1{self.unit}", unit.multiples)
+        return f"{number:{',.0f' if abs(number) >= 10**6 else ',.7g'}} {symbol}".strip()
 
 
-def parse_requirement(text: str) -> Requirement:
+def parse_requirement(text: str, more_columns: Collection[str] = ()) -> Requirement:
     match = _EXPRESSION.fullmatch(_NAMED.get(text.strip().lower().replace("_", "-"), text))
     if not match:
         raise NpuperfError(
             f"cannot read the requirement {text!r}: write a column, a comparison and a value, in quotes, "
             f"as in 'inference_time<=5ms'; or one of {', '.join(_NAMED)}"
         )
-    column, value = numeric_column(match[1]), {"true": "1", "false": "0"}.get(match[3].lower(), match[3])
+    column, value = numeric_column(match[1], more_columns), {"true": "1", "false": "0"}.get(match[3].lower(), match[3])
     try:
         limit = quantity(value, units_of(column))
     except ValueError as error:
         raise NpuperfError(f"cannot read the requirement {text!r}: {error}") from None
-    unit = re.search(r"(?:mm2|[^\W\d]*)$", value)
+    unit = re.search(r"(?:mm2|%|[^\W\d]+(?:/s)?)$", value)
     return Requirement(text.strip(), column, match[2], limit, unit[0] if unit else "")
 
 
-def requirements_for(config: Config, texts: Iterable[str]) -> list[Requirement]:
+def requirements_for(config: Config, texts: Iterable[str], more_columns: Collection[str] = ()) -> list[Requirement]:
     """For one design. A check of fit against no limit could never fail, so it is refused."""
-    requirements = [parse_requirement(text) for text in texts]
+    requirements = [parse_requirement(text, more_columns) for text in texts]
     limits = [config.mode.arena_cache_bytes, *(memory.capacity_bytes for memory in config.memories.values())]
-    if {"fits", "misses_by_bytes"} & {one.column for one in requirements} and set(limits) == {None}:
+    if any(one.is_on_fit for one in requirements) and set(limits) == {None}:
         raise NpuperfError("the config states no memory limit to fit in: add --arena-cache-size or a capacity key")
     return requirements

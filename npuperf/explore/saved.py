@@ -37,10 +37,12 @@ class Totals(_Fields):
     dram_total_bytes: int
     on_chip_flash_total_bytes: int
     off_chip_flash_total_bytes: int
+    # The first release did not save it.
+    tensor_arena_bytes: int | None = None
     cpu_operators: int
     npu_runs: int
     energy: float
-    fits: bool
+    fits: bool | None
     bound: str
 
 

@@ -63,6 +63,8 @@ class Constant:
     """Values known before the network runs. `load` reads them on demand; it is None if the file leaves them out."""
 
     load: Callable[[], NDArray[Any]] | None
+    # For a layer's weights that are too many to read: a few whole output channels, which stand for the rest.
+    sample: Callable[[], NDArray[Any]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +80,36 @@ class Tensor:
     is_variable: bool = False
     # Axes that the file leaves open, although `shape` gives them a length.
     dynamic_axes: tuple[int, ...] = ()
+    # Its address in the tensor arena, where the file settles that.
+    arena_offset: int | None = None
+    # The bits that each value needs, where that is fewer than its type has.
+    narrowed_bits: int | None = None
+    # A tool that edits a model can leave its shape signature at odds with its shape. This is the other of the two.
+    rival_shape: Shape | None = None
 
     @property
     def elements(self) -> int:
         return prod(self.shape)
 
     @property
+    def bits(self) -> int:
+        return self.narrowed_bits or self.dtype.bits
+
+    @property
+    def packed_bits(self) -> int | None:
+        """The `narrowed_bits` that a copy in a wider type keeps."""
+        return self.bits if 1 < self.bits < DType.INT8.bits else self.narrowed_bits
+
+    @property
     def size_bytes(self) -> int:
-        return -(-self.elements * self.dtype.bits // 8)
+        return -(-self.elements * self.bits // 8)
+
+    @property
+    def operand_type(self) -> DType:
+        """The narrowest type that a multiplier could take it as."""
+        if self.narrowed_bits is None:
+            return self.dtype
+        return DType.INT4 if self.narrowed_bits <= DType.INT4.bits else DType.INT8
 
     @property
     def is_constant(self) -> bool:

@@ -1,18 +1,24 @@
 """Checks layered settings, and makes a Config of them."""
 
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
 from npuperf.errors import ConfigError
 from npuperf.hardware.config import Config, Source
 from npuperf.hardware.host import Host
-from npuperf.hardware.ini import Layer
+from npuperf.hardware.ini import Layer, Setting
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, first_problem, keys_of
+from npuperf.hardware.migration import Retired, retirement_notes
 from npuperf.hardware.npu import Npu
+from npuperf.hardware.physical import settings_in_cycles, stated_durations
+from npuperf.hardware.rates import parsed_rates
 from npuperf.hardware.system import Area, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
-from npuperf.hardware.validation import Validation
+from npuperf.hardware.unit_slips import unit_slips
+from npuperf.hardware.validation import Coverage, Validation
 
 P = TypeVar("P", bound=BaseModel)
 
@@ -22,40 +28,87 @@ DEFAULT = "default"
 
 
 def assemble(names: Selection, settings: Layer, notes: list[str], source: Source) -> Config:
+    durations, settings = stated_durations(settings), settings_in_cycles(settings)
     system = _part(System, settings)
-    on_ports = [area for area in Area if area in (Area.SRAM, system.axi0_port, system.axi1_port)]
-    npu_parts: dict[str, Any] = {name: _part(model, settings) for name, model in NPU_PARTS.items()}
-    for name, value in source.overrides.items():
-        if (area := KEYS[name].area) and area not in on_ports:
-            KEYS[name].parse(value)
-            notes.append(f"{name} has no effect: no port of {names.system_config} leads to {area.label}")
-
-    def is_default(key: str) -> bool:
-        return settings[key].origin == DEFAULT or "[Accelerator." in settings[key].origin
-
-    timing = ("clock_scale", "read_latency", "max_reads")
-    if assumed := [f"{area}_{key}" for area in on_ports for key in timing if is_default(f"{area}_{key}")]:
-        values = ", ".join(f"{key}={settings[key].value}" for key in assumed)
-        notes.append(f"{names.system_config} leaves out some keys: assuming {values}")
-
+    on_ports = _memories_in_use(system, settings)
+    npu = _npu(names.accelerator_config, settings)
+    notes += _idle_overrides(names, source, on_ports)
+    _part(Retired, settings)
+    notes += [*retirement_notes(settings), *unit_slips(settings), *_assumed_timing(names, settings, on_ports)]
     config = Config(
         names=names,
-        npu=Npu(name=names.accelerator_config, **npu_parts),
+        npu=npu,
         system=system,
         memories={area: _part(Memory, settings, area) for area in on_ports},
         mode=_part(MemoryMode, settings),
         host=_part(Host, settings),
         technology=_part(Technology, settings),
         validation=_part(Validation, settings),
+        coverage=_part(Coverage, settings),
+        durations={key: duration for key, duration in durations.items() if KEYS[key].area in on_ports},
         notes=tuple(notes),
         source=source,
     )
     _check_memory_mode(config)
+    _check_reserves(config)
+    if Area.L2 in on_ports and not config.has_cache:
+        unused = "L2_capacity only adds area: it holds maps of an external arena, and this arena is in the SRAM"
+        return config.model_copy(update={"notes": (*config.notes, unused)})
     return config
 
 
+def _memories_in_use(system: System, settings: Layer) -> list[Area]:
+    on_ports = [area for area in Area if area in (Area.SRAM, system.axi0_port, system.axi1_port, system.axi2_port)]
+    if Area.L2 in on_ports:
+        raise ConfigError("L2 needs no port: set L2_capacity, and name another memory for the port")
+    if "L2_capacity" in settings and KEYS["L2_capacity"].parse(settings["L2_capacity"].value):
+        on_ports.append(Area.L2)
+    return on_ports
+
+
+def _npu(name: str, settings: Layer) -> Npu:
+    parts: dict[str, Any] = {field: _part(model, settings) for field, model in NPU_PARTS.items()}
+    # A type that has a rate is one that the NPU runs.
+    rated = (ifm for ifm, _ in parsed_rates(parts["array"].mac_rates))
+    precisions = tuple(dict.fromkeys((*parts["support"].precisions, *rated)))
+    if parts["support"].operator_rules != "generic" and set(precisions) - {"int8", "int16"}:
+        raise ConfigError("an Ethos-U runs only int8 and int16; for other precisions add operator_rules=generic")
+    parts["support"] = parts["support"].model_copy(update={"precisions": precisions})
+    return Npu(name=name, **parts)
+
+
+def _idle_overrides(names: Selection, source: Source, on_ports: Sequence[Area]) -> Iterator[str]:
+    for name, value in source.overrides.items():
+        if (area := KEYS[name].area) and area not in on_ports:
+            KEYS[name].parse(value)
+            # `--reserve flash` sets the keys of both kinds, of which most systems have one.
+            if name.endswith("Flash_reserved") and any(f"{one}_reserved" in source.overrides for one in on_ports):
+                continue
+            if area is not Area.L2:
+                yield f"{name} has no effect: no port of {names.system_config} leads to {area.label}"
+            elif name != "L2_capacity":
+                yield f"{name} has no effect: set L2_capacity too"
+
+
+def _assumed_timing(names: Selection, settings: Layer, on_ports: Sequence[Area]) -> Iterator[str]:
+    def is_default(key: str) -> bool:
+        return key in settings and (settings[key].origin == DEFAULT or "[Accelerator." in settings[key].origin)
+
+    timing = ("clock_scale", "read_latency", "max_reads", "pause_cycles")
+    if assumed := [f"{area}_{key}" for area in on_ports for key in timing if is_default(f"{area}_{key}")]:
+        values = ", ".join(f"{key}={settings[key].value}" for key in assumed)
+        yield f"{names.system_config} leaves out some keys: assuming {values}"
+
+
 def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
-    keys = {key.field: key for key in keys_of(model, area)}
+    stated = tuple((key.name, settings[key.name]) for key in keys_of(model, area) if key.name in settings)
+    # The points of a sweep share most parts. A caller's own value may be a list, which cannot be looked up.
+    is_shared = all(setting.origin != OVERRIDE for _, setting in stated)
+    return cast(P, (_checked_once if is_shared else _checked)(model, stated, area))
+
+
+def _checked(model: type[BaseModel], stated: tuple[tuple[str, Setting], ...], area: Area | None) -> BaseModel:
+    keys, settings = {key.field: key for key in keys_of(model, area)}, dict(stated)
     values = {field: key.prepared(settings[key.name].value) for field, key in keys.items() if key.name in settings}
     try:
         return model.model_validate(values)
@@ -71,14 +124,20 @@ def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
         raise ConfigError(f"{where}{key.name}={setting.value}: {first_problem(error)}") from None
 
 
+_checked_once = lru_cache(maxsize=512)(_checked)
+
+
 def _check_memory_mode(config: Config) -> None:
     mode, system = config.names.memory_mode, config.names.system_config
+    places = (config.mode.const_mem_area, config.mode.arena_mem_area, config.mode.cache_mem_area)
+    if "Axi2" in places and not config.system.axi2_port:
+        raise ConfigError(f"memory mode {mode} uses Axi2, but {system} has no third port; set axi2_port")
     if not config.arena.area.is_writable:
         raise ConfigError(
             f"memory mode {mode} puts the arena on {config.mode.arena_mem_area}, where {system} has read-only "
             f"{config.arena.area.label}; choose a mode with the arena in SRAM (Shared_Sram), or a system with DRAM"
         )
-    if (cache := config.area_on(config.mode.cache_mem_area)) is not Area.SRAM:
+    if (cache := config.area_on(config.mode.cache_mem_area)) not in (Area.SRAM, config.arena.area):
         raise ConfigError(
             f"memory mode {mode} puts the cache on {config.mode.cache_mem_area}, where {system} has {cache.label}; "
             "set cache_mem_area to the port that has Sram"
@@ -88,3 +147,14 @@ def _check_memory_mode(config: Config) -> None:
     for area in (Area.SRAM, config.arena.area):
         if not config.memories[area].max_writes:
             raise ConfigError(f"{area}_max_writes=0, but memory mode {mode} writes to {area.label}; make it 1 or more")
+
+
+def _check_reserves(config: Config) -> None:
+    for area, memory in config.memories.items():
+        if memory.reserved_bytes and memory.capacity_bytes is None:
+            raise ConfigError(f"{area}_reserved is set, but not the size that it is taken from; set {area}_capacity")
+        if memory.reserved_bytes > (memory.capacity_bytes or 0):
+            raise ConfigError(
+                f"{area}_reserved is {memory.reserved_bytes:,} bytes, but the {area.label} has only "
+                f"{memory.capacity_bytes:,}; reserve less"
+            )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -14,7 +14,10 @@ from npuperf.hardware.npu import Npu
 from npuperf.hardware.part import Part
 from npuperf.hardware.system import Area, Axi, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
-from npuperf.hardware.validation import Validation
+from npuperf.hardware.units import Duration
+from npuperf.hardware.validation import Coverage, Validation
+
+_NPU_PART_NAMES = {part: name for name, part in NPU_PARTS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +28,11 @@ class Source:
     overrides: Mapping[str, object]
     # Where each key's value came from.
     origins: Mapping[str, str]
+    # The overrides with which it was compared with measurements, if a calibration made it.
+    checked: Mapping[str, object]
 
 
-@dataclass(frozen=True)
-class Home:
+class Home(NamedTuple):
     """Where one kind of data lives."""
 
     # The area that it is reported under.
@@ -48,10 +52,14 @@ class Config(Part):
     host: Host
     technology: Technology
     validation: Validation
+    coverage: Coverage
+    durations: Mapping[str, Duration] = Field({}, description="The latencies that were stated as times, by key")
     notes: tuple[str, ...] = Field((), description="What was assumed while the files were read")
     source: SkipJsonSchema[Any] = Field(None, exclude=True, repr=False)
 
     def area_on(self, axi: Axi) -> Area:
+        if axi == "Axi2" and self.system.axi2_port:
+            return self.system.axi2_port
         return self.system.axi0_port if axi == "Axi0" else self.system.axi1_port
 
     @property
@@ -74,13 +82,43 @@ class Config(Part):
         return self.arena.area is not Area.SRAM
 
     @property
+    def uses_sram(self) -> bool:
+        """False where the cache lies beside the arena, in an external memory."""
+        return self.area_on(self.mode.cache_mem_area) is Area.SRAM
+
+    @property
+    def placement(self) -> str:
+        """The memories of the arena and of the constants, as `validated_memories` spells them."""
+        return f"{self.arena.memory}+{self.constants.memory}"
+
+    @property
+    def is_board(self) -> bool:
+        """What is bought or has been measured is as it is: its NPU and its memories cannot be changed."""
+        return bool(self.system.board) or self.validation.board_checked is not None
+
+    @property
+    def is_validated(self) -> bool:
+        """Whether this is a board that was checked against measurements with its data where they now are."""
+        checked_in = self.validation.validated_memories
+        return bool(self.validation.board_checked) and (not checked_in or self.placement in checked_in)
+
+    @property
     def stages_weights(self) -> bool:
         return self.area_on(self.mode.const_mem_area) is not Area.SRAM
 
     @property
     def areas(self) -> list[Area]:
         """The areas that hold something."""
-        return [area for area in Area if area in (Area.SRAM, self.arena.area, self.constants.area)]
+        second_level = [Area.L2] if Area.L2 in self.memories else []
+        return [area for area in Area if area in (Area.SRAM, self.arena.area, self.constants.area)] + second_level
+
+    def label(self, area: Area) -> str:
+        """What this device calls the memory."""
+        return (area in self.memories and self.memories[area].label) or area.label
+
+    def part(self, area: Area) -> str:
+        """The memory as a board's user knows it. Lines and columns that follow Vela's keep the label."""
+        return (area in self.memories and self.memories[area].part) or self.label(area)
 
     def value(self, name: str) -> Any:
         """The resolved value of an `.ini` key, or None for a memory that no port uses."""
@@ -94,5 +132,7 @@ class Config(Part):
     def _part(self, key: Key) -> object:
         if key.area:
             return self.memories.get(key.area)
-        own = (self.names, self.system, self.mode, self.host, self.technology, self.validation)
-        return next(part for part in (*own, *(getattr(self.npu, name) for name in NPU_PARTS)) if type(part) is key.part)
+        if key.part in _NPU_PART_NAMES:
+            return getattr(self.npu, _NPU_PART_NAMES[key.part])
+        own = (self.names, self.system, self.mode, self.host, self.technology, self.validation, self.coverage)
+        return next((part for part in own if type(part) is key.part), None)

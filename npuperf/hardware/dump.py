@@ -10,7 +10,7 @@ from npuperf.hardware.ini import DEFAULTS, SECTION_KINDS
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Key, Selection, keys_of
 from npuperf.hardware.system import Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
-from npuperf.hardware.validation import Validation
+from npuperf.hardware.validation import Coverage, Validation
 
 
 def value_text(value: object) -> str:
@@ -24,7 +24,7 @@ def value_text(value: object) -> str:
 
 def resolved_values(config: Config) -> dict[str, str]:
     """Every key that has a value."""
-    values = {name: config.value(name) for name in KEYS}
+    values = {name: config.durations.get(name) or config.value(name) for name in KEYS}
     return {name: value_text(value) for name, value in values.items() if value is not None}
 
 
@@ -33,9 +33,11 @@ def resolved_ini(config: Config) -> str:
         return [key for part in parts for key in keys_of(part)]
 
     memory_keys = [key for area in config.memories for key in keys_of(Memory, area)]
+    # What was measured on a board says nothing of the same NPU in another system.
+    is_board = config.is_board
     contents = {
-        "accelerator_config": keys(*NPU_PARTS.values(), Validation),
-        "system_config": keys(System) + memory_keys,
+        "accelerator_config": keys(*NPU_PARTS.values(), Coverage) + keys(Validation) * (not is_board),
+        "system_config": keys(System) + memory_keys + keys(Validation) * is_board,
         "memory_mode": keys(MemoryMode),
         "host": keys(Host),
         "technology": keys(Technology),
@@ -51,7 +53,7 @@ def _lines(config: Config, keys: list[Key]) -> Iterator[str]:
     """Settings under a comment that says where they came from: Vela reads no comments at the ends of lines."""
     last_origin = None
     for key in keys:
-        if (value := config.value(key.name)) is None:
+        if (value := config.durations.get(key.name) or config.value(key.name)) is None:
             continue
         origin = config.source.origins.get(key.name, "default")
         if origin != last_origin:

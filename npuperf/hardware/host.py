@@ -1,25 +1,57 @@
 """The CPU that calls the accelerator and runs the operators that it cannot."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from npuperf.hardware.part import Part
 from npuperf.hardware.units import Amount, Cycles, Hertz, Seconds
 
+# The keys of a host that hold words, which a sweep cannot vary by array arithmetic.
+HOST_TEXT_KEYS = ("cpu_core", "cpu_kernels", "cpu_assumed_costs")
+
 
 class Host(Part):
-    """Cycles here are the CPU's."""
+    """A core with a kernel library. Cycles here are the CPU's."""
 
+    cpu_core: str = Field("", description="The CPU's name")
+    cpu_kernels: str = Field("", description="The runtime and kernel library that the costs are for")
+    cpu_assumed_costs: tuple[str, ...] = Field((), description="The costs that no measurement backs, as `pad, shuffle`")
     cpu_clock_hz: Hertz | None = Field(None, alias="cpu_clock", description="The CPU's clock; the NPU's if left out")
-    cpu_conv_mac_cycles: Cycles = Field(description="Cycles for one integer MAC of a convolution")
-    cpu_depthwise_mac_cycles: Cycles = Field(description="Cycles for one integer MAC of a depthwise convolution")
-    cpu_dense_mac_cycles: Cycles = Field(description="Cycles for one integer MAC whose weight is used only once")
+    cpu_conv_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a convolution")
+    cpu_depthwise_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a depthwise convolution")
+    cpu_dense_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC whose weight is used only once")
+    cpu_wide_mac_cycles: Cycles = Field(description="Cycles that a 16-bit input adds to one of those MACs")
+    cpu_matmul_mac_cycles: Cycles = Field(description="Cycles for one integer MAC of a product of two feature maps")
+    cpu_reference_mac_cycles: Cycles = Field(description="Cycles for one integer MAC that has no optimised kernel")
     cpu_float_mac_cycles: Cycles = Field(description="Cycles for one floating-point MAC")
-    cpu_requantise_cycles: Cycles = Field(description="Cycles to scale and store one output of a layer with MACs")
-    cpu_operation_cycles: Cycles = Field(description="Cycles for one elementwise or pooling operation")
-    cpu_nonlinear_cycles: Cycles = Field(description="Cycles for one exponential, division or the like")
-    cpu_convert_cycles: Cycles = Field(description="Cycles to quantise, dequantise or cast one element")
-    cpu_copy_byte_cycles: Cycles = Field(description="Cycles to move one byte")
+    cpu_requantise_cycles: Cycles = Field(description="Cycles to scale and store one output of a layer or pool")
+    cpu_patch_cycles: Cycles = Field(description="Cycles to start copying one pixel, as into a convolution's patch")
+    cpu_pool_cycles: Cycles = Field(description="Cycles for one element of a pooling window")
+    cpu_add_cycles: Cycles = Field(description="Cycles for one quantised sum, which rescales both inputs")
+    cpu_multiply_cycles: Cycles = Field(description="Cycles for one quantised product")
+    cpu_broadcast_cycles: Cycles = Field(description="Cycles that broadcasting adds to each output")
+    cpu_prelu_cycles: Cycles = Field(description="Cycles for one element of PReLU")
+    cpu_rescale_cycles: Cycles = Field(description="Cycles to take one quantised element to another scale")
+    cpu_sigmoid_cycles: Cycles = Field(description="Cycles for one quantised sigmoid or tanh")
+    cpu_softmax_cycles: Cycles = Field(description="Cycles for one element of a quantised softmax")
+    cpu_softmax_row_cycles: Cycles = Field(0, description="Cycles that each row adds, if it takes a call of its own")
+    cpu_reduce_cycles: Cycles = Field(description="Cycles for one input element of a mean, sum or the like")
+    cpu_interpolate_cycles: Cycles = Field(description="Cycles for one output of a bilinear resize")
+    cpu_operation_cycles: Cycles = Field(description="Cycles for one elementwise operation with no rescaling")
+    cpu_nonlinear_cycles: Cycles = Field(description="Cycles for one floating-point exponential or the like")
+    cpu_convert_cycles: Cycles = Field(description="Cycles to quantise or dequantise one element")
+    cpu_dequantise_cycles: Cycles = Field(description="Cycles that dequantising takes on top of that")
+    cpu_pad_cycles: Cycles = Field(description="Cycles for one output of a pad")
+    cpu_shuffle_cycles: Cycles = Field(description="Cycles to move one element by its index, as a transpose does")
+    cpu_copy_byte_cycles: Cycles = Field(description="Cycles to move one byte of a block")
     cpu_dispatch_cycles: Cycles = Field(description="Cycles that the interpreter spends on each operator")
     handover_seconds: Seconds = Field(alias="handover_time", description="Time to start the NPU and hear back, once")
     invoke_seconds: Seconds = Field(alias="invoke_time", description="Fixed time of one invoke call")
     cpu_energy_pj_per_cycle: Amount = Field(description="The CPU's energy while it works")
+
+    @field_validator("cpu_assumed_costs")
+    @classmethod
+    def _name_costs(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
+        for kind in kinds:
+            if f"cpu_{kind}_cycles" not in cls.model_fields:
+                raise ValueError(f"there is no cpu_{kind}_cycles; name a cost by the middle of its key, as in pad")
+        return kinds

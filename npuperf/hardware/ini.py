@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.keys import KEYS, lookup
+from npuperf.hardware.migration import upgraded
 from npuperf.text_files import SHIPPED, read_text
 
 DEFAULTS = "Defaults"
@@ -23,8 +25,7 @@ SECTION_KINDS = {
 _SLIP_LIKENESS = 0.75
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     value: object
     origin: str
 
@@ -39,6 +40,8 @@ class Section:
     file: str
     settings: Mapping[str, Setting]
     inherit: str | None = None
+    # Whether keys that it leaves out come from the shipped section of the same name.
+    extends_shipped: bool = False
 
     @property
     def header(self) -> str:
@@ -62,7 +65,10 @@ class Document:
         """The section and those that it inherits from, oldest first."""
         chain = [section]
         while header := chain[-1].inherit:
-            parent = self.sections.get(header.lower()) or fallback.sections.get(header.lower())
+            if header.lower() not in self.sections and (shipped := fallback.sections.get(header.lower())):
+                # Its own parents are the shipped ones, even if the user's file has sections of their names.
+                return fallback.lineage(shipped, fallback) + chain[::-1]
+            parent = self.sections.get(header.lower())
             where = f"{chain[-1].file} [{chain[-1].header}]"
             if parent is None:
                 known = [other.header for other in (*self.sections.values(), *fallback.sections.values())]
@@ -73,7 +79,8 @@ class Document:
                 loop = " -> ".join(seen.header for seen in (*chain, parent))
                 raise ConfigError(f"{where}: inherit goes round in a cycle ({loop}); remove one of these inherit lines")
             chain.append(parent)
-        return chain[::-1]
+        shipped = fallback.sections.get(chain[-1].header.lower()) if chain[-1].extends_shipped else None
+        return (fallback.lineage(shipped, fallback) if shipped else []) + chain[::-1]
 
 
 def merged(documents: Iterable[Document]) -> Document:
@@ -85,7 +92,8 @@ def merged(documents: Iterable[Document]) -> Document:
         for header, new in document.sections.items():
             old = sections.get(header, new)
             settings = {**old.settings, **new.settings}
-            sections[header] = Section(new.kind, new.name, new.file, settings, new.inherit or old.inherit)
+            inherit, extends_shipped = new.inherit or old.inherit, new.extends_shipped or old.extends_shipped
+            sections[header] = Section(new.kind, new.name, new.file, settings, inherit, extends_shipped)
     return Document(sections, tuple(notes))
 
 
@@ -178,4 +186,4 @@ def _section(file: str, header: str, entries: Mapping[str, str], notes: list[str
             raise ConfigError(f"{origin}: unknown key {written!r}: did you mean {near}?")
         else:
             notes.append(f"{origin}: skipped the unknown key {written!r}")
-    return Section(kind, name, file, settings, inherit)
+    return upgraded(Section(kind, name, file, settings, inherit), notes)

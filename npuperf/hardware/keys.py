@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -13,13 +13,16 @@ from pydantic.fields import FieldInfo
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.host import Host
-from npuperf.hardware.npu import LocalRam, MacArray, OutputStage, Sequencer, Timing
+from npuperf.hardware.migration import Retired
+from npuperf.hardware.npu import Design, LocalRam, MacArray, OutputStage, Sequencer, Timing
 from npuperf.hardware.part import Part
+from npuperf.hardware.pipeline import Pipeline
 from npuperf.hardware.support import Support
 from npuperf.hardware.system import Area, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
-from npuperf.hardware.units import Count
-from npuperf.hardware.validation import Validation
+from npuperf.hardware.tiles import Tiles
+from npuperf.hardware.units import Count, as_duration
+from npuperf.hardware.validation import Coverage, Validation
 
 
 class Selection(Part):
@@ -41,6 +44,7 @@ class Sizing(Part):
 
 
 NPU_PARTS: dict[str, type[BaseModel]] = {
+    "design": Design,
     "array": MacArray,
     "ram": LocalRam,
     "output": OutputStage,
@@ -48,6 +52,8 @@ NPU_PARTS: dict[str, type[BaseModel]] = {
     "timing": Timing,
     "coding": WeightCoding,
     "support": Support,
+    "pipeline": Pipeline,
+    "tiles": Tiles,
 }
 
 
@@ -62,24 +68,38 @@ class Key:
     def info(self) -> FieldInfo:
         return self.part.model_fields[self.field]
 
+    @cached_property
+    def _kinds(self) -> list[Any]:
+        return _kinds_within(self.info.annotation)
+
+    @cached_property
+    def _choices(self) -> dict[str, str]:
+        return {choice.lower(): choice for kind in self._kinds for choice in _choices_of(kind)}
+
+    @cached_property
+    def _is_list(self) -> bool:
+        return any(get_origin(kind) is tuple and get_args(kind)[-1] is ... for kind in self._kinds)
+
     def prepared(self, value: object) -> object:
         """Text as pydantic needs it: lists split, choices in their own letter case, `none` as None."""
         if not isinstance(value, str):
             return value
-        kinds = _kinds_within(self.info.annotation)
-        if type(None) in kinds and value.strip().lower() in ("", "none"):
+        if type(None) in self._kinds and value.strip().lower() in ("", "none"):
             return None
-        choices = {choice.lower(): choice for kind in kinds for choice in _choices(kind)}
-        if any(get_origin(kind) is tuple and get_args(kind)[-1] is ... for kind in kinds):
-            return [choices.get(item.lower(), item) for item in re.findall(r"[^,\s]+", value)]
-        return choices.get(value.strip().lower(), value.strip())
+        if self._is_list:
+            return [self._choices.get(item.lower(), item) for item in re.findall(r"[^,\s]+", value)]
+        return self._choices.get(value.strip().lower(), value.strip())
 
     def parse(self, value: object) -> Any:
         """The checked value in base units."""
         try:
+            if self.field.endswith("_latency_cycles") and (duration := as_duration(value)):
+                return duration
             return _adapter(self).validate_python(self.prepared(value))
         except ValidationError as error:
             raise ConfigError(f"{self.name}={value}: {first_problem(error)}") from None
+        except ValueError as error:
+            raise ConfigError(f"{self.name}={value}: {error}") from None
 
 
 def first_problem(error: ValidationError) -> str:
@@ -101,7 +121,7 @@ def _kinds_within(annotation: Any) -> list[Any]:
     return [annotation, *(kind for argument in inner for kind in _kinds_within(argument))]
 
 
-def _choices(kind: Any) -> Iterable[str]:
+def _choices_of(kind: Any) -> Iterable[str]:
     if get_origin(kind) is Literal:
         return get_args(kind)
     return [member.value for member in kind] if isinstance(kind, type) and issubclass(kind, Enum) else []
@@ -113,7 +133,8 @@ def keys_of(part: type[BaseModel], area: Area | None = None) -> tuple[Key, ...]:
     return tuple(Key(prefix + (info.alias or field), part, field, area) for field, info in part.model_fields.items())
 
 
-_PARTS = (Selection, Sizing, *NPU_PARTS.values(), System, MemoryMode, Host, Technology, Validation)
+_OTHER_PARTS = (System, MemoryMode, Host, Technology, Validation, Coverage, Retired)
+_PARTS = (Selection, Sizing, *NPU_PARTS.values(), *_OTHER_PARTS)
 KEYS = {key.name: key for part in _PARTS for key in keys_of(part)} | {
     key.name: key for area in Area for key in keys_of(Memory, area)
 }

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.hardware.config import Config
-from npuperf.hardware.host import Host
+from npuperf.hardware.host import HOST_TEXT_KEYS, Host
 from npuperf.hardware.keys import keys_of
 from npuperf.hardware.npu import Timing
+from npuperf.hardware.physical import in_cycles
 from npuperf.hardware.system import Area, Memory
 from npuperf.hardware.technology import Technology
 
@@ -18,9 +20,9 @@ _SHAPES_TRANSFERS = ("port_width_bytes", "burst_bytes")
 
 BROADCAST_KEYS = frozenset(
     ["core_clock", "arena_cache_size"]
-    + [key.name for area in Area for key in keys_of(Memory, area) if key.field not in _SHAPES_TRANSFERS]
-    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part)]
-)
+    + [key.name for area in Area for key in keys_of(Memory, area) if key.field not in (*_SHAPES_TRANSFERS, "label")]
+    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part) if key.name not in HOST_TEXT_KEYS]
+) - {"L2_capacity"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +31,51 @@ class Points:
     size: int = 1
     # Checked values of BROADCAST_KEYS, one for each point; NaN where an optional key is unset.
     varied: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    _shared: dict[str, NDArray[np.float64]] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        """Speeds in physical units take other numbers of cycles at each clock, and so vary too."""
+        varied, config = self.varied, self.config
+        with_bandwidth = [
+            area
+            for area, memory in config.memories.items()
+            if f"{area}_bandwidth" in varied
+            or (
+                memory.bandwidth_bytes_per_second
+                and f"{area}_clock_scale" not in varied
+                and ("core_clock" in varied or f"{area}_ports_used" in varied)
+            )
+        ]
+        durations = {
+            key: time for key, time in config.durations.items() if "core_clock" in varied and key not in varied
+        }
+        if derived := dict(in_cycles(self.__getitem__, with_bandwidth, durations)):
+            object.__setattr__(self, "varied", {**varied, **derived})
 
     def __getitem__(self, key: str) -> NDArray[np.float64]:
         """The key's value at each point."""
         if key in self.varied:
             return self.varied[key]
-        value = self.config.value(key)
-        return np.full(self.size, np.nan if value is None else value, dtype=np.float64)
+        if key not in self._shared:
+            value = self.config.value(key)
+            self._shared[key] = np.array([np.nan if value is None else value], np.float64).repeat(self.size)
+            self._shared[key].flags.writeable = False
+        return self._shared[key]
 
     def take(self, indices: NDArray[np.intp]) -> "Points":
         return Points(self.config, len(indices), {key: values[indices] for key, values in self.varied.items()})
 
+    @cached_property
+    def compact(self) -> "Points":
+        """For arithmetic that broadcasts: a key that does not vary has one value, which stands for every point."""
+        return Points(self.config, 1, self.varied)
+
+    def free_bytes(self, area: Area) -> NDArray[np.float64]:
+        """What the application leaves of a memory; NaN where its capacity is not stated."""
+        return np.maximum(self[f"{area}_capacity"] - self[f"{area}_reserved"], 0)
+
     @property
     def sram_budget_bytes(self) -> NDArray[np.float64]:
-        """The lower of the SRAM budget and the SRAM's capacity; infinite where neither is stated."""
-        return np.fmin(np.fmin(self["arena_cache_size"], self["Sram_capacity"]), np.inf)
+        """The lower of the SRAM budget and the SRAM that is free; infinite where neither is stated."""
+        most = np.inf if self.config.uses_sram else 0
+        return np.fmin(np.fmin(self["arena_cache_size"], self.free_bytes(Area.SRAM)), most)

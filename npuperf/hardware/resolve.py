@@ -1,12 +1,13 @@
 """Chooses the sections that files, names and overrides ask for, and layers their settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import lru_cache, reduce
 from pathlib import Path
 
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.assemble import DEFAULT, OVERRIDE, assemble
 from npuperf.hardware.config import Config, Source
+from npuperf.hardware.host import Host
 from npuperf.hardware.ini import (
     DEFAULTS,
     SECTION_KINDS,
@@ -18,50 +19,78 @@ from npuperf.hardware.ini import (
     merged,
     read_document,
 )
-from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key
+from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key, keys_of
+from npuperf.hardware.library import ETHOS_FILES, library
+from npuperf.hardware.migration import with_split_keys
+from npuperf.hardware.physical import superseded
 from npuperf.hardware.sizing import with_layer
 from npuperf.hardware.system import Area
 from npuperf.hardware.validation import Validation
 from npuperf.text_files import SHIPPED
 
-ETHOS_FILES = ("ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini")
 # Every accelerator starts from this section of parts.ini.
 _BASE = "generic"
 _VELA_ACCELERATOR = "ethos-u55-256"
+# Vela's names for its file of Arm's reference systems, and for what it uses when nothing is named.
+_ARM_REFERENCE = "Arm/vela.ini"
+VELA_DEFAULT = "internal-default"
+# With no file, Vela gives the U65 this system, and not the one that boards and vendors' files start from.
+_VELA_U65_SYSTEM = "Ethos_U65_Client_Server"
+_USUAL_HOST = "cortex-m55"
 # What Vela takes a missing key to be.
+# The compiler's choices among what the NPU offers, which leave the NPU as it is.
+_CHOICES = {"ignore_ops"}
 _MISSING = {"clock_scale": 1, "ports_used": 1, "burst_length": 1, "read_latency": 1, "write_latency": 1}
 _MISSING_MODE = {"const_mem_area": "Axi0", "arena_mem_area": "Axi0", "cache_mem_area": "Axi0"}
 
 
-@cache
-def library() -> Document:
-    """The shipped sections that any config may name or inherit from."""
-    names = ("parts.ini", *ETHOS_FILES, "systolic.ini", "nvdla.ini")
-    sections = merged(read_document(SHIPPED / name) for name in names).sections
-    return Document({header: section for header, section in sections.items() if section.kind != DEFAULTS})
-
-
 def read_config(files: Sequence[str | Path], overrides: Mapping[str, object]) -> Config:
-    paths: list[Path] = []
-    for file in files:
-        # Vela's name for its own file of Arm's reference systems.
-        is_arm_reference = str(file) == "Arm/vela.ini" and not Path(file).exists()
-        paths += [SHIPPED / name for name in reversed(ETHOS_FILES)] if is_arm_reference else [locate(file)]
-    return _resolve(merged(map(read_document, paths)), _canonical(overrides))
+    return _resolve(merged(map(document_of, files)), _canonical(overrides), {})
+
+
+def document_of(file: str | Path) -> Document:
+    """A file, a shipped one, or what Vela means by one of its own two names."""
+    if str(file) not in (_ARM_REFERENCE, VELA_DEFAULT) or Path(file).exists():
+        return read_document(locate(file))
+    reference = merged(read_document(SHIPPED / name) for name in reversed(ETHOS_FILES))
+    if str(file) == _ARM_REFERENCE:
+        return reference
+    choice = {"system_config": Setting(_VELA_U65_SYSTEM, f"{VELA_DEFAULT} [Accelerator.ethos-u65-256]")}
+    u65 = Section("Accelerator", "ethos-u65-256", VELA_DEFAULT, choice, extends_shipped=True)
+    return Document({**reference.sections, u65.header.lower(): u65})
 
 
 def with_settings(config: Config, overrides: Mapping[str, object]) -> Config:
     """The same files and flags, with some keys changed."""
-    return _resolve(config.source.document, {**config.source.overrides, **_canonical(overrides)})
+    new = _canonical(overrides)
+    kept = {key: value for key, value in config.source.overrides.items() if key not in superseded(new)}
+    checked = kept | new if "board_checked" in new else config.source.checked
+    return _resolve(config.source.document, kept | new, checked)
+
+
+def as_checked(config: Config) -> Config:
+    """A board with the speeds that it had when it was compared with measurements."""
+    return _as_checked(config.source) if any(map(_is_a_speed, config.source.overrides)) else config
+
+
+@lru_cache(maxsize=16)
+def _as_checked(source: Source) -> Config:
+    speeds = {key: value for key, value in source.checked.items() if _is_a_speed(key)}
+    others = {key: value for key, value in source.overrides.items() if not _is_a_speed(key)}
+    return _resolve(source.document, others | speeds, source.checked)
+
+
+def _is_a_speed(key: str) -> bool:
+    return key == "core_clock" or key.endswith(("_latency", "_clock_scale", "_bandwidth", "_ports_used"))
 
 
 def _canonical(overrides: Mapping[str, object]) -> dict[str, object]:
     return {find_key(name).name: value for name, value in overrides.items()}
 
 
-def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
+def _resolve(document: Document, overrides: Mapping[str, object], checked: Mapping[str, object]) -> Config:
     notes = list(document.notes)
-    own = {key: Setting(value, OVERRIDE) for key, value in overrides.items()}
+    own = {key: Setting(value, OVERRIDE) for key, value in overrides.items() if not _asks_default(document, key, value)}
     defaults = _flatten(_lineage(document, document.get(DEFAULTS)))
 
     def named(key: str, *layers: Mapping[str, Setting]) -> str | None:
@@ -74,10 +103,11 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
         document, "accelerator_config", named("accelerator_config", hints, defaults) or _accelerator(document, notes)
     )
     family = _flatten([*_sections(library(), "accelerator_config", _BASE), *accelerator])
-    if "accelerator_config" in own and "system_config" not in own and _is_other_family(document, defaults, family):
-        defaults = {key: setting for key, setting in defaults.items() if key not in ("system_config", "memory_mode")}
-        system_name = str(family["system_config"].value)
-        notes.append(f"{accelerator[-1].name} is of another family than the file's NPU: using its {system_name}")
+    if "accelerator_config" in own and _is_other_family(document, defaults, family, "system_config" in own):
+        defaults = defaults | {key: family[key] for key in ("system_config", "memory_mode")}
+        system_name = named("system_config", defaults)
+        if "system_config" not in own:
+            notes.append(f"no system is named for {accelerator[-1].name}: assuming {system_name}; see --system-config")
     system = _sections(document, "system_config", system_name or _only(document, "system_config", family, notes))
     hints = _flatten(system)
     mode_name = named("memory_mode", hints, defaults) or _only(document, "memory_mode", family, notes)
@@ -88,15 +118,15 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
     if not _is_stated(next(layer["host"] for layer in (own, hints, defaults, family) if "host" in layer), document):
         notes.append(f"the config names no host CPU: assuming {host[-1].name}; choose one with --host")
 
-    settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
-    settings |= {key: Setting(value, DEFAULT) for key, value in _MISSING_MODE.items()}
+    host = [*_host_beneath(host, notes), *host]
+
     base = _sections(library(), "accelerator_config", _BASE)
     chosen = [section.settings for section in (*base, *accelerator, *host, *technology)]
-    for layer in (*chosen, defaults, *(section.settings for section in (*system, *mode)), own):
-        if _alters_the_npu(layer):
-            # Measurements vouch for an NPU as it was, not for variants of it.
-            settings = {key: setting for key, setting in settings.items() if KEYS[key].part is not Validation}
-        settings = with_layer(settings, layer)
+    in_files = (*chosen, defaults, *(section.settings for section in (*system, *mode)))
+    settings = _stacked_on(_stack(*(tuple(layer.items()) for layer in in_files)), own)
+    usual = (hints.get("accelerator_config") or defaults.get("accelerator_config") or Setting("", DEFAULT)).value
+    if "board_checked" in settings and str(usual).strip().lower() not in ("", accelerator[-1].name.lower()):
+        settings = settings | {"board_checked": own.get("board_checked", Setting(False, "not the board's own NPU"))}
 
     names = Selection(
         accelerator_config=accelerator[-1].name,
@@ -106,7 +136,48 @@ def _resolve(document: Document, overrides: Mapping[str, object]) -> Config:
         technology=technology[-1].name,
     )
     origins = {key: setting.origin for key, setting in settings.items()}
-    return assemble(names, settings, notes, Source(document, overrides, origins))
+    return assemble(names, settings, notes, Source(document, overrides, origins, checked))
+
+
+@lru_cache(maxsize=64)
+def _stack(*layers: tuple[tuple[str, Setting], ...]) -> Layer:
+    """Kept, because the points of a sweep differ only in what is laid on top."""
+    settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
+    settings |= {key: Setting(value, DEFAULT) for key, value in _MISSING_MODE.items()}
+    return reduce(_stacked_on, map(dict, layers), settings)
+
+
+def _stacked_on(settings: Layer, layer: Layer) -> Layer:
+    if _alters_the_npu(layer):
+        # Measurements vouch for an NPU as it was, not for variants of it.
+        settings = {key: setting for key, setting in settings.items() if KEYS[key].part is not Validation}
+    return with_layer(settings, _without_unstated(with_split_keys(layer)))
+
+
+def _asks_default(document: Document, key: str, value: object) -> bool:
+    return value == VELA_DEFAULT and key in SECTION_KINDS and not document.get(SECTION_KINDS[key], VELA_DEFAULT)
+
+
+def _without_unstated(layer: Layer) -> Layer:
+    """In a file, Vela reads 0 for these keys as no statement at all. A flash really takes no writes."""
+    keys = [f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length")]
+    keys += [f"{area}_max_writes" for area in Area if area.is_writable]
+    return {
+        key: setting
+        for key, setting in layer.items()
+        if not (key in keys and setting.value == "0" and setting.origin != OVERRIDE)
+    }
+
+
+def _host_beneath(host: list[Section], notes: list[str]) -> list[Section]:
+    """What supplies the costs that a host leaves out: the shipped host of the same name, or else the usual one."""
+    stated = _flatten(host)
+    missing = [key.name for key in keys_of(Host) if key.info.is_required() and key.name not in stated]
+    if not missing:
+        return []
+    name = host[-1].name if library().get("Host", host[-1].name) else _USUAL_HOST
+    notes.append(f"[{host[-1].header}] leaves out {len(missing)} key(s), such as {missing[0]}: assuming {name}'s")
+    return _sections(library(), "host", name)
 
 
 def _is_stated(setting: Setting, document: Document) -> bool:
@@ -115,8 +186,9 @@ def _is_stated(setting: Setting, document: Document) -> bool:
 
 
 def _alters_the_npu(layer: Mapping[str, Setting]) -> bool:
-    is_shipped = any(layer == section.settings for section in library().sections.values())
-    return not is_shipped and any(KEYS[key].part in (Sizing, *NPU_PARTS.values()) for key in layer)
+    if not any(KEYS[key].part in (Sizing, *NPU_PARTS.values()) for key in layer.keys() - _CHOICES):
+        return False
+    return not any(layer == section.settings for section in library().sections.values())
 
 
 def _lineage(document: Document, section: Section | None) -> list[Section]:
@@ -139,10 +211,13 @@ def _sections(document: Document, key: str, name: str) -> list[Section]:
     raise ConfigError(f"{key}={name}: there is no section [{kind}.{name}]; {hint}")
 
 
-def _is_other_family(document: Document, defaults: Layer, family: Layer) -> bool:
-    """Whether a shipped family's file is being used with an NPU whose reference system it does not hold."""
-    is_family_file = "system_config" in defaults and defaults["system_config"].origin.startswith(ETHOS_FILES)
-    return is_family_file and document.get("System_Config", str(family["system_config"].value)) is None
+def _is_other_family(document: Document, defaults: Layer, family: Layer, is_system_named: bool) -> bool:
+    """Whether the defaults of one shipped family must give way to those of the NPU that was asked for."""
+    default, usual = defaults.get("system_config"), str(family["system_config"].value)
+    if not default or not default.origin.startswith(ETHOS_FILES) or default.value == usual:
+        return False
+    # One family's file, asked for by name, keeps its memory mode under any system that the user names.
+    return not is_system_named or document.get("System_Config", usual) is not None
 
 
 def _accelerator(document: Document, notes: list[str]) -> str:

@@ -17,10 +17,10 @@ class Support(Part):
         default="generic",
         description="The set of placement rules: ethos-u55 (also the U65), ethos-u85, or generic for any other design",
     )
-    precisions: tuple[Literal["int8", "int16"], ...] = Field(
+    precisions: tuple[Literal["int4", "int8", "int16", "fp8", "fp16", "bf16"], ...] = Field(
         default=("int8", "int16"),
         min_length=1,
-        description="Feature-map precisions that the accelerator computes in; int8 includes uint8",
+        description="Feature-map precisions that the accelerator computes in; those in `mac_rates` are added",
     )
     supported_operators: tuple[Kind, ...] | None = Field(
         default=None,
@@ -29,4 +29,8 @@ class Support(Part):
     unsupported_operators: tuple[Kind, ...] = Field(
         default=(),
         description="Kinds of operator (TFLite builtin names) that always fall back to the CPU",
+    )
+    ignore_ops: tuple[Kind, ...] = Field(
+        default=(),
+        description="Kinds of operator (TFLite builtin names) that the compiler is told to leave on the CPU",
     )

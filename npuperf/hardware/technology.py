@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from npuperf.hardware.part import Part
-from npuperf.hardware.units import Amount, Rate
+from npuperf.hardware.units import Amount, Hertz, Rate, Share
 
 
 class Technology(Part):
@@ -14,3 +14,6 @@ class Technology(Part):
     control_area_mm2: Amount = Field(description="Area that does not grow with the MAC array")
     sram_bit_area_um2: Amount = Field(description="Area of one SRAM bit cell")
     sram_array_efficiency: Rate = Field(description="Share of an SRAM's area that is bit cells")
+    nominal_clock_hz: Hertz = Field(1e9, alias="nominal_clock", description="The clock that these figures hold at")
+    voltage_per_clock: Share = Field(0, description="Share of the supply voltage that grows in step with the clock")
+    logic_area_per_clock: Share = Field(0, description="Share of the logic's area that grows in step with the clock")

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
 
@@ -10,16 +11,17 @@ from pydantic import BeforeValidator, Field
 
 Units = Mapping[str, Decimal | int]
 
-BYTES: Units = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "kB": 10**3, "MB": 10**6, "GB": 10**9}
+BYTES: dict[str, int] = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "kB": 10**3, "MB": 10**6, "GB": 10**9}
 HERTZ: Units = {"Hz": 1, "kHz": 10**3, "MHz": 10**6, "GHz": 10**9}
 SECONDS: Units = {"s": 1, "ms": Decimal("1e-3"), "us": Decimal("1e-6"), "μs": Decimal("1e-6"), "ns": Decimal("1e-9")}
+BYTES_PER_SECOND: Units = {f"{name}/s": size for name, size in (BYTES | {"TB": 10**12}).items()}
 CYCLES: Units = {"cycle": 1, "cycles": 1}
 
 # Far above any hardware, and low enough that products of settings stay finite.
 LARGEST = 2**48
 SMALLEST = 1e-9
 
-_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d]\w*|)", re.IGNORECASE)
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d][\w/]*|%|)", re.IGNORECASE)
 
 
 def quantity(text: str, units: Units) -> float:
@@ -40,6 +42,34 @@ def _reads(units: Units) -> Callable[[object], object]:
     return lambda value: quantity(value, units) if isinstance(value, str) else value
 
 
+@dataclass(frozen=True)
+class Duration:
+    """A latency that is stated as a time, and not in cycles."""
+
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds * 1e9:.12g}ns"
+
+
+def as_duration(value: object) -> Duration | None:
+    """None unless the value has a unit of time."""
+    if isinstance(value, str) and (match := _QUANTITY.fullmatch(value.strip())) and match[2].casefold() in SECONDS:
+        value = Duration(quantity(value, SECONDS))
+    if isinstance(value, Duration) and not 0 <= value.seconds <= 1:
+        raise ValueError("a latency should be between 0 and 1s")
+    return value if isinstance(value, Duration) else None
+
+
+def _bandwidth(value: object) -> object:
+    if isinstance(value, str) and "b/s" in value and value != value.lower():
+        raise ValueError("a small b stands for bits; give bytes, as in 12.8GB/s")
+    number = _reads(BYTES_PER_SECOND)(value)
+    if isinstance(number, int | float) and 0 < number < 1000 and "/" not in str(value):
+        raise ValueError("that is only so many bytes a second; add a unit, as in 12.8GB/s")
+    return number
+
+
 def _extents(value: object) -> object:
     return [extent.strip() for extent in value.lower().split("x")] if isinstance(value, str) else value
 
@@ -49,6 +79,9 @@ PositiveBytes = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_reads(BYT
 Hertz = Annotated[float, Field(ge=1, le=LARGEST), BeforeValidator(_reads(HERTZ))]
 Seconds = Annotated[float, Field(ge=0, le=LARGEST), BeforeValidator(_reads(SECONDS))]
 Cycles = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads(CYCLES))]
+# `Key.parse` takes a time as well, before this type is asked.
+Latency = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({**CYCLES, **SECONDS}))]
+Bandwidth = Annotated[float, Field(gt=0, le=LARGEST), BeforeValidator(_bandwidth)]
 Amount = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({}))]
 Rate = Annotated[float, Field(ge=SMALLEST, le=10**9), BeforeValidator(_reads({}))]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_reads({}))]

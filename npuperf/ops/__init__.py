@@ -3,9 +3,9 @@
 # Importing the built-in rules registers them.
 from npuperf.ops import rules as rules
 from npuperf.ops import shapes as shapes
-from npuperf.ops.counting import count, count_macs, rule_for
+from npuperf.ops.counting import count, count_macs
 from npuperf.ops.counts import Counts
 from npuperf.ops.plugins import load_plugin
-from npuperf.ops.registry import Rule, register_operator
+from npuperf.ops.registry import Definition, register_operator, rule_for
 
-__all__ = ["Counts", "Rule", "count", "count_macs", "load_plugin", "register_operator", "rule_for"]
+__all__ = ["Counts", "Definition", "count", "count_macs", "load_plugin", "register_operator", "rule_for"]

@@ -6,22 +6,22 @@ from weakref import WeakKeyDictionary
 
 from npuperf.errors import ModelError
 from npuperf.graph import DType, Graph, Operator, Tensor
+from npuperf.graph.kinds import onnx, tflite
 from npuperf.ops.counts import Counts, completed
 from npuperf.ops.operands import describe, total_bytes
-from npuperf.ops.registry import RULES, Rule
+from npuperf.ops.registry import rule_for
 
-BRANCHES = frozenset({"IF", "If"})
-LOOPS = frozenset({"WHILE", "STABLEHLO_WHILE", "Loop", "Scan", "SequenceMap"})
-CALLS = frozenset({"CALL", "STABLEHLO_COMPOSITE"})
+BRANCHES = tflite("IF STABLEHLO_CASE") | onnx("If")
+LOOPS = tflite("WHILE STABLEHLO_WHILE") | onnx("Loop Scan SequenceMap")
+CALLS = tflite("CALL STABLEHLO_COMPOSITE")
 # These give another answer at every run, even from constant inputs.
-_VARYING = ("RANDOM_", "MULTINOMIAL", "STABLEHLO_RNG", "Random", "Multinomial", "Bernoulli", "READ_", "HASHTABLE")
+_VARYING = tflite("""
+    RANDOM_UNIFORM RANDOM_STANDARD_NORMAL MULTINOMIAL STABLEHLO_RNG_BIT_GENERATOR READ_VARIABLE
+    HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_LOOKUP HASHTABLE_SIZE
+""") | onnx("RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli")
 _FLOATS = frozenset(dtype for dtype in DType if dtype.is_float or "complex" in dtype)
 # Choosing a branch counts it, so without this nested branches would take exponential time.
 _BODY_COUNTS: WeakKeyDictionary[Graph, Counts] = WeakKeyDictionary()
-
-
-def rule_for(kind: str) -> Rule | None:
-    return RULES.get(kind)
 
 
 def count(operator: Operator) -> Counts | None:
@@ -39,11 +39,11 @@ def count_macs(operator: Operator) -> int:
 
 def count_own(operator: Operator) -> Counts | None:
     """The operator's work without that of its bodies."""
-    rule = RULES.get(operator.kind)
+    rule = rule_for(operator)
     if rule is None:
         return None
     check_inputs(operator)
-    data = [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.settings]
+    data = [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.roles.settings]
     if not rule.accepts_opaque and any(tensor.dtype is DType.OPAQUE for tensor in (*data, *operator.outputs[:1])):
         return None
     with blaming(operator):
@@ -56,11 +56,11 @@ def count_own(operator: Operator) -> Counts | None:
 
 
 def check_inputs(operator: Operator) -> None:
-    rule = RULES.get(operator.kind)
-    if rule and len(operator.inputs) < rule.min_inputs:
+    rule = rule_for(operator)
+    if rule and len(operator.inputs) < rule.roles.min_inputs:
         raise ModelError(
-            f"{describe(operator)} has too few inputs: {len(operator.inputs)}, where it needs {rule.min_inputs}. "
-            "Export the model again"
+            f"{describe(operator)} has too few inputs: {len(operator.inputs)}, where it needs "
+            f"{rule.roles.min_inputs}. Export the model again"
         )
 
 
@@ -79,17 +79,22 @@ def blaming(operator: Operator) -> Iterator[None]:
 
 def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:
     """The bodies that one inference runs, and how often: the dearer branch; one trip if the number is unknown."""
-    if operator.kind in BRANCHES and operator.bodies:
+    if operator.key in BRANCHES and operator.bodies:
         return [(max(operator.bodies, key=_dearness), 1)]
-    if operator.kind in LOOPS:
+    if operator.key in LOOPS:
         trips = operator.attributes.get("trip_count")
         return [(body, 1 if trips is None else trips) for body in operator.bodies]
-    return [(body, 1) for body in operator.bodies] if operator.kind in CALLS else []
+    return [(body, 1) for body in operator.bodies] if operator.key in CALLS else []
+
+
+def arguments_of(operator: Operator) -> tuple[Tensor | None, ...]:
+    """What a control-flow operator hands to its bodies. A branch keeps its condition to itself."""
+    return operator.inputs[operator.key in BRANCHES :]
 
 
 def is_foldable(operator: Operator) -> bool:
     """Whether constant inputs give constant outputs."""
-    return operator.kind in RULES and not (operator.bodies or operator.kind.startswith(_VARYING))
+    return rule_for(operator) is not None and not (operator.bodies or operator.key in _VARYING)
 
 
 def constant_builders(graph: Graph) -> set[Operator]:

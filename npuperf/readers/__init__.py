@@ -1,28 +1,51 @@
 """Model files to graphs. Nothing after this package knows the file format."""
 
 import mmap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from npuperf.errors import ModelError
 from npuperf.graph import Graph, Shape
 from npuperf.ops.plugins import load_installed_plugins
 from npuperf.readers.binding import Binding
+from npuperf.readers.c_array import model_in
 from npuperf.readers.identify import HEAD_BYTES, format_of
+from npuperf.readers.in_memory import as_file
 
-__all__ = ["read_model"]
+__all__ = ["opened", "parsed", "read_model"]
 
 # A smaller file is copied into memory, so that its graph outlives a change to the file.
 _MAP_FROM_BYTES = 256 * 2**20
 
 
 def read_model(
-    path: str | Path, *, dims: Mapping[str, int] | None = None, input_shapes: Mapping[str, Shape] | None = None
+    model: object,
+    *,
+    dims: Mapping[str, int] | None = None,
+    input_shapes: Mapping[str, Shape] | None = None,
+    signature: str | None = None,
+    example_inputs: object = None,
 ) -> Graph:
-    path = Path(path)
+    """`model` is a path, or one of the objects that `in_memory` knows."""
+    with opened(model, example_inputs) as (data, path):
+        return parsed(data, path, Binding(dims or {}, input_shapes or {}, signature))
+
+
+@contextmanager
+def opened(model: object, example_inputs: object = None) -> Iterator[tuple[bytes | mmap.mmap, Path]]:
+    """A model's bytes and its path. An error about a file names it."""
     load_installed_plugins()
+    if not isinstance(model, str | PathLike):
+        yield as_file(model, example_inputs)
+        return
+    path = Path(model)
     try:
-        return _read(path, Binding(dims or {}, input_shapes or {}))
+        with path.open("rb") as file:
+            is_large = path.stat().st_size >= _MAP_FROM_BYTES
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+        yield data, path
     except IsADirectoryError:
         raise ModelError(f"cannot read {path}: it is a folder. Pass a .tflite or .onnx file") from None
     except OSError as error:
@@ -31,16 +54,29 @@ def read_model(
         raise ModelError(f"{path}: {error}") from error
 
 
-def _read(path: Path, binding: Binding) -> Graph:
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-        if format_of(path, head) == "onnx":
-            from npuperf.readers.onnx_reader import read_onnx
+def parsed(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
+    """Each format's library is slow to import, so only the one that is needed is."""
+    file_format = format_of(path, data[:HEAD_BYTES])
+    if binding.signature and file_format in ("onnx", "pt2", "tosa"):
+        kind = "an ONNX model" if file_format == "onnx" else f"a .{file_format} file"
+        raise ModelError(f"{kind} has no signatures: leave out --signature")
+    match file_format:
+        case "onnx":
+            from npuperf.readers.onnx.reader import read_onnx
 
-            return read_onnx(head + file.read(), path, binding)
-        is_large = path.stat().st_size >= _MAP_FROM_BYTES
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else head + file.read()
-    # Each format's library is slow to import, so only the one that is needed is.
-    from npuperf.readers.tflite_reader import read_tflite
+            return read_onnx(bytes(data), path, binding)
+        case "pt2":
+            from npuperf.readers.torch.exported import read_exported
 
-    return read_tflite(data, path.stem, binding)
+            return read_exported(bytes(data), path.stem, binding)
+        case "pte":
+            from npuperf.readers.torch.program import read_program
+
+            return read_program(data, path.stem, binding)
+        case "tosa":
+            from npuperf.readers.tosa.reader import read_tosa
+
+            return read_tosa(data, path.stem, binding)
+    from npuperf.readers.tflite.reader import read_tflite
+
+    return read_tflite(model_in(bytes(data)) if file_format == "c" else data, path.stem, binding)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from npuperf.errors import ModelError
-from npuperf.graph import Shape
+from npuperf.graph import Graph, Shape
 from npuperf.readers.limits import checked_shape
 
 # Each axis is a size, a symbol, or None if it is open and has no name. The whole is None if even the rank is open.
@@ -19,6 +19,8 @@ class Binding:
 
     dims: Mapping[str, int] = field(default_factory=dict)
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    # Which of the file's entry points to read. None is its default one.
+    signature: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ def bind(declared: Mapping[str, Declared], binding: Binding, unused: frozenset[s
     """The shape of every input. An open batch is 1; other open axes are errors, unless nothing reads the input."""
     axes = {name: _named(shape) for name, shape in declared.items() if shape is not None}
     symbols = {size for shape in axes.values() for size in shape if isinstance(size, str)}
-    _check_known(binding.input_shapes, set(declared), "--input-shape", "input")
-    _check_known(binding.dims, symbols | ({"batch"} if symbols else set()), "--dim", "open dimension")
+    check_known(binding.input_shapes, set(declared), "--input-shape", "input")
+    check_known(binding.dims, symbols | ({"batch"} if symbols else set()), "--dim", "open dimension")
     sizes = dict(binding.dims)
     for name, given in binding.input_shapes.items():
         if len(axes.get(name, given)) != len(given):
@@ -57,6 +59,12 @@ def bind(declared: Mapping[str, Declared], binding: Binding, unused: frozenset[s
     return Bound({name: checked_shape(shape, name) for name, shape in shapes.items()}, sizes, notes)
 
 
+def check_fixed(graph: Graph, binding: Binding, kind_of_file: str) -> None:
+    own = {tensor.name: tensor.shape for tensor in graph.inputs}
+    if binding.dims or any(own.get(name) != tuple(shape) for name, shape in binding.input_shapes.items()):
+        raise ModelError(f"it is {kind_of_file}, so its shapes are settled. Export it again with the shapes wanted")
+
+
 def _named(shape: Sequence[int | str | None]) -> list[int | str | None]:
     return ["batch" if size is None and axis == 0 else size for axis, size in enumerate(shape)]
 
@@ -66,7 +74,7 @@ def _batch_symbols(shape: Sequence[int | str | None]) -> list[str]:
     return by_name or [size for size in shape[:1] if isinstance(size, str)]
 
 
-def _check_known(given: Mapping[str, object], known: set[str], flag: str, thing: str) -> None:
+def check_known(given: Mapping[str, object], known: set[str], flag: str, thing: str) -> None:
     for name in given:
         if name not in known:
             choices = f"choose from {', '.join(sorted(known)[:12])}" if known else "it has none, so use --input-shape"

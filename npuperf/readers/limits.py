@@ -3,7 +3,8 @@
 from math import prod
 
 from npuperf.errors import ModelError
-from npuperf.graph import Shape
+from npuperf.graph import Graph, Shape
+from npuperf.graph.compiled import NPU_RUN
 
 # With every call of a function or subgraph written out.
 MAX_OPERATORS = 200_000
@@ -37,3 +38,19 @@ def checked_shape(shape: Shape, name: str) -> Shape:
             "with at most 2^48 elements. Check the input shapes, or export the model again"
         )
     return shape
+
+
+def check_order(graph: Graph) -> None:
+    ready = set(graph.inputs)
+    for operator in graph.operators:
+        for tensor in operator.inputs:
+            if tensor and not (tensor in ready or tensor.constant or tensor.is_variable):
+                raise ModelError(
+                    f"its graph has a cycle: {operator.kind} '{operator.name}' reads '{tensor.name}' before it is "
+                    "computed. Export the model again"
+                )
+        for tensor in operator.outputs:
+            # Several runs of the NPU may each write their part of one concatenation.
+            if tensor in ready and not tensor.is_variable and operator.kind != NPU_RUN:
+                raise ModelError(f"tensor '{tensor.name}' is written twice. Export the model again")
+            ready.add(tensor)

@@ -5,20 +5,21 @@ from collections.abc import Iterator, Mapping
 from textwrap import wrap
 
 from npuperf.estimation import Estimate
-from npuperf.explore.advice import Advice, Suggestion
+from npuperf.explore.advice.search import Advice, Suggestion
 from npuperf.hardware.dump import value_text
 from npuperf.report.figures import duration, size
 
-_OWN_FLAGS = ("accelerator_config", "memory_mode", "optimise", "arena_cache_size")
+_OWN_FLAGS = ("config", "system_config", "accelerator_config", "memory_mode", "optimise", "arena_cache_size")
 _MOST_TRADEOFF_LINES = 8
 _WIDTH = 110
+_LARGE_CPU_SHARE = 0.1
 
 
 def flags(settings: Mapping[str, object]) -> str:
     """The settings as they would be typed."""
     words = []
     for key, value in settings.items():
-        is_size = key.endswith(("_size", "_capacity")) and isinstance(value, int) and not value % 1024
+        is_size = key.endswith(("_size", "_capacity", "_reserved")) and isinstance(value, int) and not value % 1024
         text = f"{value // 1024}KiB" if is_size and isinstance(value, int) else value_text(value)
         words += ["--" + key.replace("_", "-"), text] if key in _OWN_FLAGS else ["--set", f"{key}={text}"]
     return shlex.join(words)
@@ -32,7 +33,8 @@ def headline(estimate: Estimate, suggestion: Suggestion) -> str:
         return f"{-suggestion.sram_saved_bytes / estimate.sram_bytes:+.0%} SRAM"
     if suggestion.kind == "smaller_npu":
         return f"{suggestion.estimate.summary['area'] / estimate.summary['area'] - 1:+.0%} area"
-    return f"{-suggestion.time_saved / estimate.inference_time:+.0%} time"
+    # Rounding must not make it seem that no time is left.
+    return f"{max(-suggestion.time_saved / estimate.inference_time, -0.99):+.0%} time"
 
 
 def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
@@ -40,17 +42,15 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
     parts = [f"Time {duration(estimate.inference_time)} -> {duration(after.inference_time)}"]
     if not suggestion.time_saved:
         parts = ["Time unchanged"]
-    elif suggestion.is_approximate:
-        parts[0] += ", roughly (its replacement is priced as a copy on the NPU)"
-    if suggestion.is_approximate and after.nn_macs < estimate.nn_macs:
-        parts.append(f"its {estimate.nn_macs - after.nn_macs:,} MACs are left out, so the real gain is smaller")
+    elif suggestion.kind == "fallback":
+        parts[0] += ", roughly (its replacement is priced as a copy on the NPU, or as a layer with its MACs)"
     if abs(saved) >= 1024:
         parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:
         parts.append(f"{runs} NPU run{'s' * (runs != 1)}, not {estimate.summary['npu_runs']}")
-    if suggestion.kind == "channels":
+    if suggestion.kind in ("channels", "input") and estimate.nn_macs:
         parts.append(f"{after.nn_macs / estimate.nn_macs - 1:+.1%} MACs")
-    if not after.fits:
+    if after.fits is False:
         parts.append("still does not fit")
     return "; ".join(parts) + "."
 
@@ -85,5 +85,7 @@ def advice_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
         lines = (line for text in texts for line in wrap(text, _WIDTH - 13, break_on_hyphens=False))
         for at, line in enumerate(lines):
             yield f"  {'' if at else headline(estimate, suggestion):<9}  {line}"
+    if estimate.graph.is_compiled and estimate.summary["cpu_time"] > _LARGE_CPU_SHARE * estimate.inference_time:
+        yield "The compiler has settled what runs on the CPU. Estimate the source model to see what could leave it."
     if not advice.is_complete:
         yield "--advise tries more changes to the model and the hardware."

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from npuperf.explore.calibration import Calibration, Parameter
+from npuperf.explore.calibration.fit import Calibration, Parameter
 from npuperf.hardware.dump import resolved_ini
 from npuperf.report.figures import duration
 from npuperf.report.plain import aligned
@@ -14,6 +14,19 @@ def _finding(parameter: Parameter) -> str:
     if parameter.is_pinned:
         return f"fitted, to within {parameter.uncertainty:.0%}"
     return "fitted, but these measurements cannot pin it down"
+
+
+def _setting(key: str, value: float) -> str:
+    return duration(value) if key.endswith("_time") else f"{value:.4g}"
+
+
+def _verdict(calibration: Calibration) -> str:
+    config = calibration.config
+    if calibration.failure:
+        return "The fit failed, so the board counts as not checked."
+    arena, constants = (config.part(home.memory) for home in (config.arena, config.constants))
+    percent = config.validation.expected_error_percent
+    return f"Expected error: {percent:g}%, while the arena is in {arena} and the constants are in {constants}."
 
 
 def calibration_text(calibration: Calibration) -> str:
@@ -31,12 +44,15 @@ def calibration_text(calibration: Calibration) -> str:
         for label, figure in (("Mean error", fmean), ("Worst error", max))
     ]
     parameters = [
-        (one.name, one.key, f"{one.before:.4g}", f"{one.after:.4g}", _finding(one)) for one in calibration.parameters
+        (one.name, one.key, _setting(one.key, one.before), _setting(one.key, one.after), _finding(one))
+        for one in calibration.parameters
     ]
     lines = [
         *aligned([("Parameter", "Key", "Before", "After", ""), *parameters], left=(0, 1, 4)),
         "",
         *aligned([("Model", "Measured", "Before", "After", "Leave-one-out"), *measurements, *totals], left=(0,)),
+        "",
+        _verdict(calibration),
     ]
     return "\n".join(lines) + "\n"
 
@@ -44,4 +60,6 @@ def calibration_text(calibration: Calibration) -> str:
 def calibrated_ini(calibration: Calibration) -> str:
     names = ", ".join(one.name for one in calibration.parameters if one.is_fitted) or "nothing"
     heading = f"; npuperf calibrate fitted {names} to {len(calibration.measurements)} measurements.\n"
+    if calibration.failure:
+        heading += "; The fit failed: do not rely on these values.\n"
     return heading + resolved_ini(calibration.config)

@@ -5,15 +5,17 @@ from dataclasses import asdict, fields
 from textwrap import wrap
 from typing import Any
 
-from npuperf.explore.comparison import Comparison, PassChange
+from npuperf.explore.comparison import Comparison, Figure, PassChange
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.hardware import Area
 from npuperf.hardware.ini import SECTION_KINDS
-from npuperf.report.figures import duration, shortened, size
+from npuperf.report.figures import duration, figure, shortened, size
 from npuperf.report.plain import aligned, csv_text, printable
 
 _MOST_PASSES = 10
 _MOST_SETTINGS = 8
+# Those that every saved result has.
+_AREAS = [area for area in Area if area is not Area.L2]
 _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "network": ("Network", lambda name: shortened(name, 40)),
     "inference_time": ("Inference time", duration),
@@ -23,12 +25,13 @@ _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "cycles_total": ("Total cycles", "{:,}".format),
     "nn_macs": ("MACs", "{:,}".format),
     "mac_utilisation": ("MAC utilisation", "{:.1%}".format),
-    **{f"{area.column}_memory_used": (f"{area.label} used", lambda kib: size(kib * 1024)) for area in Area},
-    **{f"{area.column}_total_bytes": (f"{area.label} traffic", size) for area in Area},
+    **{f"{area.column}_memory_used": (f"{area.label} used", lambda kib: size(kib * 1024)) for area in _AREAS},
+    **{f"{area.column}_total_bytes": (f"{area.label} traffic", size) for area in _AREAS},
+    "tensor_arena_bytes": ("Tensor arena", lambda held: figure("tensor_arena_bytes", held)),
     "cpu_operators": ("CPU operators", str),
     "npu_runs": ("NPU runs", str),
     "energy": ("Energy (first-order)", lambda joules: f"{joules * 1e6:,.2f} uJ"),
-    "fits": ("Fits", lambda fits: "yes" if fits else "no"),
+    "fits": ("Fits", lambda fits: {True: "yes", False: "no", None: "not checked"}[fits]),
     "bound": ("Mostly bound by", str),
 }
 
@@ -44,7 +47,7 @@ def comparison_csv(comparison: Comparison) -> str:
 
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    def sides(pair: tuple[Any, Any]) -> dict[str, Any]:
+    def sides(pair: tuple[Figure, Figure]) -> dict[str, Figure]:
         return dict(zip(("before", "after"), pair, strict=True))
 
     return {
@@ -61,10 +64,16 @@ def _totals(comparison: Comparison) -> list[str]:
     rows = [("", "Before", "After", "Change")]
     for name, (label, shown) in _TOTALS.items():
         before, after = comparison.totals[name]
-        if not (before and after) if name == "fits" else before or after:
-            is_ratio = before and before != after and name != "mac_utilisation" and not isinstance(before, str | bool)
-            rows.append((label, shown(before), shown(after), f"{after / before - 1:+.1%}" if is_ratio else ""))
+        if False in (before, after) if name == "fits" else before or after:
+            change = "" if name in ("mac_utilisation", "fits") else _change(before, after)
+            rows.append((label, shown(before), shown(after), change))
     return aligned(rows, left=(0,))
+
+
+def _change(before: Figure, after: Figure) -> str:
+    if isinstance(before, int | float) and isinstance(after, int | float) and before not in (0, after):
+        return f"{after / before - 1:+.1%}"
+    return ""
 
 
 def _settings(comparison: Comparison) -> Iterator[str]:

@@ -1,14 +1,24 @@
 """Quantities as people read them."""
 
+from npuperf.explore.column_units import BYTES, SECONDS, unit_of
+from npuperf.report.plain import printable
+
 
 def duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:.3f} s"
-    return f"{seconds * 1e3:.3f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+    return SECONDS.text(seconds)
 
 
 def size(size_bytes: float) -> str:
-    return f"{size_bytes / 1024:,.2f} KiB" if size_bytes >= 1024 else f"{size_bytes:.0f} B"
+    return BYTES.text(size_bytes)
+
+
+def figure(column: str, value: object) -> str:
+    """A cell of any column, with its unit."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or value != value:
+        return "unknown"
+    return unit_of(column).text(value) if isinstance(value, int | float) else printable(str(value))
 
 
 def shape(dimensions: tuple[int, ...]) -> str:

@@ -1,16 +1,76 @@
 """Fills in a page that holds its own styles, data and charting library, so that it works offline."""
 
+from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
+from math import isfinite
+from statistics import median_high
+from typing import TypedDict
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from npuperf.report.figures import duration, shortened, size
+from npuperf.explore.column_units import BYTES, BYTES_PER_SECOND, SECONDS, Unit, unit_of
+from npuperf.report.figures import duration, figure, size
 from npuperf.report.plain import printable
 
+_SIGNIFICANT_DIGITS = 8
+_SYMBOLS = {"us": "µs", "uJ": "µJ", "mm2": "mm²"}
 
-def render(template: str, **context: Any) -> str:
+
+class Column(TypedDict):
+    """A column of a page's table, with each distinct value once."""
+
+    name: str
+    title: str
+    numeric: bool
+    # Whether its numbers are settings, which are shown with all their digits.
+    exact: bool
+    unit: str
+    # What a filter may write after a number, each as a multiple of `unit`.
+    multiples: dict[str, float]
+    levels: list[float | str | None]
+    # For each row, the place of its value in `levels`.
+    codes: list[int]
+
+
+def page_column(
+    name: str, values: Sequence[object], title: str = "", *, exact: bool = False, unit: Unit | None = None
+) -> Column:
+    """Numbers are converted from the CSV's unit to the multiple that suits the middle one."""
+    places: dict[object, int] = {}
+    codes = [places.setdefault(value if value == value else None, len(places)) for value in values]
+    numbers: dict[object, float] = {
+        value: float(value) for value in places if isinstance(value, int | float) and not isinstance(value, bool)
+    }
+    column = Column(
+        name=name, title=title or name, numeric=False, exact=exact, unit="", multiples={}, levels=[], codes=codes
+    )
+    if not numbers or len(numbers) < len(places.keys() - {None}):
+        column["levels"] = [None if value is None else figure(name, value) for value in places]
+        return column
+    unit = unit or unit_of(name)
+    symbol = unit.symbol_for(median_high(numbers.values()))
+    for value in places:
+        shown = unit.in_multiples(numbers.get(value, float("nan")), symbol)
+        digits = 15 if exact or shown.is_integer() else _SIGNIFICANT_DIGITS
+        column["levels"].append(float(f"{shown:.{digits}g}") if isfinite(shown) else None)
+    column["numeric"], column["unit"] = True, _SYMBOLS.get(symbol, symbol)
+    column["multiples"] = {one.lower(): unit.in_multiples(float(size), symbol) for one, size in unit.multiples.items()}
+    column["title"] += f" ({column['unit']})" * bool(symbol)
+    return column
+
+
+def _scale(unit: Unit) -> list[tuple[str, float]]:
+    return [(_SYMBOLS.get(symbol, symbol), float(unit.multiples[symbol])) for symbol in unit.formats]
+
+
+def _typeset(text: str) -> str:
+    """For figures only: a name may hold the same letters."""
+    number, _, symbol = text.rpartition(" ")
+    return f"{number} {_SYMBOLS[symbol]}" if symbol in _SYMBOLS else text
+
+
+def render(template: str, **context: object) -> str:
     environment = Environment(
         loader=PackageLoader("npuperf.report"),
         autoescape=True,
@@ -18,8 +78,10 @@ def render(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"size": size, "printable": printable, "shortened": shortened}
-    environment.filters["duration"] = lambda seconds: duration(seconds).replace("us", "µs")
+    environment.filters |= {"size": size, "printable": printable, "typeset": _typeset}
+    environment.filters["duration"] = lambda seconds: _typeset(duration(seconds))
+    environment.globals["figure"] = lambda column, value: _typeset(figure(column, value))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    return environment.get_template(template).render(plotly=Markup(plotly), **context)
+    scales = {"time": _scale(SECONDS), "size": _scale(BYTES), "bandwidth": _scale(BYTES_PER_SECOND)}
+    return environment.get_template(template).render(plotly=Markup(plotly), scales=scales, **context)

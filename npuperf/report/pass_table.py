@@ -2,6 +2,7 @@
 
 from npuperf.estimation import Estimate
 from npuperf.report.figures import duration, shortened
+from npuperf.report.labels import short_labels
 from npuperf.report.plain import aligned
 
 _HEADER = (
@@ -22,10 +23,11 @@ _LEFT_ALIGNED = (1, 2, 3, 4, 11)
 
 
 def pass_table_text(estimate: Estimate) -> str:
+    labels = short_labels((row["name"] for row in estimate.pass_rows), 36)
     rows = [
         (
             str(index),
-            shortened(row["name"], 28),
+            labels[row["name"]],
             shortened(row["operators"], 24),
             row["placement"],
             shortened(row["ofm_shape"], 16),

@@ -3,19 +3,19 @@
 import csv
 import hashlib
 import io
-import shutil
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
 from npuperf.explore.columns import summary_types
 from npuperf.explore.sweeping.job import REASON, Job, Rows
@@ -24,8 +24,8 @@ from npuperf.explore.sweeping.space import Space
 from npuperf.explore.sweeping.workers import Finished
 from npuperf.hardware.dump import resolved_values
 from npuperf.ops.plugins import plugin_sources
-from npuperf.report.files import write_files
 from npuperf.report.plain import csv_cell
+from npuperf.report.sweep_parts import Parts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 def _cells(values: NDArray[Any]) -> list[str]:
     """Most columns hold few distinct values, so each is spelt once."""
+    if len(values) > 1 and (values == values[0]).all():
+        return _cells(values[:1]) * len(values)
     plain = values.tolist()
     spelt = {}
     for value in dict.fromkeys(plain):
@@ -46,19 +48,18 @@ def _cells(values: NDArray[Any]) -> list[str]:
 
 
 def _csv_part(rows: Rows) -> bytes:
-    invalid = np.flatnonzero(~rows.is_valid).tolist()
     columns = []
     for name, values in rows.columns.items():
         columns.append(cells := _cells(values))
-        for index in () if name in rows.labels else invalid:
+        for index in np.flatnonzero(rows.is_missing(name)).tolist():
             cells[index] = ""
     lines = [list(rows.columns), *zip(*columns, strict=True)]
     return "".join(",".join(line) + "\n" for line in lines).encode()
 
 
-def _join_csv(parts: Sequence[Path], output: BinaryIO) -> None:
+def _join_csv(parts: Iterator[bytes], output: BinaryIO) -> None:
     for index, part in enumerate(parts):
-        header, _, body = part.read_bytes().partition(b"\n")
+        header, _, body = part.partition(b"\n")
         output.write(body if index else header + b"\n" + body)
 
 
@@ -67,7 +68,7 @@ def _parquet_part(rows: Rows) -> bytes:
     import pyarrow.parquet as pq
 
     def column(name: str, values: NDArray[Any]) -> Any:
-        is_missing = ~rows.is_valid & (name not in rows.labels)
+        is_missing = rows.is_missing(name)
         if values.dtype.kind == "O":
             return pa.array(np.where(is_missing, "", values), pa.string(), mask=is_missing)
         return pa.array(values, mask=is_missing | (values != values))
@@ -77,17 +78,19 @@ def _parquet_part(rows: Rows) -> bytes:
     return part.getvalue()
 
 
-def _join_parquet(parts: Sequence[Path], output: BinaryIO) -> None:
+def _join_parquet(parts: Iterator[bytes], output: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    with pq.ParquetWriter(output, pq.read_schema(parts[0])) as writer:
-        for part in parts:
-            writer.write_table(pq.read_table(part))
+    tables = (pq.read_table(io.BytesIO(part)) for part in parts)
+    first = next(tables)
+    with pq.ParquetWriter(output, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 class _Format(NamedTuple):
     encode: Callable[[Rows], bytes]
-    join: Callable[[Sequence[Path], BinaryIO], None]
+    join: Callable[[Iterator[bytes], BinaryIO], None]
 
 
 _FORMATS = {".csv": _Format(_csv_part, _join_csv), ".parquet": _Format(_parquet_part, _join_parquet)}
@@ -96,7 +99,15 @@ _FORMATS = {".csv": _Format(_csv_part, _join_csv), ".parquet": _Format(_parquet_
 def _fingerprint(job: Job, space: Space) -> str:
     """Differs whenever the rows or their ranking would."""
     configs = {name: (resolved_values(config), config.source.document) for name, config in job.configs.items()}
-    asked = (space, job.requirements, job.goal, job.front_objectives, job.cpu_only)
+    asked = (
+        space,
+        job.requirements,
+        job.goal,
+        job.front_objectives,
+        job.cpu_only,
+        job.precision,
+        [one.what_if for one in job.sources],
+    )
     digest = hashlib.sha256(repr((version("npuperf"), configs, asked, plugin_sources())).encode())
     for graph in job.graphs:
         for operator in graph.operators:
@@ -115,50 +126,45 @@ class FileStore:
             raise NpuperfError(f"cannot write a sweep to {output}: name a .csv or .parquet file")
         if suffix == ".parquet" and not find_spec("pyarrow"):
             raise NpuperfError("Parquet needs pyarrow: install npuperf with its `parquet` extra, or write a .csv")
-        self.output, self.folder, self._format = output, output.with_name(f"{output.name}.parts"), _FORMATS[suffix]
+        self.output, self._format, self._resume = output, _FORMATS[suffix], resume
         self.encode = self._format.encode
-        mark, fingerprint = self.folder / "fingerprint", _fingerprint(job, space)
-        if self.finished():
-            if not resume:
-                raise NpuperfError(
-                    f"{self.folder} holds an unfinished sweep: add --resume, or delete it to start again"
-                )
-            with self._disk():
-                if mark.read_text(encoding="ascii") != fingerprint:
-                    raise NpuperfError(f"{self.folder} is from another sweep: delete it, or choose another --output")
-        write_files({mark: fingerprint})
+        self._parts = Parts(output, _fingerprint(job, space))
 
-    def _file(self, chunk: int, suffix: str) -> Path:
-        return self.folder / f"{chunk}.{suffix}"
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with self._disk():
+            self._parts.acquire()
+        try:
+            self._parts.take_over(resume=self._resume)
+            yield
+        finally:
+            self._parts.release()
 
     def finished(self) -> Collection[int]:
-        return sorted(int(path.stem) for path in self.folder.glob("[0-9]*.npz"))
+        return self._parts.chunks
 
     def keep(self, finished: Finished) -> None:
-        ranking = io.BytesIO()
-        np.savez(ranking, **asdict(finished.ranking))
-        # The ranking takes its place last, and so marks the chunk as finished.
-        write_files(
-            {
-                self._file(finished.chunk, "rows"): finished.encoded,
-                self._file(finished.chunk, "npz"): ranking.getvalue(),
-            }
-        )
+        self._parts.keep(finished)
 
     def ranking(self, chunk: int) -> Ranking:
-        with self._disk(), np.load(self._file(chunk, "npz")) as arrays:
-            return Ranking(**arrays)
+        return self._parts.ranking(chunk)
+
+    def scores(self, chunk: int) -> Array:
+        return self._parts.scores(chunk)
 
     def close(self, *, is_complete: bool) -> None:
         """Writes the finished rows to the output. The parts stay until all are there."""
         with self._disk():
-            if parts := [self._file(chunk, "rows") for chunk in self.finished()]:
-                draft = self.folder / "joined"
-                with draft.open("wb") as file:
-                    self._format.join(parts, file)
-                draft.replace(self.output)
-            if is_complete or not parts:
-                shutil.rmtree(self.folder)
+            if chunks := sorted(self._parts.chunks):
+                draft = self._parts.folder / "joined"
+                try:
+                    with draft.open("wb") as file:
+                        self._format.join(map(self._parts.rows, chunks), file)
+                    draft.replace(self.output)
+                finally:
+                    draft.unlink(missing_ok=True)
+            if is_complete:
+                self._parts.clear()
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
@@ -184,6 +190,5 @@ class FileStore:
         try:
             yield
         except OSError as error:
-            raise NpuperfError(
-                f"cannot write {self.output}: {error.strerror}; finished rows are in {self.folder}, for --resume"
-            ) from None
+            kept = f"; finished rows are in {self._parts.folder}, for --resume" * bool(self._parts.chunks)
+            raise NpuperfError(f"cannot write {self.output}: {error.strerror}{kept}") from None

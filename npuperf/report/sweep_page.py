@@ -1,52 +1,51 @@
-"""A sweep as one HTML page: the Pareto plot, a curve for each varied key, and the table."""
+"""A sweep as one HTML page: the best design, the Pareto plot, a curve for each varied key, and the table."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
-from npuperf.report.page import render
-from npuperf.report.plain import printable
+from npuperf.explore.sweeping.job import MEETS, REASON
+from npuperf.explore.sweeping.run import Sweep
+from npuperf.explore.sweeping.search import Search
+from npuperf.hardware.keys import Selection, keys_of
+from npuperf.report.advice_text import flags
+from npuperf.report.page import page_column, render
+from npuperf.report.sweep_text import point_table
 
 # All of the summary's columns would make 100,000 points too heavy for a browser; the CSV has the rest.
-_FIGURES = ("inference_time", "sram_memory_used", "mac_utilisation", "energy", "area")
-_VERDICTS = ("fits", "bound")
-_SIGNIFICANT_DIGITS = 6
+_FIGURES = ("inference_time", "sram_memory_used", "mac_utilisation", "energy", "area", "fits", "bound", REASON)
 
 
-def sweep_html(
-    table: pd.DataFrame, varied: Sequence[str], objectives: Sequence[str], on_front: Sequence[bool], title: str
-) -> str:
-    """`table` has one row a point and network. A row without an inference time is an invalid point."""
-    reasons = [name for name in table.columns if name.endswith("reason") and table[name].fillna("").ne("").any()]
-    wanted = dict.fromkeys([*varied, "network", *objectives, *_FIGURES, *_VERDICTS, *reasons])
-    table = table.loc[:, ~table.columns.duplicated()]
-    columns = {name: _column(table[name], exact=name in varied) for name in wanted if name in table}
-    front = np.flatnonzero(np.asarray(on_front, bool)).tolist()
+def sweep_html(sweep: Sweep, title: str) -> str:
+    job, table = sweep.job, sweep.table
+    varied, networks = [axis.key for axis in job.axes], [graph.name for graph in job.graphs]
+    objectives = (job.goal, *job.front_objectives)
+    asked = [one.column for one in objectives] + [one.column for one in job.requirements]
+    names = [name for name in dict.fromkeys([*varied, *asked, *_FIGURES]) if table[name].dropna().ne("").any()]
     data = {
-        "rows": len(table),
-        "columns": [{"name": name, **column} for name, column in columns.items()],
-        "varied": list(varied),
-        "objectives": list(objectives),
-        "front": front,
+        # Row r of a column is design r // len(networks), on network r % len(networks).
+        "columns": [page_column(name, table[name].tolist(), exact=name in varied) for name in names],
+        "networks": page_column("network", networks),
+        "varied": varied,
+        "objectives": [one.column for one in job.front_objectives],
+        "maximised": ["mac_utilisation", *(one.column for one in objectives if one.is_maximised)],
+        "feasible": table[MEETS].tolist()[:: len(networks)],
+        "front": sweep.front_points,
+        "best": sweep.best_point,
     }
     return render(
         "sweep.html",
         title=title,
         data=data,
-        networks=table["network"].nunique(),
-        invalid=int(table["inference_time"].isna().sum()),
+        sweep=sweep,
+        best=[] if sweep.best_point is None else point_table(sweep, [sweep.best_point]),
+        bases=list(_bases(sweep)),
+        is_search=isinstance(sweep.space, Search),
     )
 
 
-def _column(values: "pd.Series[Any]", *, exact: bool) -> dict[str, Any]:
-    """Each distinct value once, and for each row its index among them; -1 where the row has none."""
-    codes, distinct = pd.factorize(values)
-    found = distinct.tolist()
-    if all(isinstance(value, int | float) and not isinstance(value, bool) for value in found):
-        digits = 15 if exact else _SIGNIFICANT_DIGITS
-        levels: list[Any] = [float(f"{value:.{digits}g}") if np.isfinite(value) else None for value in found]
-        return {"numeric": True, "levels": levels, "codes": codes.tolist()}
-    labels = [("yes" if value else "no") if isinstance(value, bool) else printable(str(value)) for value in found]
-    return {"numeric": False, "levels": labels, "codes": codes.tolist()}
+def _bases(sweep: Sweep) -> Iterator[tuple[str, list[str]]]:
+    """Each config's name and flags, and the sections that it uses where they are not varied."""
+    varied = {axis.key for axis in sweep.job.axes}
+    for name, config in sweep.job.configs.items():
+        settings = {key: value for key, value in config.source.overrides.items() if key not in varied}
+        sections = [f"{key.name} = {config.value(key.name)}" for key in keys_of(Selection) if key.name not in varied]
+        yield f"{name} {flags(settings)}".strip(), sections

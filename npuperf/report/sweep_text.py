@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from npuperf.explore.column_units import BYTES, KIB, unit_of
 from npuperf.explore.sweeping.run import Sweep
+from npuperf.explore.sweeping.search import Search
 from npuperf.hardware.dump import value_text
-from npuperf.report.figures import duration, size
+from npuperf.report.figures import figure
 from npuperf.report.plain import aligned, printable
 
 _FRONT_POINTS_SHOWN = 12
@@ -22,6 +24,8 @@ def _lines(sweep: Sweep) -> Iterator[str]:
     yield f"{sweep.points:,} points: {sweep.feasible_points:,} fit{conditions}" + f", {invalid:,} invalid" * bool(
         invalid
     )
+    if isinstance(sweep.space, Search):
+        yield f"A search chose them from {sweep.space.grid_size:,}, and may have missed better ones."
     if sweep.best_point is None:
         yield "No point is feasible. The output's `reason` column says why for each."
     else:
@@ -40,47 +44,34 @@ def _lines(sweep: Sweep) -> Iterator[str]:
 
 
 def _table(sweep: Sweep, numbers: Sequence[int]) -> list[str]:
+    rows = point_table(sweep, numbers)
+    return [f"  {line}" for line in aligned(rows, left=(len(rows[0]) - 1,))]
+
+
+def point_table(sweep: Sweep, numbers: Sequence[int]) -> list[list[str]]:
+    """A header, and a row for each of these points on each network: its settings, and the figures that rank it."""
     job, positions = sweep.job, sweep.space.positions(list(numbers))
-    columns = job.rows(positions).columns
-    keys = [axis.key for axis in job.axes]
-    wanted = dict.fromkeys(
-        [
-            *["network"] * (len(job.graphs) > 1),
-            job.goal.column,
-            *(one.column for one in job.front_objectives),
-            "inference_time",
-            "bound",
-        ]
-    )
-    shown = [name for name in wanted if name not in keys]
+    keys, figures = [axis.key for axis in job.axes], sweep.ranking.figures_of(numbers)
+    shown = [name for name in job.shown_columns if name not in keys]
     rows = [
         [
             *(
                 _setting(axis.key, axis.values[indices[row // len(job.graphs)]])
                 for axis, indices in zip(job.axes, positions, strict=True)
             ),
-            *(_figure(name, columns[name][row]) for name in shown),
+            *(figure(name, figures[name].item(row)) for name in shown),
         ]
-        for row in range(len(columns["network"]))
+        for row in range(len(figures))
     ]
-    return [f"  {line}" for line in aligned([[*keys, *shown], *rows], left=(len(keys) + len(shown) - 1,))]
+    return [[*keys, *shown], *rows]
 
 
 def _setting(key: str, value: object) -> str:
-    if isinstance(value, int | float) and key == "core_clock":
-        return f"{value / 1e6:g}MHz"
-    if isinstance(value, int) and key.endswith(("_size", "_capacity")) and value % 1024 == 0:
-        return f"{value // 1024}KiB"
+    """As it could be typed."""
+    if isinstance(value, int | float):
+        unit = BYTES if unit_of(key) is KIB else unit_of(key)
+        # Only a multiple that loses no digit will do.
+        amount = unit.in_multiples(value, symbol := unit.symbol_for(value))
+        if symbol not in ("", "B", "cycles") and float(f"{amount:.4g}") == round(amount, 9):
+            return f"{amount:g}{symbol}"
     return value_text(value)
-
-
-def _figure(column: str, value: object) -> str:
-    if not isinstance(value, float):
-        return printable(str(value))
-    if column.endswith("_time"):
-        return duration(value)
-    if column.endswith("_memory_used"):
-        return size(value * 1024)
-    if column.startswith("energy"):
-        return f"{value * 1e6:,.1f} uJ"
-    return f"{value:.3f} mm2" if column == "area" else f"{value:.4g}"

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from npuperf.estimation import Estimate
-from npuperf.explore.advice import Advice, Suggestion
+from npuperf.explore.advice.search import Advice, Suggestion
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.hardware.dump import resolved_values
+from npuperf.report.confidence import confidence
 from npuperf.report.plain import csv_text
 
 
@@ -28,6 +29,7 @@ def as_document(estimate: Estimate, advice: Advice | None = None) -> dict[str, A
         "limits": [asdict(limit) for limit in estimate.limits],
         "allocations": [asdict(allocated) for allocated in estimate.allocations],
         "notes": list(estimate.notes),
+        "confidence": list(confidence(estimate)),
         "config": resolved_values(estimate.config),
         "advice": [_suggestion(suggestion) for suggestion in advice.suggestions] if advice else [],
         "sram_tradeoff": [asdict(point) for point in advice.tradeoff] if advice else [],

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from npuperf.estimation import Estimate
-from npuperf.explore.advice import Advice
+from npuperf.estimation.rows import number_in
+from npuperf.explore.advice.search import Advice
 from npuperf.hardware import Area
 from npuperf.report.advice_text import advice_lines, tradeoff_lines
+from npuperf.report.confidence import confidence
 from npuperf.report.figures import duration, shape, shortened, size
 from npuperf.report.plain import printable
-from npuperf.report.verdict import confidence, meaning_of_bound, time_by_bound, verdict_on_fit
+from npuperf.report.verdict import meaning_of_bound, time_by_bound, verdict_on_fit
 
 _LABEL_WIDTH = 46
 _VALUE_WIDTH = 14
@@ -44,29 +46,44 @@ def _configuration(estimate: Estimate) -> Iterator[str]:
     yield _line("System configuration", summary["system_config"])
     yield _line("Memory mode", summary["memory_mode"])
     yield _line("Accelerator clock", f"{summary['core_clock'] / 1e6:g}", "MHz")
-    if any(origin.startswith("derived") for origin in config.source.origins.values()):
-        array = config.npu.array
+    array, design = config.npu.array, config.npu.design
+    if design.backend != "blocks":
+        yield _line(design.words.cores.capitalize(), array.cores, f"of {array.macs // array.cores} MACs each")
+    elif any(origin.startswith("derived") for origin in config.source.origins.values()):
         yield _line("MAC array", array.macs, f"MACs, {array.dataflow.replace('_', '-')}")
         yield _line("Micro-block", shape(array.micro_blocks[0]), f"x {array.ifm_lanes} lanes x {array.cores} core(s)")
         yield _line("Local RAM", config.npu.ram.local_ram_bytes / 1024, "KiB/core")
         yield _line("Output stage", array.cores / config.npu.output.output_cycles, "elements/cycle")
     yield _line("Host CPU", summary["host"], f"at {(config.host.cpu_clock_hz or summary['core_clock']) / 1e6:g} MHz")
     for area in config.areas:
-        yield _line(f"Design peak {area.label} bandwidth", summary[f"{area.column}_bandwidth"] * _GIB / 1e9, "GB/s")
+        yield _line(
+            f"Design peak {config.label(area)} bandwidth",
+            number_in(summary, f"{area.column}_bandwidth") * _GIB / 1e9,
+            "GB/s",
+        )
 
 
 def _memory(estimate: Estimate) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
+    count = estimate.footprint.weight_count or summary["total_original_weights"]
     for area in config.areas:
         unit = "KiB"
-        if area is config.constants.area and summary["total_original_weights"]:
-            bits = 8 * summary["total_npu_encoded_weights"] / summary["total_original_weights"]
+        if area is config.constants.area and count:
+            bits = 8 * summary["total_npu_encoded_weights"] / count
             unit += f" ({bits:.2f} bits per weight)"
-        yield _line(f"Total {area.label} used", summary[f"{area.column}_memory_used"], unit)
+        name = config.label(area) if config.npu.design.backend == "blocks" else config.part(area)
+        yield _line(f"Total {name} used", number_in(summary, f"{area.column}_memory_used"), unit)
     extra_bytes = summary["command_stream_bytes"] + summary["cpu_constant_bytes"]
     yield _line("Also stored: commands, CPU operators' constants", extra_bytes / 1024, "KiB")
+    if estimate.cpu_only or config.npu.design.backend == "blocks":
+        yield _line(
+            "Tensor arena for the interpreter",
+            summary["tensor_arena_bytes"],
+            f"bytes, in {config.label(config.arena.area)}",
+        )
+        yield _line("Model file as deployed", summary["model_file_bytes"], "bytes")
     yield from verdict_on_fit(estimate)
-    if tensors := estimate.peak_tensors:
+    if estimate.pass_rows and (tensors := estimate.peak_tensors):
         peak = estimate.pass_rows[estimate.peak_pass]
         work = f"{peak['operators']} -> {peak['ofm_shape']}"
         yield f"SRAM peaks during pass {estimate.peak_pass}, {shortened(peak['name'], 40)} ({work}), which holds:"
@@ -79,15 +96,15 @@ def _memory(estimate: Estimate) -> Iterator[str]:
 def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
     summary = estimate.summary
     on_cpu, on_npu = summary["cpu_operators"], summary["npu_operators"]
-    total = max(on_cpu + on_npu, 1)
-    yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']}"
+    total, kind = max(on_cpu + on_npu, 1), estimate.config.npu.design.words.passes.replace("passes", "")
+    yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']} {kind}"
     yield f"CPU operators = {on_cpu} ({on_cpu / total:.1%}) {summary['cpu_operator_types']}"
     if cpu_operations:
         for fallback in estimate.fallbacks:
             inputs, outputs = (", ".join(map(shape, side)) for side in (fallback.input_shapes, fallback.output_shapes))
             name = shortened(fallback.name, 60)
             yield f"   CPU: {fallback.operator_type} {name} ({inputs} -> {outputs}), {duration(fallback.seconds)}"
-            yield f"        It breaks the rule: {fallback.rule} Found: {fallback.found}."
+            yield f"        {fallback.rule} Found: {fallback.found}."
             yield f"        {fallback.remedy}"
     elif on_cpu and not estimate.cpu_only:
         yield "   (--show-cpu-operations gives the reasons)"
@@ -96,17 +113,18 @@ def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
 
 def _traffic(estimate: Estimate, area: Area) -> Iterator[str]:
     summary, batch = estimate.summary, estimate.summary["batch_size"]
+    name = estimate.config.label(area)
 
     def megabytes(*labels: str) -> float:
-        return float(sum(summary[f"{area.column}_{label}_bytes"] for label in labels) / 1e6)
+        return sum(number_in(summary, f"{area.column}_{label}_bytes") for label in labels) / 1e6
 
     if total := megabytes("total"):
-        yield _line(f"Average {area.label} bandwidth", total / 1e3 / estimate.inference_time, "GB/s")
-        yield _line(f"Input   {area.label} bandwidth", megabytes("feature_map_read"), "MB/batch")
-        yield _line(f"Weight  {area.label} bandwidth", megabytes("weight_read", "weight_write"), "MB/batch")
-        yield _line(f"Output  {area.label} bandwidth", megabytes("feature_map_write"), "MB/batch")
-        yield _line(f"Total   {area.label} bandwidth", total, "MB/batch")
-        yield _line(f"Total   {area.label} bandwidth per input", total / batch, f"MB/inference (batch size {batch})")
+        yield _line(f"Average {name} bandwidth", total / 1e3 / estimate.inference_time, "GB/s")
+        yield _line(f"Input   {name} bandwidth", megabytes("feature_map_read"), "MB/batch")
+        yield _line(f"Weight  {name} bandwidth", megabytes("weight_read", "weight_write"), "MB/batch")
+        yield _line(f"Output  {name} bandwidth", megabytes("feature_map_write"), "MB/batch")
+        yield _line(f"Total   {name} bandwidth", total, "MB/batch")
+        yield _line(f"Total   {name} bandwidth per input", total / batch, f"MB/inference (batch size {batch})")
 
 
 def _work(estimate: Estimate) -> Iterator[str]:
@@ -117,10 +135,15 @@ def _work(estimate: Estimate) -> Iterator[str]:
         return
     yield _line("NPU cycles", summary["cycles_npu"], "cycles/batch")
     for area in estimate.config.areas:
-        yield _line(f"{area.label} Access cycles", summary[f"cycles_{area.column}_access"], "cycles/batch")
+        yield _line(
+            f"{estimate.config.label(area)} Access cycles",
+            number_in(summary, f"cycles_{area.column}_access"),
+            "cycles/batch",
+        )
     yield _line("Total cycles", total, "cycles/batch")
     for label, column in (("useful MACs", "useful"), ("array under-used", "underuse"), ("stalled", "stall")):
-        yield _line(f"  {label}", summary[f"cycles_{column}"], f"({summary[f'cycles_{column}'] / total:.0%})")
+        cycles = number_in(summary, f"cycles_{column}")
+        yield _line(f"  {label}", cycles, f"({cycles / total:.0%})")
 
 
 def _energy(estimate: Estimate) -> Iterator[str]:
@@ -135,7 +158,7 @@ def _time(estimate: Estimate) -> Iterator[str]:
     rate = f"ms, {summary['inferences_per_second']:,.2f} inferences/s (batch size {summary['batch_size']})"
     yield _line("Batch Inference time", f"{estimate.inference_time * 1e3:,.3f}", rate)
     for label, column in (("NPU", "npu_time"), ("CPU fallback", "cpu_time"), ("host overhead", "host_overhead_time")):
-        yield _line(f"  {label}", f"{summary[column] * 1e3:,.3f}", "ms")
+        yield _line(f"  {label}", f"{number_in(summary, column) * 1e3:,.3f}", "ms")
     share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
     yield _line("Mostly bound by", summary["bound"], f"({share:.0%} of the time)")
     yield f"  {meaning_of_bound(summary['bound'])}"

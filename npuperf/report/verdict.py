@@ -1,11 +1,14 @@
-"""The answers that come first in every report: does it fit, what holds it back, and how far to trust the time."""
+"""The answers that come first in every report: does it fit, and what holds it back."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from npuperf.estimation import Estimate
+from npuperf.estimation.result import Fit
+from npuperf.estimation.rows import number_in
 from npuperf.estimation.summary import HOST_BOUND
-from npuperf.report.figures import duration, size
+from npuperf.hardware import Area
+from npuperf.report.figures import size
 
 _MEANINGS = {
     "array": "The MAC array sets the pace.",
@@ -14,8 +17,11 @@ _MEANINGS = {
     "bandwidth": "The NPU waits for data on a port that is saturated.",
     "latency": "The NPU waits for round trips, while the port has bandwidth to spare.",
     "start-up": "Passes are so short that starting them takes most of the time.",
+    "units": "The convolution units read the input again for each group of filters, and that sets the pace.",
+    "rate": "A stream passes one element a cycle, so the size of the feature maps sets the pace, not the MACs.",
+    "set-up": "Setting up each epoch, and loading its scales, takes longer than running it.",
     "CPU": "Operators that fall back to the CPU set the pace.",
-    "overhead": "Calling the NPU takes longer than its work.",
+    "overhead": "Calling the NPU takes more time than any one limit on its work.",
 }
 
 
@@ -32,36 +38,40 @@ def meaning_of_bound(bound: str) -> str:
 
 
 def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
-    """One sentence for each limit."""
+    """One sentence for each limit, and then what could change the answer."""
     if not estimate.limits:
         yield "Fit not checked: the config states no limit. Pass --arena-cache-size with your SRAM budget."
     for limit in estimate.limits:
-        against = f"{limit.area.label} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
+        name = estimate.config.part(limit.area)
+        against = f"{name} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
         if limit.excess_bytes:
             yield f"The network does not fit: it misses by {limit.excess_bytes:,} bytes. {against}."
         else:
             yield f"Fits: {against}."
+    yield from caveats_on_fit(estimate)
 
 
-def error_range(estimate: Estimate) -> tuple[float, float] | None:
-    """The NPU times between which the truth is expected, if that is known."""
-    if (percent := estimate.summary["expected_error_percent"]) is None:
-        return None
-    # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
-    low, high = (estimate.summary["npu_time"] / max(1 + sign * percent / 100, 0.01) for sign in (1, -1))
-    return low, high
+def caveats_on_fit(estimate: Estimate) -> Iterator[str]:
+    config, summary = estimate.config, estimate.summary
+    weight_bytes = round(number_in(summary, f"{config.constants.area.column}_memory_used") * 1024)
+    if config.constants.memory is Area.SRAM and config.constants.area is not Area.SRAM and weight_bytes:
+        stored_bytes = weight_bytes + summary["command_stream_bytes"] + summary["cpu_constant_bytes"]
+        yield (
+            f"{config.names.memory_mode} also keeps {size(stored_bytes)} of weights and commands in SRAM, which "
+            f"--arena-cache-size does not count: {size(estimate.sram_bytes + stored_bytes)} in all."
+        )
+    for limit in estimate.limits:
+        if limit.is_close:
+            yield _close_call(limit, config.part(limit.area))
 
 
-def confidence(estimate: Estimate) -> Iterator[str]:
-    """How far the time can be trusted, in a sentence or two."""
-    summary, validation = estimate.summary, estimate.config.validation
-    if expected := error_range(estimate):
-        low, high = map(duration, expected)
-        yield f"Expected error: {summary['expected_error_percent']:g}% (NPU time {low} to {high})."
-        yield f"That is from {validation.validated_against}."
-    elif summary["npu_runs"]:
-        yield "Expected error: unknown. This kind of accelerator is unvalidated."
-    if validation.board_checked is not None:
-        yield f"This board has {'' if validation.board_checked else 'not '}been checked against measurements."
-    if summary["cpu_time"] > summary["npu_time"] / 10:
-        yield "CPU time is rougher: it comes from costs for each class of operator (docs/accuracy.md)."
+def _close_call(limit: Fit, memory: str) -> str:
+    room = size(abs(limit.limit_bytes - limit.least_bytes))
+    if limit.excess_bytes:
+        answer = f"It may yet fit: the {memory} is only {room} short"
+    else:
+        answer = f"The fit is tight: the smallest plan leaves only {room} of {memory} to spare"
+    return (
+        f"{answer}, within the planner's measured error of {size(limit.margin_bytes)}. "
+        "Compile the model, and estimate the compiled file."
+    )

@@ -15,7 +15,7 @@ _WIDEST_COLUMN = 60
 def workbook_bytes(estimate: Estimate) -> bytes:
     rows = estimate.pass_rows
     notes = [("note", note) for note in estimate.notes]
-    sheets = {
+    sheets: dict[str, Iterable[Sequence[object]]] = {
         "summary": [("column", "value"), *estimate.summary.items(), *notes],
         "passes": [tuple(rows[0]) if rows else ("name",), *(tuple(row.values()) for row in rows)],
         "config": [("key", "value", "origin"), *_settings(estimate)],

@@ -53,7 +53,7 @@ def with_activations_recognised(graph: Graph) -> Graph:
     functions: dict[Tensor, dict[Tensor, Array]] = {}
 
     def recognise(_: Editor, operator: Operator) -> list[Operator] | None:
-        if operator.kind not in _STEPS or not is_real(operator.outputs[0]):
+        if operator.builtin not in _STEPS or not is_real(operator.outputs[0]):
             return None
         (output,) = operator.outputs
         operands = [

@@ -68,7 +68,7 @@ def _moved(tensor: Tensor, move: Callable[[Array], Array], shape: Shape, axis: i
     quantisation = tensor.quantisation
     if quantisation and len(quantisation.scales) > 1:
         if axis is None:
-            return computed(move, [tensor], shape)
+            return replace(computed(move, [tensor], shape), narrowed_bits=tensor.packed_bits)
         quantisation = replace(quantisation, axis=axis)
     load = (lambda: move(stored_values(tensor))) if has_values(tensor) else None
     return replace(tensor, shape=shape, quantisation=quantisation, constant=Constant(load))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from npuperf.graph import Graph, Operator, Tensor
+from npuperf.graph import Dialect, Graph, Operator, Tensor
 from npuperf.ops.counting import blaming
 
 
@@ -46,7 +46,8 @@ def is_real(tensor: Tensor) -> bool:
 class Editor:
     """The operators met so far in one walk through a graph, which a rule may look back at and change."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, dialect: Dialect) -> None:
+        self.dialect = dialect
         self.operators: list[Operator] = []
         self._position: dict[Tensor | None, int] = {}
         self._uses = Counter([*graph.outputs, *(tensor for op in graph.operators for tensor in op.inputs)])
@@ -57,7 +58,7 @@ class Editor:
 
     def producer(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
         operator = self.operators[self._position[tensor]] if tensor in self._position else None
-        return operator if operator and operator.kind in kinds else None
+        return operator if operator and operator.dialect is self.dialect and operator.kind in kinds else None
 
     def feeder(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
         """The producer, if nothing else reads the tensor."""
@@ -70,14 +71,15 @@ class Editor:
 
 
 # A rule gives the operators that take this one's place, or None to keep it.
-Rule = Callable[[Editor, Operator], list[Operator] | None]
+Rewrite = Callable[[Editor, Operator], list[Operator] | None]
 
 
-def edited(graph: Graph, *rules: Rule) -> Graph:
-    editor = Editor(graph)
+def edited(graph: Graph, *rules: Rewrite, dialect: Dialect = Dialect.TFLITE) -> Graph:
+    """The rules see only the operators of one dialect."""
+    editor = Editor(graph, dialect)
     for operator in graph.operators:
         with blaming(operator):
-            results = (rule(editor, operator) for rule in rules)
+            results = (rule(editor, operator) for rule in rules if operator.dialect is dialect)
             for new in next((result for result in results if result is not None), [operator]):
                 editor.append(new)
     return pruned(replace(graph, operators=tuple(editor.operators)))

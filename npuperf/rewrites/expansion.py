@@ -1,24 +1,27 @@
-"""Writes out operators that stand for others: those with a registered lowering, and ONNX branches."""
+"""Writes out operators that stand for others: those with a registered lowering, calls, and ONNX branches."""
 
 from dataclasses import replace
 
 from npuperf.errors import ModelError
-from npuperf.graph import Graph, Operator, Tensor
+from npuperf.graph import Dialect, Graph, Operator, Tensor
 from npuperf.ops import rule_for
-from npuperf.ops.counting import blaming, bodies_run
+from npuperf.ops.counting import BRANCHES, CALLS, arguments_of, blaming, bodies_run
 from npuperf.ops.operands import describe
 from npuperf.rewrites.editing import noted, substituted
 
 
 def lowering_of(operator: Operator) -> list[Operator] | None:
-    rule = rule_for(operator.kind)
+    rule = rule_for(operator)
     if not (rule and rule.lower):
         return None
     with blaming(operator):
         parts = list(rule.lower(operator))
     if not set(operator.outputs) <= {tensor for part in parts for tensor in part.outputs}:
         raise ModelError(f"the lowering of {describe(operator)} does not write its outputs. Mend the plugin")
-    return [replace(part, name=part.name or operator.name, source_type=operator.type_name) for part in parts]
+    origin = operator.type_name
+    return [
+        replace(part, name=part.name or operator.name, source_type=origin, dialect=Dialect.TFLITE) for part in parts
+    ]
 
 
 def with_lowerings(graph: Graph) -> Graph:
@@ -26,23 +29,36 @@ def with_lowerings(graph: Graph) -> Graph:
     return graph if operators == graph.operators else replace(graph, operators=operators)
 
 
-def with_branches_chosen(graph: Graph) -> Graph:
-    """An If whose condition is data is taken to run its dearer branch, as it is counted."""
+def with_bodies_inlined(graph: Graph) -> Graph:
+    """Writes out calls and composites. An ONNX If is taken to run its dearer branch, as it is counted.
+
+    Returns `graph` itself if it has none.
+    """
     operators: list[Operator] = []
-    results: dict[Tensor, Tensor] = {}
+    stand_ins: dict[Tensor, Tensor] = {}
     notes = []
     pending = list(reversed(graph.operators))
     while pending:
         operator = pending.pop()
-        if operator.kind != "If" or not operator.bodies:
-            operators.append(operator)
+        if not _is_inlined(operator):
+            bodies = tuple(map(with_bodies_inlined, operator.bodies))
+            operators.append(operator if bodies == operator.bodies else replace(operator, bodies=bodies))
             continue
-        ((branch, _),) = bodies_run(operator)
-        pending += reversed(branch.operators)
-        results.update(zip(operator.outputs, branch.outputs, strict=False))
+        ((body, _),) = bodies_run(operator)
+        pending += reversed(body.operators)
+        stand_ins.update(zip(body.inputs, filter(None, arguments_of(operator)), strict=False))
+        stand_ins.update(zip(operator.outputs, body.outputs, strict=False))
         notes += [f"{describe(operator)} is taken to run its dearer branch"] * (len(operator.bodies) > 1)
-    for outer, inner in results.items():
-        while inner in results:
-            inner = results[inner]
-        results[outer] = inner
-    return noted(substituted(graph, operators, results), *notes)
+    if tuple(operators) == graph.operators:
+        return graph
+    for tensor, stand_in in stand_ins.items():
+        while stand_in in stand_ins:
+            stand_in = stand_ins[stand_in]
+        stand_ins[tensor] = stand_in
+    return noted(substituted(graph, operators, stand_ins), *notes)
+
+
+def _is_inlined(operator: Operator) -> bool:
+    """A choice among one branch is a call too."""
+    is_call = operator.key in CALLS | BRANCHES and len(operator.bodies) == 1
+    return is_call or (operator.key == (Dialect.ONNX, "If") and bool(operator.bodies))

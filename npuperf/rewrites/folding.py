@@ -7,7 +7,7 @@ import numpy as np
 from npuperf.graph import Constant, Graph, Operator, Tensor
 from npuperf.ops.counting import blaming, constant_builders
 from npuperf.ops.operands import needed_values, operand
-from npuperf.readers.tflite_arithmetic import evaluate
+from npuperf.readers.tflite.arithmetic import evaluate
 from npuperf.rewrites import constants
 from npuperf.rewrites.editing import pruned, substituted
 
@@ -33,14 +33,17 @@ def folded(graph: Graph) -> Graph:
 def _outputs(operator: Operator, is_builder: bool) -> list[Tensor] | None:
     if len(operator.outputs) == 1 and operator.inputs:
         (output,) = operator.outputs
-        if operator.kind in _KEEP_VALUES and operand(operator, 0).is_constant:
+        if operator.builtin in _KEEP_VALUES and operand(operator, 0).is_constant:
             source = operand(operator, 0)
             return [source if source.shape == output.shape else constants.reshaped(source, output.shape)]
-        if operator.kind == "TRANSPOSE" and all(tensor and constants.has_values(tensor) for tensor in operator.inputs):
+        if operator.builtin == "TRANSPOSE" and all(
+            tensor and constants.has_values(tensor) for tensor in operator.inputs
+        ):
             order = np.array(needed_values(operator, 1)) % len(output.shape)
             return [constants.transposed(operand(operator, 0), tuple(order.tolist()))]
-        if (values := evaluate(operator, output)) is not None:
-            return [replace(output, constant=Constant(lambda: values))]
+    if results := evaluate(operator):
+        pairs = zip(operator.outputs, results, strict=True)
+        return [replace(tensor, constant=Constant(values.view)) for tensor, values in pairs]
     if is_builder and all(tensor.is_constant for tensor in operator.inputs if tensor):
         return [replace(tensor, constant=Constant(None)) for tensor in operator.outputs]
     return None

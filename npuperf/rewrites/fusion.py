@@ -7,12 +7,13 @@ import numpy as np
 
 from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.ops.operands import known_values, operand
+from npuperf.ops.roles import bias_of, kernel_of, with_parameters
 from npuperf.rewrites import constants
 from npuperf.rewrites.constants import computed, constant, scalar
 from npuperf.rewrites.editing import Editor, edited, is_real
 
-# For each layer: the axis of its weights that runs over output channels, and where its bias is.
-LAYERS = {"CONV_2D": (0, 2), "DEPTHWISE_CONV_2D": (3, 2), "FULLY_CONNECTED": (0, 2), "TRANSPOSE_CONV": (0, 3)}
+# For each layer: the axis of its weights that runs over output channels.
+LAYERS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0}
 _FUSABLE = ("RELU", "RELU6", "RELU_N1_TO_1")
 _TAKES_ACTIVATION = (*LAYERS, "ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D")
 # Each fold wraps the weights in one more function, so an endless chain must not all fold.
@@ -25,7 +26,7 @@ def fused(graph: Graph) -> Graph:
     def into_layer(editor: Editor, operator: Operator) -> list[Operator] | None:
         return _fold_into_layer(editor, operator, folds)
 
-    return edited(edited(graph, _merge_arithmetic), into_layer, _fuse_activation, _flatten_in_place)
+    return edited(edited(graph, _merge_arithmetic), into_layer, fuse_activation, _flatten_in_place)
 
 
 def _merge_arithmetic(editor: Editor, operator: Operator) -> list[Operator] | None:
@@ -58,7 +59,7 @@ def _absorb(editor: Editor, old: Operator, new: Operator, reshape: Operator | No
     return []
 
 
-def _fuse_activation(editor: Editor, operator: Operator) -> list[Operator] | None:
+def fuse_activation(editor: Editor, operator: Operator) -> list[Operator] | None:
     layer, reshape = _feeding(editor, operator.input(0), *_TAKES_ACTIVATION)
     if operator.kind not in _FUSABLE or layer is None:
         return None
@@ -77,19 +78,19 @@ def _fold_into_layer(editor: Editor, operator: Operator, folds: Counter[str]) ->
     (result,) = operator.outputs
     if layer is None or not (factor.is_constant and is_real(factor)) or result.shape != source.shape:
         return None
-    (axis, bias_at), channels = LAYERS[layer.kind], layer.outputs[0].shape[-1:]
-    weights, bias = operand(layer, 1), layer.input(bias_at) or constant(0, DType.FLOAT32, "bias")
+    axis, channels = LAYERS[layer.kind], layer.outputs[0].shape[-1:]
+    weights, bias = kernel_of(layer), bias_of(layer) or constant(0, DType.FLOAT32, "bias")
     is_by_channel = factor.elements == 1 or (factor.elements,) == factor.shape[-1:] == channels
     if not (is_by_channel and weights.is_constant and bias.is_constant) or folds[layer.name] >= _MAX_FOLDS:
         return None
-    folds[layer.name] += operator.kind == "MUL" or layer.input(bias_at) is not None
+    folds[layer.name] += operator.kind == "MUL" or bias_of(layer) is not None
     combine = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}[operator.kind]
-    inputs = list(layer.inputs)
-    inputs[bias_at] = computed(lambda old, by: combine(old, by.ravel()), [bias, factor], channels)
+    bias = computed(lambda old, by: combine(old, by.ravel()), [bias, factor], channels)
     if operator.kind == "MUL":
         shape = [-1 if at == axis else 1 for at in range(len(weights.shape))]
-        inputs[1] = computed(lambda old, by: old * by.reshape(shape), [weights, factor], weights.shape)
-    return _absorb(editor, layer, replace(layer, inputs=tuple(inputs)), reshape, result)
+        scaled = computed(lambda old, by: old * by.reshape(shape), [weights, factor], weights.shape)
+        weights = replace(scaled, narrowed_bits=weights.packed_bits)
+    return _absorb(editor, layer, with_parameters(layer, weights, bias), reshape, result)
 
 
 def _flatten_in_place(editor: Editor, operator: Operator) -> list[Operator] | None:
@@ -98,10 +99,10 @@ def _flatten_in_place(editor: Editor, operator: Operator) -> list[Operator] | No
     transpose = reshape and editor.feeder(reshape.input(0), "TRANSPOSE")
     if not reshape or not transpose:
         return None
-    weights, moved, order = operand(operator, 1), transpose.outputs[0], known_values(transpose, 1)
+    weights, moved, order = kernel_of(operator), transpose.outputs[0], known_values(transpose, 1)
     if not order or order[0] or not weights.is_constant or moved.shape[0] * weights.shape[1] != moved.elements:
         return None
     spread = constants.reshaped(weights, (weights.shape[0], *moved.shape[1:]))
     reordered = constants.reshaped(constants.transposed(spread, tuple(np.argsort(order).tolist())), weights.shape)
     editor.swap(reshape, replace(reshape, inputs=(transpose.input(0), *reshape.inputs[1:])))
-    return [replace(operator, inputs=(operator.inputs[0], reordered, *operator.inputs[2:]))]
+    return [with_parameters(operator, reordered, bias_of(operator))]

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Tensor
-from npuperf.ops import count_macs
+from npuperf.graph import DType, Graph, Operator, Tensor
+from npuperf.ops import count_macs, lstm
 from npuperf.ops.counting import blaming
-from npuperf.rewrites.constants import Array, computed, has_values, real_values, stored_values
+from npuperf.ops.roles import roles_of
+from npuperf.rewrites.constants import computed
 from npuperf.rewrites.editing import is_real, pruned
 from npuperf.rewrites.fusion import LAYERS
+from npuperf.rewrites.integers import NOMINAL, as_integers
 
 _RECURRENT = ("UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
-_LSTM_CELL = 19
 # Constants beside these operators' feature maps must have the same scale.
 _ONE_SCALE = ("MAXIMUM", "MINIMUM", "CONCATENATION", "PACK", "PADV2", "SELECT", "SELECT_V2", "GATHER")
 _OTHER_KERNELS = """
@@ -25,10 +26,6 @@ _OTHER_KERNELS = """
     UNPACK
 """
 _INTEGER_KERNELS = frozenset(_OTHER_KERNELS.split()).union(LAYERS, _RECURRENT, _ONE_SCALE)
-# The ranges of feature maps come from calibration data, which is not at hand. No time or size depends on them.
-_NOMINAL = Quantisation((1 / 16,), (0,))
-# Masks hold the lowest float, which no scale could span. A quantiser clips them.
-_LARGEST_CONSTANT = 2.0**15
 
 
 def is_quantised(graph: Graph) -> bool:
@@ -69,9 +66,11 @@ class _Quantiser:
     def add(self, operator: Operator) -> None:
         maps = [tensor for tensor in (*operator.inputs, *operator.outputs) if tensor and _is_map(tensor)]
         has_scales = all(tensor.quantisation or tensor.is_variable for tensor in maps)
-        is_integer = operator.kind in _INTEGER_KERNELS and bool(maps) and bool(self.dtype or has_scales)
+        is_integer = operator.builtin in _INTEGER_KERNELS and bool(maps) and bool(self.dtype or has_scales)
         outputs = tuple(self.written(tensor, is_integer) for tensor in operator.outputs)
-        like = self._typed(maps[-1] if _is_map(next(iter(outputs), None)) else maps[0], True) if is_integer else None
+        # Constants are quantised like the result, or like the first input where the result is flags or indices.
+        has_real_result = _is_map(next(iter(outputs), None))
+        like = self._typed(maps[-1 if has_real_result else 0], is_integer=True) if is_integer else None
         inputs = tuple(tensor and self._read(operator, at, tensor, like) for at, tensor in enumerate(operator.inputs))
         kind = "QUANTIZE" if operator.kind == "DEQUANTIZE" and is_integer else operator.kind
         self.operators.append(replace(operator, kind=kind, inputs=inputs, outputs=outputs))
@@ -83,7 +82,7 @@ class _Quantiser:
     def _typed(self, tensor: Tensor, is_integer: bool) -> Tensor:
         if not is_real(tensor) or tensor.dtype.is_float != is_integer:
             return replace(tensor, dynamic_axes=()) if tensor.dynamic_axes else tensor
-        dtype, quantisation = (self.dtype or DType.INT8, _NOMINAL) if is_integer else (DType.FLOAT32, None)
+        dtype, quantisation = (self.dtype or DType.INT8, NOMINAL) if is_integer else (DType.FLOAT32, None)
         return replace(tensor, dtype=dtype, quantisation=quantisation, dynamic_axes=())
 
     def _read(self, operator: Operator, at: int, tensor: Tensor, like: Tensor | None) -> Tensor:
@@ -92,7 +91,7 @@ class _Quantiser:
             return self._constant(operator, at, tensor, like) if is_real(tensor) else tensor
         if tensor not in self.first_form:
             state = self.written(tensor, like is not None)
-            if like and operator.kind in _RECURRENT and at == _LSTM_CELL:
+            if like and operator.kind in _RECURRENT and at == lstm.CELL_STATE:
                 self.first_form[tensor] = replace(state, dtype=DType.INT16)
         first = self.first_form[tensor]
         if not is_real(tensor) or first.dtype.is_float == (like is None):
@@ -104,56 +103,17 @@ class _Quantiser:
 
     def _constant(self, operator: Operator, at: int, tensor: Tensor, like: Tensor | None) -> Tensor:
         if like is None:
-            is_hybrid = operator.kind in (*LAYERS, *_RECURRENT) and len(tensor.shape) > 1
+            is_hybrid = operator.builtin in (*LAYERS, *_RECURRENT) and len(tensor.shape) > 1
             return tensor if tensor.dtype.is_float or is_hybrid else computed(np.asarray, [tensor], tensor.shape)
-        axis, bias_at = LAYERS.get(operator.kind, (None, None))
+        axis, roles = LAYERS.get(operator.kind), roles_of(operator)
         dtype, quantisation = like.dtype, like.quantisation if operator.kind in _ONE_SCALE else None
-        if at == bias_at or (operator.kind in _RECURRENT and len(tensor.shape) == 1):
+        if at == roles.bias or (operator.kind in _RECURRENT and len(tensor.shape) == 1):
             dtype, axis = DType.INT64 if like.dtype is DType.INT16 else DType.INT32, None
-        elif operator.kind in _RECURRENT or (operator.kind in LAYERS and at == 1):
+        elif operator.kind in _RECURRENT or at == roles.kernel:
             dtype = DType.INT8
         else:
             axis = None
         key = tensor.constant, tensor.shape, dtype, axis, quantisation
         if key not in self._constants:
-            self._constants[key] = _integers(tensor, dtype, axis, quantisation)
+            self._constants[key] = as_integers(tensor, dtype, axis, quantisation)
         return self._constants[key]
-
-
-def _integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisation | None) -> Tensor:
-    """Symmetric, with one scale for each index of `axis` or one in all. Stored integers that suit are kept."""
-    stored = tensor.quantisation if not tensor.dtype.is_float else None
-    if stored and quantisation in (None, stored) and (axis is not None or len(stored.scales) == 1):
-        if tensor.dtype is dtype and (quantisation or not any(stored.zero_points)):
-            return tensor
-        offset = 128 * (tensor.dtype is DType.UINT8)
-        if tensor.dtype.bits <= 8 and dtype is DType.INT8 and set(stored.zero_points) == {offset}:
-            signed = Constant(lambda: (stored_values(tensor).astype(np.int16) - offset).astype(np.int8))
-            centred = replace(stored, zero_points=(0,) * len(stored.scales))
-            return replace(
-                tensor, dtype=dtype, quantisation=centred, constant=signed if has_values(tensor) else tensor.constant
-            )
-    if not has_values(tensor):
-        return replace(tensor, dtype=dtype, quantisation=quantisation or _NOMINAL)
-
-    def values() -> Array:
-        clipped = np.asarray(real_values(tensor).clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
-        clipped[np.isnan(clipped)] = 0
-        return clipped
-
-    # A bias is as wide as an accumulator, and its values use about half of that.
-    top = 2 ** (min(dtype.bits, 16) - 1) - 1
-    others = tuple(at for at in range(len(tensor.shape)) if at != axis)
-    if quantisation is None:
-        scales = np.maximum(np.abs(values()).max(others, initial=0), 1e-12).ravel() / top
-        quantisation = Quantisation(tuple(scales.tolist()), (0,) * scales.size, axis or 0)
-    steps = np.array(quantisation.scales, np.float32).reshape(
-        [1 if at in others else -1 for at in range(len(tensor.shape))]
-    )
-    zero_point = quantisation.zero_points[0]
-
-    def load() -> Array:
-        with np.errstate(all="ignore"):
-            return np.asarray((np.rint(values() / steps) + zero_point).clip(-top - 1, top)).astype(dtype.value)
-
-    return replace(tensor, dtype=dtype, quantisation=quantisation, constant=Constant(load))

@@ -3,27 +3,32 @@
 Afterwards an operator's tensors may be of mixed types. `quantisation` settles which operators run in integers.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from npuperf.graph import Constant, DType, Graph, Operator, Quantisation, Tensor
+from npuperf.graph import Constant, Dialect, DType, Graph, Operator, Quantisation, Tensor
 from npuperf.ops.counting import blaming
 from npuperf.ops.operands import operand
-from npuperf.readers.onnx_contrib import is_channels_last
+from npuperf.ops.roles import bias_of, data_inputs, ifm_of, kernel_of, kernel_zero_point_of, roles_of
+from npuperf.readers.onnx.contrib import is_channels_last
 from npuperf.rewrites.constants import Array, computed, has_values, real_values, stored_values
 from npuperf.rewrites.editing import Editor, edited, noted, pruned, substituted
+from npuperf.rewrites.integers import NOMINAL
+from npuperf.rewrites.unscaled import unscaled_tensors
 
-# The plain operator; where each quantised input is, with its scale and zero point next; the bias; the output's scale.
-_INTEGER_OPERATORS: dict[str, tuple[str, tuple[int, ...], int | None, int]] = {
-    "QLinearConv": ("Conv", (0, 3), 8, 6),
-    "QLinearMatMul": ("MatMul", (0, 3), None, 6),
-    "QGemm": ("Gemm", (0, 3), 6, 7),
-    "QLinearAdd": ("Add", (0, 3), None, 6),
-    "QLinearMul": ("Mul", (0, 3), None, 6),
-    "QLinearConcat": ("Concat", (), None, 0),
+# The plain operator, and where the output's scale is. Each quantised input has its scale and zero point next to it.
+_INTEGER_OPERATORS = {
+    "QLinearConv": ("Conv", 6),
+    "QLinearMatMul": ("MatMul", 6),
+    "QGemm": ("Gemm", 7),
+    "QLinearAdd": ("Add", 6),
+    "QLinearMul": ("Mul", 6),
+    "QLinearConcat": ("Concat", 0),
     **{
-        f"QLinear{kind}": (kind, (0,), None, 3)
+        f"QLinear{kind}": (kind, 3)
         for kind in ("AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu", "Softmax", "ReduceMean")
     },
 }
@@ -39,7 +44,7 @@ _SCALED_BY_INPUT = _MOVES | _FIXED_RANGES
 
 
 def with_quantisation_absorbed(graph: Graph) -> Graph:
-    graph = edited(graph, _as_pairs, _without_dynamic_quantisation)
+    graph = edited(graph, _as_pairs, _without_dynamic_quantisation, dialect=Dialect.ONNX)
     # Each tensor on either side of a quantiser is merged into the first of them.
     first: dict[Tensor, Tensor] = {}
     typed: dict[Tensor, Tensor] = {}
@@ -56,9 +61,27 @@ def with_quantisation_absorbed(graph: Graph) -> Graph:
             typed.setdefault(root, _typed_like(root, integers))
     graph = substituted(graph, kept, first)
     _spread(graph, typed)
+    if unscaled := unscaled_tensors(graph, typed):
+        is_wide = any(tensor.dtype is DType.INT16 and not tensor.is_constant for tensor in typed.values())
+        dtype = DType.INT16 if is_wide else DType.INT8
+        typed |= {tensor: replace(tensor, dtype=dtype, quantisation=NOMINAL) for tensor in unscaled}
+        graph = noted(
+            graph,
+            f"the file gives no scale to {len(unscaled)} tensor(s) beside quantised ones, such as "
+            f"'{unscaled[0].name}': they are taken to be {dtype}, which a converter must calibrate",
+        )
     if any(tensor.dtype.is_float and tensor in typed for tensor in (*graph.inputs, *graph.outputs)):
         graph = noted(graph, "the network is taken to have integer inputs and outputs, without the file's conversions")
-    return pruned(substituted(graph, graph.operators, typed))
+    return pruned(substituted(graph, graph.operators, _scaled_in_blocks(graph) | typed))
+
+
+def _scaled_in_blocks(graph: Graph) -> dict[Tensor, Tensor]:
+    """Weights with a scale for each block stay floats here, but keep the width that they are stored at."""
+    return {
+        operator.outputs[0]: replace(operator.outputs[0], narrowed_bits=source.packed_bits)
+        for operator in graph.operators
+        if operator.kind == "DequantizeLinear" and (source := operand(operator, 0)).is_constant and source.packed_bits
+    }
 
 
 def _integer_side(operator: Operator) -> Tensor | None:
@@ -117,49 +140,54 @@ def _as_pairs(_: Editor, operator: Operator) -> list[Operator] | None:
     """An integer operator as the plain one between DequantizeLinear and QuantizeLinear."""
     if operator.kind not in _INTEGER_OPERATORS or operator.outputs[0].dtype is DType.OPAQUE:
         return None
-    kind, positions, bias_at, scale_at = _INTEGER_OPERATORS[operator.kind]
+    kind, scale_at = _INTEGER_OPERATORS[operator.kind]
     # Per-channel scales run along the output channels.
     axis = 0 if kind == "Conv" or operator.attributes.get("transB") else -1
-    parts = [_dequantiser(operator, at, axis) for at in positions or range(2, len(operator.inputs), 3)]
+    positions = [at for at, _ in data_inputs(operator) if at != roles_of(operator).bias]
+    parts = [_dequantiser(operator, at, axis) for at in positions]
     inputs = [part.outputs[0] for part in parts]
-    if bias_at and (bias := operator.input(bias_at)):
-        scales = [bias, operand(operator, 1), operand(operator, 4)]
+    if bias := bias_of(operator):
+        scales = [bias, *(operand(operator, at + 1) for at in positions)]
         if not all(tensor.is_constant for tensor in scales):
             return None
         inputs.append(computed(lambda values, ifm, weights: values * ifm * weights, scales, bias.shape))
     (output,) = operator.outputs
     real = output if output.dtype.is_float else replace(output, dtype=DType.FLOAT32)
     options = {**operator.attributes, "channels_last": is_channels_last(operator)}
-    parts.append(Operator(kind, tuple(inputs), (real,), options, operator.name, operator.type_name))
+    parts.append(_restated(operator, kind, tuple(inputs), real, options))
     if real is not output:
         scaling = operator.input(scale_at), operator.input(scale_at + 1)
-        parts.append(Operator("QuantizeLinear", (real, *scaling), (output,), name=operator.name))
+        parts.append(_restated(operator, "QuantizeLinear", (real, *scaling), output, {}))
     return parts
+
+
+def _restated(
+    source: Operator, kind: str, inputs: tuple[Tensor | None, ...], output: Tensor, options: Mapping[str, Any]
+) -> Operator:
+    return Operator(kind, inputs, (output,), options, source.name, source.type_name, dialect=Dialect.ONNX)
 
 
 def _dequantiser(operator: Operator, at: int, axis: int) -> Operator:
     integers = operand(operator, at)
     real = Tensor(integers.name, integers.shape, DType.FLOAT32)
     inputs = integers, operator.input(at + 1), operator.input(at + 2)
-    return Operator("DequantizeLinear", inputs, (real,), {"axis": axis}, operator.name)
+    return _restated(operator, "DequantizeLinear", inputs, real, {"axis": axis})
 
 
 def _without_dynamic_quantisation(editor: Editor, operator: Operator) -> list[Operator] | None:
     """A layer that quantises its input at run time is a float layer with integer weights."""
     if operator.kind == "DynamicQuantizeMatMul":
-        return _float_layer(operator, operand(operator, 0), operator.input(3), operator.input(4), operator.outputs[0])
-    if operator.kind == "MatMulIntegerToFloat" and (source := _before_quantiser(editor, operator.input(0))):
-        weights = _before_quantiser(editor, operator.input(1))
-        return _float_layer(operator, source, operator.input(5), operator.input(6), operator.outputs[0], weights)
-    if operator.kind != "Mul":
-        return None
-    # The layer's integer sums are cast to floats, and multiplied by the product of the scales.
-    for cast in filter(None, (editor.feeder(tensor, "Cast") for tensor in operator.inputs)):
-        layer = editor.feeder(cast.input(0), "MatMulInteger", "ConvInteger")
-        if layer and (source := _before_quantiser(editor, layer.input(0))):
-            weights = _before_quantiser(editor, layer.input(1))
-            return _float_layer(layer, source, layer.input(3), None, operator.outputs[0], weights)
-    return None
+        return _float_layer(editor, operator, ifm_of(operator), operator.outputs[0])
+    layer = operator if operator.kind == "MatMulIntegerToFloat" else _rescaled_layer(editor, operator)
+    source = layer and _before_quantiser(editor, ifm_of(layer))
+    return _float_layer(editor, layer, source, operator.outputs[0]) if layer and source else None
+
+
+def _rescaled_layer(editor: Editor, operator: Operator) -> Operator | None:
+    """The layer whose integer sums are cast to floats, for this operator to multiply by the product of the scales."""
+    casts = (editor.feeder(tensor, "Cast") for tensor in operator.inputs) if operator.kind == "Mul" else ()
+    layers = (editor.feeder(ifm_of(cast), "MatMulInteger", "ConvInteger") for cast in casts if cast)
+    return next(filter(None, layers), None)
 
 
 def _before_quantiser(editor: Editor, tensor: Tensor | None) -> Tensor | None:
@@ -167,20 +195,12 @@ def _before_quantiser(editor: Editor, tensor: Tensor | None) -> Tensor | None:
     return quantiser.input(0) if quantiser else None
 
 
-def _float_layer(
-    layer: Operator,
-    source: Tensor,
-    zero_point: Tensor | None,
-    bias: Tensor | None,
-    output: Tensor,
-    weights: Tensor | None = None,
-) -> list[Operator] | None:
-    stored = operand(layer, 1)
-    if weights is None and not stored.is_constant:
-        return None
-    kind = "Conv" if layer.kind == "ConvInteger" else "MatMul"
-    inputs = source, weights or centred_weights(stored, zero_point, 0 if kind == "Conv" else -1), bias
-    return [Operator(kind, inputs, (output,), layer.attributes, layer.name, layer.type_name)]
+def _float_layer(editor: Editor, layer: Operator, source: Tensor, output: Tensor) -> list[Operator] | None:
+    stored, kind = kernel_of(layer), "Conv" if layer.kind == "ConvInteger" else "MatMul"
+    weights = _before_quantiser(editor, stored)
+    if weights is None and stored.is_constant:
+        weights = centred_weights(stored, kernel_zero_point_of(layer), 0 if kind == "Conv" else -1)
+    return [_restated(layer, kind, (source, weights, bias_of(layer)), output, layer.attributes)] if weights else None
 
 
 def centred_weights(stored: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
@@ -195,4 +215,5 @@ def centred_weights(stored: Tensor, zero_point: Tensor | None, axis: int) -> Ten
         return values.clip(-127, 127).astype(np.int8)
 
     constant = Constant(load if has_values(stored) else None)
-    return replace(stored, dtype=DType.INT8, quantisation=Quantisation((1.0,), (0,)), constant=constant)
+    unit = Quantisation((1.0,), (0,))
+    return replace(stored, dtype=DType.INT8, quantisation=unit, constant=constant, narrowed_bits=stored.packed_bits)

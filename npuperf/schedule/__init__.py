@@ -1,1 +1,18 @@
-"""Decisions: placement, lowering, fusion, blocks, cascades, buffering and allocation."""
+"""The seam between deciding and timing: what each unit and memory is asked to do, and what lies where."""
+
+from npuperf.schedule.candidates import Amended, Candidates, Settled
+from npuperf.schedule.contents import Allocated, Fallback, Footprint, Job, Origin, PassShape, Schedule, ScheduledPass
+
+__all__ = [
+    "Allocated",
+    "Amended",
+    "Candidates",
+    "Fallback",
+    "Footprint",
+    "Job",
+    "Origin",
+    "PassShape",
+    "Schedule",
+    "ScheduledPass",
+    "Settled",
+]

@@ -4,12 +4,10 @@ import pytest
 from builders import Net
 
 import npuperf
-from npuperf.cost.transfers import Layout, PortShape, feature_map_transfer
-from npuperf.cost.work import Volume
 from npuperf.graph import DType
 
 # No delay but the one that a test is about.
-BARE = dict.fromkeys(("start_stop_cycles", "issue_cycles", "block_cycles", "overlap_loss", "turnaround_cycles"), 0)
+BARE = dict.fromkeys(("start_stop_cycles", "issue_cycles", "block_cycles", "turnaround_cycles"), 0)
 
 
 def only_pass(net, file="ethos-u55.ini", **settings):
@@ -59,7 +57,8 @@ def test_a_fully_connected_layer_waits_for_the_decoder():
 def test_an_add_runs_at_the_output_stages_rate():
     net = Net((1, 8, 8, 32))
     net.add(net.input, net.input)
-    assert only_pass(net)["cycles_npu"] == 8 * 8 * 32 * 0.75
+    # Operands with one scale take half a cycle an element.
+    assert only_pass(net)["cycles_npu"] == 8 * 8 * 32 * 0.5
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [(100, 70, 45), (7, 300, 130), (64, 32, 16)])
@@ -81,29 +80,15 @@ def test_systolic_arrays_follow_scale_sim(m, k, n):
         assert row["cycles_npu"] == cycles
 
 
-def test_bricks_move_whole_and_in_long_bursts():
-    moved = feature_map_transfer(64, 24, Volume(8, 8, 32), Layout(True, 24, 1), PortShape(16, 64), is_write=True)
-    # Two bricks at each of 64 positions. A row of 128 bytes starts at any of four offsets within a burst.
-    assert moved == (64 * 32, 16 * (2 + 3 + 3 + 3) / 4)
-
-
-def test_misaligned_channels_nearly_double_the_beats():
-    def written(channels):
-        layout = Layout(False, channels, 1)
-        return feature_map_transfer(576, channels, Volume(6, 12, 96), layout, PortShape(16, 128), is_write=True)
-
-    assert written(96).size_bytes == 576 * 96
-    # Arm's FPGA counts 106,560 bytes.
-    assert written(95).size_bytes == pytest.approx(106_560, rel=0.01)
-
-
 def test_reads_in_flight_limit_bandwidth():
     net = Net((1, 2048))
     net.dense(net.input, 64)
     slow, fast = (only_pass(net, OffChipFlash_clock_scale=scale, OffChipFlash_read_latency=100) for scale in (0.5, 1))
     # Two bursts of 64 bytes come back every 100 cycles, whatever the port could carry.
     cycles = slow["bytes_off_chip_flash_total_read"] / (2 * 64) * 100
-    assert slow["cycles_off_chip_flash_access"] == fast["cycles_off_chip_flash_access"] == pytest.approx(cycles, abs=1)
+    # A stream that does not start on a burst boundary takes one burst more, and there are two: weights and scales.
+    assert slow["cycles_off_chip_flash_access"] == fast["cycles_off_chip_flash_access"]
+    assert cycles <= fast["cycles_off_chip_flash_access"] <= cycles + 2 * 100 / 2
     assert slow["bound"] == "Off-chip Flash latency"
 
 

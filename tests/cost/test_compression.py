@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npuperf.cost.compression import (
+from npuperf.backends.blocks.datapath.compression import (
     assumed_statistics,
     decoded_weights,
     encoded_bytes,

@@ -6,7 +6,7 @@ from operator_cases import convolution, graph_of, tensor
 from vela_oracle import compile_with_vela
 
 from npuperf import load_config
-from npuperf.cost.compression import encoded_bytes, weight_statistics
+from npuperf.backends.blocks.datapath.compression import encoded_bytes, weight_statistics
 
 pytestmark = pytest.mark.vela
 

@@ -8,18 +8,19 @@ import pytest
 import tflite
 from builders import constant
 
-from npuperf import Counts, Operator, Tensor
-from npuperf.graph import DType
+from npuperf import Counts, Operator, Tensor, register_operator
+from npuperf.graph import Dialect, DType, Kind
 from npuperf.ops import count, rule_for
+from npuperf.ops.registry import RULES
 
 
 def test_every_standard_operator_has_a_rule_or_is_a_documented_exception():
     manual = (Path(__file__).parents[2] / "docs" / "analyze.md").read_text()
     table = manual.partition("## Standard operators with no rule")[2].partition("\n## ")[0]
     exceptions = set(re.findall(r"`(\w+)`", "".join(line for line in table.splitlines() if line.startswith("|"))))
-    kinds = {name for name in vars(tflite.BuiltinOperator) if name.isupper()}
-    kinds |= {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain != "ai.onnx.ml"}
-    assert {kind for kind in kinds if rule_for(kind) is None} == exceptions & kinds
+    kinds = {Kind(Dialect.TFLITE, name) for name in vars(tflite.BuiltinOperator) if name.isupper()}
+    kinds |= {Kind(Dialect.ONNX, each.name) for each in onnx.defs.get_all_schemas() if each.domain != "ai.onnx.ml"}
+    assert {kind.name for kind in kinds if kind not in RULES} == exceptions & {kind.name for kind in kinds}
 
 
 def floats(shape):
@@ -27,7 +28,9 @@ def floats(shape):
 
 
 def counts_of(kind, inputs, output, **attributes):
-    return count(Operator(kind, tuple(map(floats, inputs)), (floats(output),), attributes))
+    dialect, _, name = kind.rpartition(" ")
+    tensors = tuple(map(floats, inputs)), (floats(output),)
+    return count(Operator(name, *tensors, attributes, dialect=Dialect(dialect or "tflite")))
 
 
 LSTM_OF_5 = [*[(5, 3)] * 4, *[(5, 5)] * 4, *[None] * 9]
@@ -47,7 +50,7 @@ QUANTISED = [(), ()]
         ("BATCH_MATMUL", [(2, 4, 3), (4, 5)], (2, 3, 5), {"adj_x": True}, 2 * 3 * 5 * 4),
         ("SVDF", [(2, 6), (8, 6), (8, 10)], (2, 4), {"rank": 2}, 2 * (48 + 80)),
         ("RNN", [(2, 3), (5, 3), (5, 5), (5,)], (2, 5), {}, 2 * (15 + 25)),
-        ("RNN", [(7, 2, 3), (2, 5, 3), (2, 5, 5)], (7, 2, 2, 5), {}, 7 * 2 * 2 * (15 + 25)),
+        ("onnx RNN", [(7, 2, 3), (2, 5, 3), (2, 5, 5)], (7, 2, 2, 5), {}, 7 * 2 * 2 * (15 + 25)),
         ("LSTM", [(2, 3), *LSTM_OF_5], (2, 5), {}, 2 * 4 * (15 + 25)),
         ("LSTM", [(2, 3), (2, 5), (20, 8), (20,), (2, 5)], (2, 5), {"kernel_type": "BASIC"}, 2 * 160),
         ("UNIDIRECTIONAL_SEQUENCE_LSTM", [(1, 7, 3), *COUPLED_PROJECTED_LSTM], (1, 7, 2), {}, 7 * (3 * 25 + 10)),
@@ -93,6 +96,14 @@ def test_an_embedding_look_up_reads_only_its_rows():
     assert counts == Counts(bytes_read=3 * 32 + 3 * 4, bytes_written=3 * 32)
 
 
+def test_a_name_means_something_only_in_its_dialect(monkeypatch):
+    monkeypatch.setitem(RULES, Kind(Dialect.TOSA, "ADD"), rule_for(Kind(Dialect.TFLITE, "MUL")))
+    register_operator("ADD", dialect="tosa")(lambda _: Counts(macs=7))
+    assert counts_of("tosa ADD", [(3,), (3,)], (3,)).macs == 7
+    assert counts_of("tflite ADD", [(3,), (3,)], (3,)).flops == 3
+    assert counts_of("onnx ADD", [(3,), (3,)], (3,)) is None
+
+
 def test_counts_add_and_repeat():
     assert 3 * (Counts(macs=2, adds=1) + Counts(adds=4)) == Counts(macs=6, adds=15)
 
@@ -123,4 +134,4 @@ def test_counts_add_and_repeat():
 def test_tflite_shapes(kind, inputs, attributes, shapes):
     """A tuple is an input's shape, and anything else a constant's values."""
     tensors = tuple(floats(item) if isinstance(item, tuple) else constant(item) for item in inputs)
-    assert rule_for(kind).shape(Operator(kind, tensors, (), attributes)) == shapes
+    assert rule_for(Kind(Dialect.TFLITE, kind)).shape(Operator(kind, tensors, (), attributes)) == shapes

@@ -48,6 +48,8 @@ def test_an_operator_with_no_rule_is_named_in_the_notes():
 def test_energy_and_area_follow_the_technology():
     technology = {"mac_energy_pj": 2, "Sram_energy_pj_per_byte": 3, "static_mw_per_mm2": 10, "control_area_mm2": 0.5}
     technology |= {"mac_area_um2": 1000, "sram_bit_area_um2": 0.1, "sram_array_efficiency": 0.5}
+    technology |= {"nominal_clock": "100MHz", "core_clock": "100MHz"}
+    technology |= {"Sram_interface_mm2_per_gb_per_s": 0, "OffChipFlash_interface_mm2_per_gb_per_s": 0}
     result = npuperf.estimate(split_network(), config(arena_cache_size="16KiB", **technology))
     summary = result.summary
     area = 0.5 + 256 * 1000e-6 + (48 + 16) * 1024 * 8 * 0.1e-6 / 0.5

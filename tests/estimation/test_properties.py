@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import npuperf
-from npuperf.estimation import summarise
 from npuperf.graph import DType
 from npuperf.hardware import Area, Points, with_settings
+from npuperf.pipeline import summarise
 
-quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 CONFIGS = [
     npuperf.load_config(file, **names)
@@ -25,6 +25,11 @@ CONFIGS = [
         ("ethos-u85.ini", {"accelerator_config": "ethos-u85-2048", "memory_mode": "Shared_Sram"}),
         ("systolic.ini", {}),
         ("nvdla.ini", {"accelerator_config": "nvdla-256"}),
+        ("systolic.ini", {"cores": 4, "mac_rates": "int16xint8:1", "L2_capacity": "64KiB", "arena_cache_size": 9000}),
+        ("stm32n6.ini", {}),
+        ("stm32n6.ini", {"arena_cache_size": "32KiB", "L2_capacity": "16KiB"}),
+        ("coral-edge-tpu.ini", {}),
+        ("coral-edge-tpu.ini", {"system_config": "Pcie", "arena_cache_size": "64KiB"}),
     )
 ]
 configs = st.sampled_from(CONFIGS)
@@ -139,6 +144,24 @@ def test_a_better_memory_is_never_slower(graph, config):
     for key, values in improvements(config):
         times = summarise(graph, Points(config, len(values), {key: values}))["inference_time"]
         assert all(better <= worse for worse, better in pairwise(times)), key
+
+
+def times_with(graph, config, key, values):
+    return [npuperf.estimate(graph, with_settings(config, {key: value})).inference_time for value in values]
+
+
+@quick
+@given(networks(), st.sampled_from([config for config in CONFIGS if config.npu.array.lockstep_cores == 1]))
+def test_more_cores_are_never_slower(graph, config):
+    times = times_with(graph, config, "cores", (1, 2, 3, 4, 7, 16, 64))
+    assert times == sorted(times, reverse=True)
+
+
+@quick
+@given(networks(), st.sampled_from([config for config in CONFIGS if Area.L2 in config.memories]))
+def test_a_larger_second_level_is_never_slower(graph, config):
+    times = times_with(graph, config, "L2_capacity", (0, 4096, 20_000, 2**16, 2**18, 2**22))
+    assert times == sorted(times, reverse=True)
 
 
 @settings(quick, max_examples=15)

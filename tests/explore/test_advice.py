@@ -8,7 +8,7 @@ from builders import Net, constant
 
 import npuperf
 from npuperf.cli.hardware_options import parse_assignments
-from npuperf.explore.channel_edits import free_widths, with_widths
+from npuperf.explore.advice.channel_edits import free_widths, with_widths
 from npuperf.graph import DType
 from npuperf.report.advice_text import advice_lines, flags
 
@@ -208,12 +208,12 @@ def test_a_fallback_at_the_end_leaves_the_work_before_it():
     assert suggestion(before, "fallback").estimate.nn_macs == 16 * 16 * 16 * 64
 
 
-def test_macs_that_a_fallback_takes_with_it_are_owned_up_to():
+def test_a_fallback_takes_its_macs_to_the_npu():
     net = Net((1, 16, 16, 16))
     net.conv(net.depthwise(net.conv(net.input, 16)), 16)
     result = estimate(net.graph(), unsupported_operators="DEPTHWISE_CONV_2D")
-    words = " ".join(advice_lines(result, npuperf.advise(result))).split()
-    assert f"its {16 * 16 * 16 * 9:,} MACs are left out" in " ".join(words)
+    after = suggestion(result, "fallback").estimate
+    assert (after.fallbacks, after.nn_macs) == ((), 16 * 16 * 16 * (16 + 9 + 16))
 
 
 def test_each_point_of_the_tradeoff_is_what_that_budget_gives():

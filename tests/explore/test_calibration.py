@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from assembler import write_small_network
 from builders import Net
 from command_line import run
 from tflite_writer import write_tflite
 
 import npuperf
-from npuperf.explore.measurements import read_measurements
+from npuperf.explore.calibration.measurements import read_measurements
 from npuperf.graph import DType
 
 TRUTH = {"OffChipFlash_clock_scale": 0.05, "invoke_time": 1e-6 * 40, "handover_time": 2.5e-6 * 40}
@@ -61,6 +62,8 @@ def test_the_written_file_gives_the_fit_and_its_error(measured, tmp_path):
     assert done.status == 0 and "Leave-one-out" in done.out and "cannot pin it down" in done.out
     config = npuperf.load_config(tmp_path / "mine.ini")
     assert config.value("OffChipFlash_clock_scale") == pytest.approx(0.05, rel=0.06)
+    assert config.is_validated
+    assert not npuperf.load_config(tmp_path / "mine.ini", memory_mode="Sram_Only").is_validated
     assert "your 16 measurements" in config.validation.validated_against
 
 
@@ -84,6 +87,9 @@ def values_in(text, tmp_path):
         "\ufeffModel , Cycles , Time (ms) \r\n\r\n a.tflite , 1234567 , 2.5 \r\n,,\r\n",
         "Board tests;;\n;;\nmodel;cycles;ms\na.tflite;1.234.567;2,5\n",
         '# rev B\nmodel,note,npu_cycles,invoke_ms\na.tflite,warm,"1,234,567",2500 us  # second run\n',
+        "Model name,NPU cycle count,Inference time (ms)\na.tflite,1234567,2.5\n",
+        "File;Total cycles;Avg. latency [µs]\na.tflite;1234567;2500\n",
+        "model,cycles,ms,Time (s)\na.tflite,1234567,2.5,9\n",
         "milliseconds\tmodel\tcycles\n2.5ms\ta.tflite\t1.234567e6\n",
     ],
 )
@@ -97,6 +103,10 @@ def test_ordinary_files_read_like_clean_ones(text, tmp_path):
         ('model,ms\na.tflite,"1,234"', "line 2.*decimals or thousands"),
         ("model;ms\na.tflite;2,5\nb.tflite;1.234", "line 3.*could mark thousands"),
         ("model,ms\na.tflite,2,5", "more cells than the header"),
+        ("model,cycles,ms\nnet.tflite,41,200", "41,200 is ambiguous"),
+        ("model,cycles\nnet.tflite,41,200", "41,200 is ambiguous"),
+        ("model,ms,notes\nnet.tflite,41,200", "41,200 is ambiguous"),
+        ("model,Latency (ms),Inference time (ms)\na.tflite,1,2", "two columns.*'Latency"),
         ("model,ms\na.tflite,0", "above zero"),
         ("model,ms\na.tflite,", "needs a model, and its cycles"),
         ("model,time\na.tflite,5", "no header"),
@@ -105,3 +115,38 @@ def test_ordinary_files_read_like_clean_ones(text, tmp_path):
 def test_what_is_ambiguous_or_missing_is_named(text, cause, tmp_path):
     with pytest.raises(npuperf.NpuperfError, match=cause):
         values_in(text, tmp_path)
+
+
+def test_each_ignored_column_is_named(tmp_path):
+    (tmp_path / "board.csv").write_text("model,Time (ms),Runs,NPU time (ms)\na.tflite,41,200,39\n")
+    notes = []
+    assert [row.value for row in read_measurements(tmp_path / "board.csv", notes)] == [0.041]
+    assert notes == ["board.csv: ignored the columns 'Runs', 'NPU time (ms)'"]
+
+
+def test_a_fit_that_fails_says_so_and_vouches_for_nothing(measured, tmp_path):
+    # No board runs the larger of like models faster than the smaller.
+    wrong = measured.with_name("wrong.csv")
+    wrong.write_text("model,cycles\n0.tflite,900000\n1.tflite,4000\n2.tflite,1600\n5.tflite,2000\n")
+    done = run("calibrate", wrong, "--config", "himax-we2.ini", "--output", tmp_path / "mine.ini")
+    assert done.status == 1 and "the fit fails" in done.err
+    validation = npuperf.load_config(tmp_path / "mine.ini").validation
+    assert validation.board_checked is False
+    assert validation.expected_error_percent is validation.validated_runs is None
+
+
+def test_compiled_files_name_the_npu_that_is_calibrated(tmp_path):
+    board = npuperf.load_config("ethos-u55.ini", invoke_time="300us", handover_time="750us")
+    lines = ["model,Time (us)"]
+    for number in range(2):
+        path = write_small_network(tmp_path / f"{number}.tflite", "u55-64", softmax=bool(number))
+        lines.append(f"{path.name},{npuperf.estimate(path, board).inference_time * 1e6:.1f}")
+    (tmp_path / "board.csv").write_text("\n".join(lines))
+    result = npuperf.calibrate(tmp_path / "board.csv", "ethos-u55.ini", fit=["host_overhead"])
+    assert (result.failure, result.config.names.accelerator_config) == ("", "ethos-u55-64")
+    assert result.config.host.invoke_seconds + result.config.host.handover_seconds == pytest.approx(1050e-6, rel=0.01)
+
+
+@pytest.mark.parametrize("text", ['model,ms\na,"1,250.5"\nb,12.191', "model;ms\na;1.250,5\nb;12,191"])
+def test_a_time_with_both_marks_is_not_ambiguous(text, tmp_path):
+    assert [value for *_, value in values_in(text, tmp_path)] == pytest.approx([1.2505, 0.012191])

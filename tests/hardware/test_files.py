@@ -8,6 +8,7 @@ from ini_fuzzer import network, survives
 from npuperf import ConfigError, load_config
 from npuperf.hardware import Area
 from npuperf.hardware.dump import resolved_values
+from npuperf.hardware.keys import KEYS, keys_of
 
 BOARD = """\
 [System_Config.Board]
@@ -109,3 +110,14 @@ def test_each_fault_has_its_own_message(text, cause):
 def test_mutated_files_give_an_estimate_or_one_line(tmp_path):
     graph = network()
     assert 0 < sum(survives(seed, tmp_path, graph) for seed in range(100)) < 100
+
+
+def test_no_two_parts_have_a_key_of_one_name():
+    keys = [key for part, area in {(key.part, key.area) for key in KEYS.values()} for key in keys_of(part, area)]
+    assert sorted(key.name for key in keys) == sorted(KEYS)
+
+
+def test_a_shipped_section_inherits_from_shipped_ones_whatever_the_users_file_has():
+    own = "[System_Config.Ethos_U65_High_End]\ncore_clock=1e6\n"
+    own += "[System_Config.Board]\ninherit=System_Config.Ethos_U65_Client_Server\n"
+    assert load(own, system_config="Board").system.core_clock_hz == 1e9

@@ -44,7 +44,7 @@ def test_each_ethos_u_has_the_macs_in_its_name(family, macs):
 
 def test_each_board_says_whether_it_was_checked():
     checked = {board: npuperf.load_config(board).validation.board_checked for board in BOARDS}
-    assert checked == dict.fromkeys(BOARDS, False) | {"nxp-imx93": True, "renesas-ra8p1": True}
+    assert checked == dict.fromkeys(BOARDS, True) | {"alif-ensemble": False}
 
 
 def test_the_listing_names_every_file_and_the_schema_has_the_keys():

@@ -222,7 +222,6 @@ BAD_FILES = {
     "an archive": ZIP_HEADER + b"model.tflite",
     "ExecuTorch": b"\x1c\0\0\0ET12" + bytes(32),
     "neither a TFLite nor an ONNX": b"some words",
-    "compiled by Vela": one_operator("ethos-u"),
     "compiled for the Edge TPU": one_operator("edgetpu-custom-op"),
     "cycle": cyclic(),
     "impossible shape 1x-2": one_operator("RELU", (1, -2)),

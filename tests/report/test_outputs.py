@@ -7,14 +7,17 @@ import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
+from typing import get_type_hints
 
 import openpyxl
 import pytest
-from report_cases import FORMULA, MARKUP, five_passes, hostile
+from report_cases import FORMULA, MARKUP, five_passes, hostile, many_passes
 from tflite_writer import write_tflite
 
 import npuperf
 from npuperf.cli import main
+from npuperf.estimation.rows import PassRow, Summary
+from npuperf.explore.together import TenantRow, WholeRow
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -54,12 +57,12 @@ def test_the_trace_covers_the_inference_without_overlaps(run):
     _, out, _ = run("estimate model.tflite --trace --format json --output-dir out")
     events = json.loads(Path("out/model_trace.json").read_text())["traceEvents"]
     tracks = {event["args"]["name"]: event["tid"] for event in events if event["name"] == "thread_name"}
-    assert list(tracks) == ["NPU", "MAC array", "SRAM", "Off-chip Flash", "CPU"]
+    assert list(tracks) == ["NPU", "DMA", "CPU"]
     spans = {name: [one for one in events if one["ph"] == "X" and one["tid"] == tid] for name, tid in tracks.items()}
+    assert spans["NPU"] and spans["CPU"]
     for track in spans.values():
-        assert track
         assert all(one["ts"] + one["dur"] <= later["ts"] + 1e-9 for one, later in pairwise(track))
-    microseconds = sum(one["dur"] for one in spans["NPU"] + spans["CPU"])
+    microseconds = max(one["ts"] + one["dur"] for track in spans.values() for one in track)
     assert microseconds == pytest.approx(json.loads(out)["summary"]["inference_time"] * 1e6, abs=0.01)
 
 
@@ -120,7 +123,7 @@ def test_an_error_names_its_model_and_the_others_still_run(run, monkeypatch):
 @pytest.mark.parametrize("flags", ["--cpu-only", "--config ethos-u85.ini", "--config systolic.ini --optimise Size"])
 def test_every_output_is_written_on_other_hardware(run, flags):
     assert run(f"estimate model.tflite --html --xlsx --trace {flags}")[0] == 0
-    assert len(list(Path("output").iterdir())) == 6
+    assert len(list(Path("output").iterdir())) == 7
 
 
 def test_a_saved_result_is_compared_with_a_new_run(run):
@@ -166,7 +169,7 @@ def test_the_manual_lists_every_column():
     result, manual = npuperf.estimate(five_passes(), "ethos-u55.ini"), (DOCS / "outputs.md").read_text()
 
     def pattern(column):
-        for area in ("off_chip_flash", "on_chip_flash", "sram", "dram"):
+        for area in ("off_chip_flash", "on_chip_flash", "sram", "dram", "l2"):
             if column.startswith(f"bytes_{area}"):
                 return "bytes_AREA_PURPOSE_DIRECTION"
             if f"`{column}`" not in manual:
@@ -174,3 +177,22 @@ def test_the_manual_lists_every_column():
         return column
 
     assert [column for column in (*result.summary, *result.pass_rows[0]) if f"`{pattern(column)}`" not in manual] == []
+
+
+@pytest.mark.parametrize("file", ["ethos-u55.ini", "himax-we2.ini", "stm32n6.ini", "coral-edge-tpu.ini"])
+def test_every_column_has_the_type_that_is_declared(file):
+    both = npuperf.estimate_together([five_passes(), many_passes(4)], file, rates={"five": 10})
+    rows = [(WholeRow, both.summary), *((TenantRow, model.row) for model in both.models)]
+    for result in (model.estimate for model in both.models):
+        rows += [(Summary, result.summary), *((PassRow, row) for row in result.pass_rows)]
+    for kind, row in rows:
+        declared = get_type_hints(kind)
+        assert row.keys() == declared.keys()
+        assert {name: value for name, value in row.items() if not isinstance(value, declared[name])} == {}
+
+
+def test_the_manual_lists_every_json_key(run):
+    document = json.loads(run("estimate model.tflite --advise --arena-cache-size=4KiB --format=json")[1])
+    tables = ("fallbacks", "limits", "allocations", "advice", "sram_tradeoff")
+    keys = [*document, *(key for table in tables for key in document[table][0])]
+    assert [key for key in keys if f"`{key}`" not in (DOCS / "outputs.md").read_text()] == []

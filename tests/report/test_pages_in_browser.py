@@ -1,18 +1,41 @@
-"""The pages in headless Chromium. Every test also fails on a console error, a dialog or a network request."""
+"""The pages of real runs in headless Chromium, against their CSV files.
 
+Every test also fails on a console error, a dialog or a network request.
+"""
+
+import io
+import re
 import shutil
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
+from command_line import run
 from report_cases import FORMULA, MARKUP, five_passes, hostile, many_passes
-
-import npuperf
-from npuperf.report.estimate_page import estimate_html
-from npuperf.report.sweep_page import sweep_html
+from tflite_writer import write_tflite
 
 pytestmark = pytest.mark.browser
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+VARIED = ["accelerator_config", "arena_cache_size", "Dram_bandwidth"]
+SWEEP = (
+    "sweep five.tflite deep.tflite --config ethos-u85.ini --set core_clock=800MHz --jobs 1 --html"
+    " --vary accelerator_config=ethos-u85-128,ethos-u85-256,ethos-u85-1024"
+    " --vary arena_cache_size=128KiB,256KiB --vary Dram_bandwidth=1GB/s:8GB/s:x2"
+)
+COMMANDS = {
+    "five": "estimate five.tflite --arena-cache-size 4KiB",
+    "deep": "estimate deep.tflite --config ethos-u85.ini",
+    "paged": "estimate paged.tflite",
+    "hostile": "estimate hostile.tflite",
+    "cpu": "estimate cpu.tflite --cpu-only",
+    "streamed": "estimate streamed.tflite --config stm32n6.ini",
+    "cached": "estimate cached.tflite --config coral-edge-tpu.ini",
+    "sweep": f"{SWEEP} --require area<=0.7 --output sweep.csv",
+    "hopeless": f"{SWEEP} --require area<=0.001 --output hopeless.csv",
+    "large": "sweep five.tflite --html --output large.csv"
+    " --vary core_clock=0:999MHz:1MHz --vary Sram_read_latency=1:100:1",
+}
+GRAPHS = {"deep": lambda: many_passes(92), "paged": lambda: many_passes(240), "hostile": hostile}
 
 
 @pytest.fixture(scope="module")
@@ -25,17 +48,37 @@ def browser():
         yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
-@pytest.fixture
-def opened(browser, tmp_path):
-    page, path, problems = browser.new_page(viewport={"width": 1360, "height": 900}), tmp_path / "page.html", []
-    page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url != path.as_uri() and problems.append(request.url))
+@pytest.fixture(scope="module")
+def printed(tmp_path_factory):
+    """Runs a command of COMMANDS in a shared folder, once, and gives what it printed."""
+    outputs = {}
 
-    def open_page(html):
-        path.write_text(html, encoding="utf-8")
-        page.goto(path.as_uri(), timeout=120_000)
+    def output_of(name):
+        if name not in outputs:
+            words = COMMANDS[name].split()
+            for model in (Path(word) for word in words if word.endswith(".tflite")):
+                write_tflite(GRAPHS.get(model.stem, five_passes)(), model)
+            outputs[name] = run(*words, *["--html", "--output-dir=."] * (words[0] == "estimate")).out
+        return outputs[name]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("pages"))
+        yield output_of
+
+
+@pytest.fixture
+def opened(browser, printed):
+    page, problems = browser.new_page(viewport={"width": 1360, "height": 900}), []
+    page.set_default_timeout(120_000)
+    page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url.startswith(Path.cwd().as_uri()) or problems.append(request.url))
+
+    def open_page(name, width=1360):
+        printed(name)
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(Path(f"{name}.html").resolve().as_uri())
         return page
 
     yield open_page
@@ -43,109 +86,225 @@ def opened(browser, tmp_path):
     assert problems == []
 
 
-def report(graph, file="ethos-u55.ini", cpu_only=False, **settings):
-    result = npuperf.estimate(graph, npuperf.load_config(file, **settings), cpu_only=cpu_only)
-    return estimate_html(result, npuperf.advise(result))
+def shown(page, section):
+    """A table as it is displayed."""
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    header, *rows = page.locator(f"{section} tr").evaluate_all(cells)
+    return pd.DataFrame(rows, columns=header)
 
 
-def column(page, section, title):
-    index = page.locator(f"{section} th").all_text_contents().index(title)
-    return page.locator(f"{section} tbody td:nth-child({index + 1})").all_text_contents()
+def numbers(cells):
+    return [float(cell.replace(",", "")) for cell in cells]
+
+
+def displayed(values):
+    """To the four digits that a table shows."""
+    return pytest.approx(list(values), rel=6e-4)
 
 
 def sort_by(page, section, title):
     page.locator(f"{section} th").get_by_text(title, exact=True).click()
 
 
-def hover_text(page, chart, mark):
-    target = page.locator(f"{chart} {mark}").first
+def point_at(page, mark):
+    target = page.locator(mark).first
     target.scroll_into_view_if_needed()
     target.hover(force=True)
-    return page.locator(f"{chart} .hovertext").first.text_content()
+    return page.locator(".hovertext").first.text_content()
 
 
-def test_the_verdict_comes_first_and_every_chart_is_drawn(opened):
-    page = opened(report(five_passes(), arena_cache_size="4KiB"))
-    assert page.locator("#verdict h3").all_text_contents() == [
-        "Inference time",
-        "Memory",
-        "Main bottleneck",
-        "Expected error",
-    ]
-    assert "Misses by" in page.locator("#verdict").inner_text()
-    assert page.locator("#roofline .point").count() == 4
-    assert "peak" in page.locator("#arena").text_content()
-    assert "cascade 1" in page.locator("#arena").text_content()
-    for lane in ("MAC array", "SRAM", "Off-chip Flash", "CPU"):
-        assert lane in page.locator("#timeline .cartesianlayer").text_content()
-    assert page.locator("#traffic .point").count() == 2 * 5
+def click_on(page, mark):
+    text = point_at(page, mark)
+    page.mouse.down()
+    page.mouse.up()
+    return text
 
 
-def test_passes_are_sorted_by_value_and_filtered(opened):
-    page = opened(report(five_passes()))
-    sort_by(page, "#passes", "MACs")
-    macs = [0, 0, 16 * 16 * 33 * 9, 16 * 16 * 64 * 33, 32 * 32 * 33 * 27]
-    assert column(page, "#passes", "MACs") == [f"{count:,}" for count in macs]
-    sort_by(page, "#passes", "MACs")
-    assert column(page, "#passes", "Name")[0] == "stem"
-    page.fill("#passes input", "cpu")
-    assert column(page, "#passes", "Name") == ["quantise"]
+def trace_of(page, name):
+    return page.evaluate("name => document.getElementById('pareto').data.find(one => one.name === name)", name)
 
 
-def test_hovering_describes_the_pass_or_tensor(opened):
-    page = opened(report(five_passes()))
-    assert "0: quantise" in hover_text(page, "#timeline", ".subplot.xy5 .trace >> nth=0 >> .point")
-    assert "MAC utilisation" in hover_text(page, "#roofline", ".point")
-    assert "passes 0 to" in hover_text(page, "#arena", ".point")
+def test_the_pass_table_shows_the_csv(opened):
+    table, rows = shown(opened("five"), "#passes"), pd.read_csv("five_per_pass.csv")
+    assert numbers(table["#"]) == rows["pass_index"].tolist() == [0, 1, 2, 3, 4]
+    assert (table["Name"].tolist(), table["Bound by"].tolist()) == (rows["name"].tolist(), rows["bound"].tolist())
+    assert numbers(table["Time (µs)"]) == displayed(rows["time"] * 1e6)
+    assert numbers(table["SRAM (KiB)"]) == displayed(rows["sram_used"] / 1024)
+    assert numbers(table["Util. (%)"]) == displayed(rows["mac_utilisation"] * 100)
+    assert numbers(table["MACs"]) == [0, 32 * 32 * 33 * 27, 16 * 16 * 33 * 9, 16 * 16 * 64 * 33, 0]
 
 
-def test_markup_in_names_stays_text(opened):
-    page = opened(report(hostile()))
-    assert MARKUP in hover_text(page, "#timeline", ".subplot.xy5 .trace >> nth=0 >> .point")
-    assert column(page, "#fallbacks", "Name") == [MARKUP]
-    assert column(page, "#passes", "Name")[1] == FORMULA
-    assert page.locator("img").count() == 0
+def test_the_verdict_the_peak_and_the_passes_over_the_budget_can_be_read(opened):
+    page, rows = opened("five"), pd.read_csv("five_per_pass.csv")
+    summary = pd.read_csv("five_summary.csv").iloc[0]
+    assert f"Misses by {summary['misses_by_bytes'] / 1024:,.2f} KiB" in page.inner_text("#verdict")
+    assert (rows["sram_used"] > 4096).all() and page.inner_text("#over-budget").endswith("4.00 KiB: 0 to 4.")
+    sizes = [size.split() for size in shown(page, "#peak-tensors")["Size"]]
+    held = sum(float(number) * (1024 if unit == "KiB" else 1) for number, unit in sizes)
+    assert held == pytest.approx(rows["sram_used"].max(), rel=1e-3)
+    flash = shown(page, "#traffic-totals").set_index("Memory").loc["Off-chip Flash"]
+    assert flash["Traffic"] == f"{summary['off_chip_flash_total_bytes'] / 1e6:.3f} MB"
+    # 500 MHz x 8 bytes x a clock scale of 0.125.
+    assert flash["Peak"] == "0.5 GB/s"
 
 
-def test_a_thousand_passes_are_drawn_and_paged(opened):
-    page = opened(report(many_passes(1000)))
-    assert page.locator("#timeline .subplot.xy .point").count() == 1000
+def test_passes_are_sorted_by_value_filtered_and_paged(opened):
+    page = opened("paged")
     sort_by(page, "#passes", "#")
     sort_by(page, "#passes", "#")
     page.click("#passes >> text=Next")
-    assert column(page, "#passes", "#")[0] == "799"
+    assert numbers(shown(page, "#passes")["#"]) == list(range(39, -1, -1))
+    for terms, found in {"depthwise <12": [9, 5, 1], "MACs < 1 #>=232": [239, 235], "time>1s": []}.items():
+        page.fill("#passes input", terms)
+        assert numbers(shown(page, "#passes")["#"]) == found
 
 
-def test_an_arena_in_dram_can_be_chosen(opened):
-    page = opened(report(five_passes(), "ethos-u85.ini"))
-    page.select_option("#arena-area", "Dram")
-    assert "DRAM address" in page.locator("#arena").text_content()
+def test_a_bar_and_its_row_lead_to_each_other(opened):
+    page = opened("five")
+    assert "0: quantise" in click_on(page, "#timeline .subplot >> nth=-1 >> .point")
+    assert page.inner_text("#choice b") == "Pass 0: quantise"
+    page.click("#choice button")
+    assert page.evaluate("document.activeElement.cells[1].textContent") == "quantise"
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#choice b") == "Pass 1: stem" and page.inner_text("#passes .chosen .name") == "stem"
+    marked = "timeline.data.flatMap(trace => (trace.selectedpoints ?? []).map(at => trace.customdata[at]))"
+    assert set(page.evaluate(marked.replace("timeline", "document.getElementById('timeline')"))) == {1}
 
 
-def test_a_network_without_an_npu_has_a_page(opened):
-    assert column(opened(report(five_passes(), cpu_only=True)), "#passes", "On") == ["CPU"] * 5
+def test_markup_in_names_stays_text(opened):
+    page = opened("hostile")
+    assert MARKUP in click_on(page, "#timeline .subplot >> nth=-1 >> .point")
+    assert shown(page, "#fallbacks")["Name"].tolist() == [MARKUP]
+    assert shown(page, "#passes")["Name"][1] == FORMULA
+    assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("name", ["cpu", "streamed", "cached"])
+def test_no_chart_is_empty_without_an_npu_or_on_another_kind(opened, name):
+    page = opened(name)
+    marks = page.locator(".js-plotly-plot").evaluate_all("all => all.map(one => one.querySelectorAll('.point').length)")
+    assert marks and all(marks)
+    assert page.locator("#no-traffic").count() == (name == "cpu")
+    assert shown(page, "#passes")["Bound by"].tolist() == pd.read_csv(f"{name}_per_pass.csv")["bound"].tolist()
+
+
+def test_the_sweep_table_shows_the_csv(opened):
+    table, rows = shown(opened("sweep"), "#points"), pd.read_csv("sweep.csv")
+    table["arena_cache_size"] = numbers(table["arena_cache_size (KiB)"])
+    table["Dram_bandwidth"] = [rate * 1e9 for rate in numbers(table["Dram_bandwidth (GB/s)"])]
+    both = table.merge(rows, on=[*VARIED, "network"], validate="1:1")
+    assert len(both) == len(rows) == 3 * 2 * 4 * 2 and set(both["arena_cache_size"]) == {128, 256}
+    assert numbers(both["inference_time (µs)"]) == displayed(both["inference_time"] * 1e6)
+    assert numbers(both["area (mm²)"]) == displayed(both["area"])
+    assert numbers(both["energy (µJ)"]) == displayed(both["energy"] * 1e6)
+    assert (both["status"] != "infeasible").tolist() == both["meets_requirements"].tolist()
+
+
+def test_the_headline_is_the_terminals(opened, printed):
+    page, text = opened("sweep"), printed("sweep")
+    header, *lines = text.split("Best point, by inference_time:\n")[1].split("\n\n")[0].splitlines()
+    best = shown(page, "#best").replace({"µs": "us", "²": "2"}, regex=True)
+    assert [list(best), *best.to_numpy().tolist()] == [re.split(r" {2,}", line.strip()) for line in (header, *lines)]
+    worst = pd.read_csv("sweep.csv").groupby(VARIED)[["inference_time", "area"]].max()
+    feasible = worst[worst["area"] <= 0.7]
+    assert 0 < len(feasible) < 24 and page.inner_text("#feasible .figure") == f"{len(feasible)} of 24"
+    assert trace_of(page, "Best")["y"] == displayed([feasible["inference_time"].min() * 1e6])
+    assert min(trace_of(page, "Infeasible")["x"]) > 0.7
+    assert page.inner_text("#front-count .figure") == re.search(r"of (\d+) points\)", text)[1]
+    assert "area<=0.7" in page.inner_text("#feasible")
+    assert "ethos-u85.ini --set core_clock=800MHz" in page.inner_text("#bases")
+
+
+def test_no_design_is_named_when_none_is_feasible(opened):
+    page = opened("hopeless")
+    assert "No design is feasible" in page.inner_text("#best") and page.locator("#best table").count() == 0
+    assert set(shown(page, "#points")["status"]) == {"infeasible"} and trace_of(page, "Best")["x"] == []
+
+
+def test_designs_are_filtered_by_number_and_network_and_chosen_by_a_click(opened):
+    page, rows = opened("sweep"), pd.read_csv("sweep.csv")
+    limit = rows["inference_time"].median() * 1.001e6
+    filters = {
+        "arena=256": rows["arena_cache_size"] == 256,
+        "256": (rows["arena_cache_size"] == 256) | (rows["accelerator_config"] == "ethos-u85-256"),
+        f"<{limit}": rows["inference_time"] * 1e6 < limit,
+        f"time<{limit / 1e3}ms area <= 0.7": (rows["inference_time"] * 1e6 < limit) & (rows["area"] <= 0.7),
+    }
+    for terms, expected in filters.items():
+        page.fill("#points input[type=search]", terms)
+        assert 0 < len(shown(page, "#points")) == expected.sum() < len(rows), terms
+    page.select_option("#network", label="deep")
+    page.fill("#points input[type=search]", "infeasible")
+    assert set(shown(page, "#points")["network"]) == {"deep"}
+    click_on(page, "#pareto .trace >> nth=-1 >> .point")
+    assert page.inner_text("#points .chosen .accelerator_config") == shown(page, "#best")["accelerator_config"][0]
+    assert "(front)" in page.inner_text("#choice") and len(shown(page, "#points")) == 24
 
 
 def test_a_sweep_of_100000_points_stays_usable(opened):
-    clock, kib = (grid.ravel() for grid in np.meshgrid(np.arange(1, 1001) * 1e6, np.arange(1, 101)))
-    table = pd.DataFrame({"core_clock": clock, "arena_cache_size": kib * 1024, "network": MARKUP})
-    table["inference_time"] = np.where(kib > 1, 1e6 / clock + 1 / kib, np.nan)
-    table["sram_memory_used"] = np.where(kib > 1, kib, np.nan)
-    table["invalid_reason"] = np.where(kib > 1, "", MARKUP)
-    objectives, front = ["inference_time", "sram_memory_used"], (clock == 1e9) & (kib > 1)
-    page = opened(sweep_html(table, ["core_clock", "arena_cache_size"], objectives, front, MARKUP))
-
-    assert page.locator("#fastest").text_content() == "11 ms"
-    assert page.locator("#pareto .trace >> nth=-1 >> .point").count() == 99
+    page = opened("large")
+    assert page.inner_text("#feasible .figure") == "99,900 of 100,000"
     assert page.locator("#pareto .point").count() < 12_000
-    assert page.locator("#curves .main-svg .cartesianlayer").count() == 2
-    assert "core_clock = 1,000 MHz" in hover_text(page, "#pareto", ".trace >> nth=-1 >> .point >> nth=2")
+    page.fill("#points input[type=search]", "invalid")
+    assert page.inner_text("#points .count") == "1\N{EN DASH}100 of 100"
+    assert "fits" not in shown(page, "#points")
 
-    page.evaluate("Plotly.relayout('pareto', {'xaxis.range': [9.5, 12.5], 'yaxis.range': [80, 120]}).then(() => {})")
-    assert page.locator("#pareto .trace >> nth=-1 >> .point").count() == 3
 
-    sort_by(page, "#points", "inference_time (ms)")
-    assert column(page, "#points", "inference_time (ms)")[0] == "11"
-    page.fill("#points input[type=search]", "onerror")
-    assert page.locator("#points .count").text_content().endswith("of 1,000")
-    assert (column(page, "#points", "invalid_reason")[0], page.locator("img").count()) == (MARKUP, 0)
+@pytest.mark.parametrize("name", ["five", "sweep"])
+def test_tab_reaches_every_control_in_turn(opened, name):
+    page = opened(name)
+    controls = page.locator("nav a, main :is(select, input, summary, button, tr[tabindex='0'])").locator("visible=true")
+    count = controls.evaluate_all(
+        "all => all.filter(one => !one.closest('.modebar')).map((one, at) => one.dataset.stop = at).length"
+    )
+    stops = []
+    while len(stops) < 3 * count and str(count - 1) not in stops:
+        page.keyboard.press("Tab")
+        stops.append(page.evaluate("document.activeElement.dataset.stop"))
+    assert count > 15 and list(filter(None, stops)) == list(map(str, range(count)))
+
+
+@pytest.mark.parametrize(("name", "words", "rows"), [("paged", ["NPU"], 240), ("sweep", ["five", "deep"], 48)])
+def test_printing_gives_every_row_and_whole_charts(opened, name, words, rows):
+    from pypdf import PdfReader
+
+    page = opened(name)
+    widest = "Math.max(...[...document.querySelectorAll('.main-svg')].map(one => one.getAttribute('width')))"
+    page.evaluate(f"addEventListener('beforeprint', () => window.widest = {widest})")
+    document = PdfReader(io.BytesIO(page.pdf(format="A4")))
+    before, table = "".join(one.extract_text() for one in document.pages).split(f"1\N{EN DASH}{rows} of {rows}")
+    assert sum(map(table.count, words)) == rows
+    # A4 less margins of a centimetre is 718 pixels. The last tick of a cropped axis would be missing.
+    assert page.evaluate("window.widest") <= 718 and ("Time (" in before or "area (mm²)" in before)
+    page.wait_for_function(f"{widest} > 1000")
+
+
+@pytest.mark.parametrize(
+    ("name", "control", "value", "chart"),
+    [("deep", "#arena-area", "Dram", "#arena"), ("sweep", "#up", "energy", "#pareto")],
+)
+def test_after_back_the_controls_and_the_charts_agree(opened, name, control, value, chart):
+    page = opened(name)
+    page.select_option(control, value)
+    assert value.lower() in page.text_content(f"{chart} .ytitle").lower()
+    page.fill("input[type=search]", "nothing")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.input_value(control).lower() in page.text_content(f"{chart} .ytitle").lower()
+    assert (page.input_value("input[type=search]") == "nothing") == (page.inner_text(".count") == "No rows match")
+
+
+@pytest.mark.parametrize("name", ["five", "sweep"])
+def test_on_a_phone_in_the_dark_nothing_is_cut_off_or_white(opened, name):
+    page = opened(name, width=390)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    cut_off = """texts => texts.filter(text => {
+        const [own, chart] = [text, text.closest('.js-plotly-plot')].map(one => one.getBoundingClientRect());
+        return own.width && (own.left < chart.left - 1 || own.right > chart.right + 1);
+    }).map(text => text.textContent)"""
+    assert page.locator(".js-plotly-plot text").evaluate_all(cut_off) == []
+    colours = "one => ['backgroundColor', 'color'].map(name => Number(getComputedStyle(one)[name].match(/\\d+/)[0]))"
+    ground, ink = page.locator("section").first.evaluate(colours)
+    assert ground < 64 and ink > 192

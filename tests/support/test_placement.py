@@ -15,9 +15,9 @@ from operator_cases import (
 )
 from placement_cases import CASES, FATAL_CASES, binary, image, split_dilation, unary, variable
 
+from npuperf.backends.support import NPU_KINDS, place, prepare
 from npuperf.graph import Constant, Graph
 from npuperf.hardware.support import Support
-from npuperf.schedule.support import NPU_KINDS, place, prepare
 
 U55, U85, GENERIC = (Support(operator_rules=rules) for rules in ("ethos-u55", "ethos-u85", "generic"))
 
@@ -34,7 +34,7 @@ def test_each_side_of_each_limit(name):
 
 def test_an_objection_names_rule_value_and_remedy():
     found = objection(CASES["depthwise stride 4"][0], U55)
-    assert (found.rule, found.found) == ("Strides are at most 3.", "stride 4x4")
+    assert (found.rule, found.found) == ("Strides must be at most 3.", "stride 4x4")
     assert "two layers" in found.remedy
 
 

@@ -8,8 +8,8 @@ from operator_cases import graph_of, random_operator, random_tensor
 from placement_cases import CASES, FATAL_CASES, split_dilation, variable
 from vela_oracle import compile_with_vela
 
+from npuperf.backends.support import place, prepare
 from npuperf.hardware.support import Support
-from npuperf.schedule.support import place, prepare
 
 pytestmark = [pytest.mark.vela, pytest.mark.parametrize("family", ["ethos-u55", "ethos-u85"])]
 

@@ -1,21 +1,25 @@
 """What a sweep estimates, and the rows that some of its points give."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.errors import NpuperfError
-from npuperf.estimation import summarise
 from npuperf.estimation.summary import arena_cache_kib
 from npuperf.explore.columns import summary_types
 from npuperf.explore.requirements import Requirement
+from npuperf.explore.sweeping.model_axes import MODEL_AXES
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Positions
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points, with_settings
 from npuperf.hardware.dump import value_text
+from npuperf.pipeline import summarise
+from npuperf.rewrites import Precision
+from npuperf.rewrites.what_if import deployed
 
 MEETS = "meets_requirements"
 REASON = "reason"
@@ -39,26 +43,56 @@ class Rows:
     is_valid: NDArray[np.bool_]
     # The columns that even such a row has.
     labels: tuple[str, ...]
+    # False where no memory limit is stated, so that `fits` says nothing.
+    is_fit_checked: NDArray[np.bool_]
+
+    def is_missing(self, column: str) -> NDArray[np.bool_]:
+        if column in self.labels:
+            return np.zeros_like(self.is_valid)
+        return ~(self.is_valid & self.is_fit_checked) if column == "fits" else ~self.is_valid
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    graphs: tuple[Graph, ...]
+    # As they were read.
+    sources: tuple[Graph, ...]
     configs: Mapping[str, Config]
     axes: tuple[Axis, ...]
     requirements: tuple[Requirement, ...]
     goal: Objective
     front_objectives: tuple[Objective, ...]
     cpu_only: bool
+    precision: Precision
+
+    @cached_property
+    def graphs(self) -> tuple[Graph, ...]:
+        """As they are deployed on the first config, before any axis changes them."""
+        precisions = next(iter(self.configs.values())).npu.support.precisions
+        return tuple(deployed(source, self.precision, precisions) for source in self.sources)
+
+    @property
+    def shown_columns(self) -> list[str]:
+        """What a table of the best points says of each."""
+        asked = [one.column for one in (self.goal, *self.front_objectives)] + [one.column for one in self.requirements]
+        return list(dict.fromkeys([*["network"] * (len(self.sources) > 1), *asked, "inference_time", "bound"]))
+
+    def _values_at(self, position: NDArray[np.int64]) -> dict[str, Any]:
+        return {axis.key: axis.values[index] for axis, index in zip(self.axes, position.tolist(), strict=True)}
+
+    def _graph_at(self, source: Graph, position: NDArray[np.int64], config: Config) -> Graph:
+        changes = {key: value for key, value in self._values_at(position).items() if key in MODEL_AXES}
+        precision = changes.pop("precision", self.precision)
+        return deployed(source, precision, config.npu.support.precisions, replace(source.what_if, **changes))
 
     def config_at(self, position: NDArray[np.int64]) -> Config:
         """The config of the point that has these of each axis's values."""
-        settings = {axis.key: axis.values[index] for axis, index in zip(self.axes, position.tolist(), strict=True)}
+        settings = {key: value for key, value in self._values_at(position).items() if key not in MODEL_AXES}
         return with_settings(self.configs[settings.pop(CONFIG_AXIS, next(iter(self.configs)))], settings)
 
     def rows(self, positions: Positions) -> Rows:
         points, networks = positions.shape[1], len(self.graphs)
         figures = {name: np.zeros((points, networks), kind) for name, kind in summary_types().items()}
+        is_fit_checked = np.zeros((points, networks), bool)
         reasons = np.full((points, networks), "", object)
         for axis, indices in zip(self.axes, positions, strict=True):
             if any(axis.faults):
@@ -68,12 +102,15 @@ class Job:
         starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
         for group in np.split(np.arange(points), starts):
             chosen = group[reasons[group, 0] == ""]
-            for network, graph in enumerate(self.graphs if len(chosen) else ()):
+            for network, source in enumerate(self.sources if len(chosen) else ()):
                 try:
-                    columns = summarise(graph, self._points(positions[:, chosen]), cpu_only=self.cpu_only)
+                    designs = self._points(positions[:, chosen])
+                    graph = self._graph_at(source, positions[:, chosen[0]], designs.config)
+                    columns = summarise(graph, designs, cpu_only=self.cpu_only)
                 except NpuperfError as error:
                     reasons[chosen, network] = str(error)
                     continue
+                is_fit_checked[chosen, network] = _states_a_limit(designs)
                 for name, values in columns.items():
                     figures[name][chosen, network] = values
         figures["network"][:] = [graph.name for graph in self.graphs]
@@ -90,7 +127,7 @@ class Job:
         }
         table = varied | {name: values.ravel() for name, values in figures.items() if name not in varied}
         table |= {MEETS: meets, REASON: reasons.ravel()}
-        return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON))
+        return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON), is_fit_checked.ravel())
 
     def _points(self, positions: Positions) -> Points:
         varied = {
@@ -99,6 +136,12 @@ class Job:
             if axis.broadcasts
         }
         return Points(self.config_at(positions[:, 0]), positions.shape[1], varied)
+
+
+def _states_a_limit(points: Points) -> NDArray[np.bool_]:
+    limits = (points["arena_cache_size"], *map(points.free_bytes, points.config.memories))
+    lowest: NDArray[np.float64] = reduce(np.fmin, limits)
+    return np.isfinite(lowest)
 
 
 def _numbers(axis: Axis) -> NDArray[np.float64]:

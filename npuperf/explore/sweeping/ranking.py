@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from npuperf.cost.arrays import Array
 from npuperf.explore.sweeping.job import MEETS, Job, Objective, Rows
 from npuperf.explore.sweeping.space import Positions
+from npuperf.hardware.units import LARGEST, SMALLEST
 
 # A long axis is averaged over this many stretches of its values.
 _STRETCHES = 32
+# A design that misses by this much is half as far from fitting as any can be.
+_LARGE_MISS_BYTES = 2**20
+_NUMBER = "point"
 
 
 @dataclass(frozen=True)
@@ -24,19 +28,33 @@ class Ranking:
     best: Array
     # Axes x stretches x (points, the sum of the logarithms of their times).
     times: Array
+    # Points x networks: the shown columns of the front and the best point, which then need no second estimate.
+    figures: NDArray[np.void]
 
     def __add__(self, other: "Ranking") -> "Ranking":
-        return Ranking(
+        return _trimmed(
             self.counts + other.counts,
-            pareto_front(np.vstack([self.front, other.front])),
-            _in_order(np.vstack([self.best, other.best]))[:1],
+            np.vstack([self.front, other.front]),
+            np.vstack([self.best, other.best]),
             self.times + other.times,
+            np.vstack([self.figures, other.figures]),
         )
+
+    def figures_of(self, numbers: Sequence[int]) -> NDArray[np.void]:
+        """A record for each of these points on each network."""
+        places = {number: place for place, number in enumerate(self.figures[_NUMBER][:, 0].tolist())}
+        return self.figures[[places[number] for number in numbers]].ravel()
 
     def time_ratios(self) -> list[float]:
         """For each axis, the geometric mean time at its worst value over that at its best."""
         means = [logs[counts > 0] / counts[counts > 0] for counts, logs in self.times.transpose(0, 2, 1)]
         return [float(np.exp(np.ptp(mean))) if len(mean) else 1.0 for mean in means]
+
+
+def _trimmed(counts: NDArray[np.int64], front: Array, best: Array, times: Array, figures: NDArray[np.void]) -> Ranking:
+    front, best = pareto_front(front), _in_order(best)[:1]
+    is_kept = np.isin(figures[_NUMBER][:, 0], [*front[:, -1], *best[:, -1]])
+    return Ranking(counts, front, best, times, figures[is_kept])
 
 
 def _in_order(scores: Array) -> Array:
@@ -52,22 +70,45 @@ def pareto_front(scores: Array) -> Array:
     return np.vstack(front)
 
 
+def _by_point(job: Job, values: NDArray[Any]) -> NDArray[Any]:
+    return values.reshape(-1, len(job.graphs))
+
+
+def _score(job: Job, rows: Rows, objective: Objective) -> Array:
+    """Lowest best. With several networks, a point is as good as its worst."""
+    values = _by_point(job, rows.columns[objective.column]).astype(np.float64)
+    worst: Array = np.nan_to_num(-values if objective.is_maximised else values, nan=np.inf).max(axis=1)
+    return worst
+
+
+def search_scores(job: Job, rows: Rows) -> Array:
+    """For each point its objectives, and last its distance from being feasible, which is 0 only if it is."""
+    misses_bytes = rows.columns["misses_by_bytes"]
+    distance = ~rows.columns[MEETS] * 1.0 + misses_bytes / (misses_bytes + _LARGE_MISS_BYTES)
+    for requirement in job.requirements:
+        values = rows.columns[requirement.column].astype(np.float64)
+        gap = np.abs(values - requirement.limit) / np.maximum(np.abs(values) + abs(requirement.limit), SMALLEST)
+        distance += np.where(requirement.holds(rows.columns), 0, np.nan_to_num(gap, nan=1))
+    # Each term is under 1, so an invalid design is further off than any valid one.
+    distance[~rows.is_valid] = 3 + len(job.requirements)
+    objectives = [_score(job, rows, one) for one in dict.fromkeys((job.goal, *job.front_objectives))]
+    return np.minimum(np.column_stack([*objectives, _by_point(job, distance).max(axis=1)]), LARGEST)
+
+
 def rank(job: Job, numbers: Sequence[int], positions: Positions, rows: Rows) -> Ranking:
-    """With several networks, a point is as good as its worst."""
-
-    def by_point(values: NDArray[Any]) -> NDArray[Any]:
-        return values.reshape(len(numbers), len(job.graphs))
-
-    def score(objective: Objective) -> Array:
-        values = by_point(rows.columns[objective.column]).astype(np.float64)
-        worst: Array = np.nan_to_num(-values if objective.is_maximised else values, nan=np.inf).max(axis=1)
-        return worst
-
-    is_valid, meets = by_point(rows.is_valid).all(axis=1), by_point(rows.columns[MEETS])[:, 0]
-    scores = np.column_stack([*map(score, (job.goal, *job.front_objectives)), numbers])[meets]
-    logs = np.log(np.maximum(by_point(rows.columns["inference_time"])[is_valid], 1e-12)).mean(axis=1)
+    is_valid, meets = _by_point(job, rows.is_valid).all(axis=1), _by_point(job, rows.columns[MEETS])[:, 0]
+    scores = np.column_stack([*(_score(job, rows, one) for one in (job.goal, *job.front_objectives)), numbers])[meets]
+    logs = np.log(np.maximum(_by_point(job, rows.columns["inference_time"])[is_valid], 1e-12)).mean(axis=1)
     times = np.zeros((len(job.axes), _STRETCHES, 2))
     for totals, axis, indices in zip(times, job.axes, positions[:, is_valid], strict=True):
         stretches = indices * min(len(axis.values), _STRETCHES) // len(axis.values)
         totals[:, 0], totals[:, 1] = (np.bincount(stretches, weights, _STRETCHES) for weights in (None, logs))
-    return Ranking(np.array([is_valid.sum(), meets.sum()]), pareto_front(scores[:, 1:]), _in_order(scores)[:1], times)
+    return _trimmed(np.array([is_valid.sum(), meets.sum()]), scores[:, 1:], scores, times, _figures(job, numbers, rows))
+
+
+def _figures(job: Job, numbers: Sequence[int], rows: Rows) -> NDArray[np.void]:
+    shown = [rows.columns[name] for name in job.shown_columns]
+    # Text of a fixed width, unlike objects, can be saved without pickling.
+    columns = [np.repeat(numbers, len(job.graphs)), *(one.astype(str) if one.dtype == object else one for one in shown)]
+    fields = [(name, one.dtype) for name, one in zip((_NUMBER, *job.shown_columns), columns, strict=True)]
+    return _by_point(job, np.asarray(np.rec.fromarrays(columns, dtype=fields)))

@@ -6,9 +6,12 @@ from npuperf.errors import NpuperfError
 from npuperf.explore.columns import numeric_column
 from npuperf.explore.requirements import parse_requirement
 from npuperf.explore.sweeping.job import Job, Objective
-from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, make_axis
+from npuperf.explore.sweeping.model_axes import model_axis
+from npuperf.explore.sweeping.search import Search
+from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Space, make_axis
 from npuperf.graph import Graph
 from npuperf.hardware import Config
+from npuperf.rewrites.precision import Precision, stated
 
 
 def _objective(text: str) -> Objective:
@@ -27,11 +30,24 @@ def make_job(
     minimise: str,
     pareto: Sequence[str],
     cpu_only: bool,
+    precision: Precision,
 ) -> Job:
     if not (graphs and configs and pareto):
         raise NpuperfError("a sweep needs at least one model, one config and one objective")
     axes = [Axis(CONFIG_AXIS, tuple(configs), ("",) * len(configs))] if len(configs) > 1 else []
-    axes += [make_axis(key, values) for key, values in vary]
+    axes += [model_axis(key, values) or make_axis(key, values) for key, values in vary]
     requirements = tuple(map(parse_requirement, require))
     objectives = tuple(dict.fromkeys(map(_objective, pareto)))
-    return Job(tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only)
+    return Job(
+        tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only, stated(precision)
+    )
+
+
+def make_space(axes: tuple[Axis, ...], *, sample: int | None, search: int | None, seed: int) -> Space:
+    if search is None:
+        return Space(axes, sample, seed)
+    if sample is not None:
+        raise NpuperfError("--sample and --search both choose the points: keep one")
+    # With estimates enough for every point, nothing is left to search for.
+    space = Space(axes, search, seed)
+    return space if space.size == space.grid_size else Search(axes, search, seed)

@@ -1,27 +1,32 @@
 """Runs a sweep into a store of rows, and owns the result."""
 
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from npuperf.backends.host import cpu_caveats
+from npuperf.backends.support import place
+from npuperf.cost.arrays import Array
 from npuperf.errors import ConfigError
+from npuperf.explore.processes import core_count
+from npuperf.explore.sweeping.clock import dragged_memories
 from npuperf.explore.sweeping.job import Job, Rows
 from npuperf.explore.sweeping.ranking import Ranking
+from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Space
-from npuperf.explore.sweeping.workers import Encoder, Finished, run_chunks
+from npuperf.explore.sweeping.workers import Encoder, Finished, Task, workers_for
 from npuperf.graph import Graph
-from npuperf.schedule.lowering.cpu import cpu_caveats
-from npuperf.schedule.support import place
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Row = Mapping[str, Any]
+# Told how many points are done, and of how many.
+Progress = Callable[[int, int], None]
 
 
 class Store(Protocol):
@@ -31,9 +36,11 @@ class Store(Protocol):
     def encode(self) -> Encoder:
         """Runs in the workers."""
 
+    def opened(self) -> AbstractContextManager[None]: ...
     def finished(self) -> Collection[int]: ...
     def keep(self, finished: Finished) -> None: ...
     def ranking(self, chunk: int) -> Ranking: ...
+    def scores(self, chunk: int) -> Array: ...
     def close(self, *, is_complete: bool) -> None: ...
     def table(self) -> "pd.DataFrame": ...
 
@@ -42,9 +49,9 @@ def as_frame(rows: Rows) -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(rows.columns)
-    if not rows.is_valid.all():
-        figures = [name for name in rows.columns if name not in rows.labels]
-        frame[figures] = frame[figures].mask(np.repeat(~rows.is_valid[:, None], len(figures), axis=1))
+    for name in rows.columns:
+        if (is_missing := rows.is_missing(name)).any():
+            frame[name] = frame[name].mask(is_missing)
     return frame
 
 
@@ -58,6 +65,9 @@ class MemoryStore:
     def __init__(self) -> None:
         self._chunks: dict[int, Finished] = {}
 
+    def opened(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def finished(self) -> Collection[int]:
         return self._chunks.keys()
 
@@ -66,6 +76,9 @@ class MemoryStore:
 
     def ranking(self, chunk: int) -> Ranking:
         return self._chunks[chunk].ranking
+
+    def scores(self, chunk: int) -> Array:
+        return self._chunks[chunk].scores
 
     def close(self, *, is_complete: bool) -> None:
         """There is nothing to put together."""
@@ -84,11 +97,13 @@ class Sweep:
     valid_points: int
     # Valid points that fit and meet every requirement. The best point and the front are among these.
     feasible_points: int
-    # For each varied key, most influential first: the mean time at its worst value over that at its best.
+    # For each varied key, most influential first: the mean time at its worst value over that at its best. Empty after
+    # a search.
     influence: Mapping[str, float]
     notes: tuple[str, ...]
     front_points: tuple[int, ...] = field(repr=False)
     best_point: int | None = field(repr=False)
+    ranking: Ranking = field(repr=False)
     job: Job = field(repr=False)
     space: Space = field(repr=False)
     _store: Store = field(repr=False)
@@ -116,25 +131,21 @@ class Sweep:
 
 
 def run_sweep(
-    job: Job, space: Space, store: Store, jobs: int | None, scheduler: str | None, progress: Callable[[int, int], None]
+    job: Job, space: Space, store: Store, jobs: int | None, scheduler: str | None, progress: Progress
 ) -> Sweep:
-    """`progress` is told how many points are done, and of how many."""
-    finished = set(store.finished())
-    done = sum(len(space.numbers(chunk)) for chunk in finished)
-    progress(done, space.size)
-    remaining = [chunk for chunk in space.chunks if chunk not in finished]
-    try:
-        for chunk in run_chunks(job, space, remaining, store.encode, jobs or _cores(), scheduler):
-            store.keep(chunk)
-            done += len(space.numbers(chunk.chunk))
-            progress(done, space.size)
-    except KeyboardInterrupt:
-        store.close(is_complete=False)
-        raise
-    # Sums of floats depend on their order, so chunks are always added up in the same one.
-    ranking = reduce(add, map(store.ranking, space.chunks))
-    store.close(is_complete=True)
+    with store.opened():
+        try:
+            _fill(store, job, space, jobs or core_count(), scheduler, progress)
+        except KeyboardInterrupt:
+            store.close(is_complete=False)
+            raise
+        # Sums of floats depend on their order, so chunks are always added up in the same one.
+        ranking = reduce(add, map(store.ranking, space.chunks))
+        store.close(is_complete=True)
     ratios = dict(zip((axis.key for axis in job.axes), ranking.time_ratios(), strict=True))
+    if isinstance(space, Search):
+        # Its points crowd round the front, so their means say nothing of a key's effect.
+        ratios = {}
     return Sweep(
         points=space.size,
         valid_points=int(ranking.counts[0]),
@@ -143,14 +154,25 @@ def run_sweep(
         notes=_notes(job),
         front_points=tuple(map(int, ranking.front[:, -1])),
         best_point=int(ranking.best[0, -1]) if len(ranking.best) else None,
+        ranking=ranking,
         job=job,
         space=space,
         _store=store,
     )
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _fill(store: Store, job: Job, space: Space, jobs: int, scheduler: str | None, progress: Progress) -> None:
+    earlier = set(store.finished())
+    done = sum(len(space.numbers(chunk)) for chunk in earlier)
+    progress(done, space.size)
+    with workers_for(job, min(jobs, len(space.chunks) - len(earlier)), scheduler) as workers:
+        for chunks in space.rounds(store.scores):
+            remaining = ((chunk, space.numbers(chunk)) for chunk in chunks if chunk not in earlier)
+            tasks = (Task(store.encode, chunk, numbers, space.positions(numbers)) for chunk, numbers in remaining)
+            for finished in workers(tasks):
+                store.keep(finished)
+                done += len(space.numbers(finished.chunk))
+                progress(done, space.size)
 
 
 def _notes(job: Job) -> tuple[str, ...]:
@@ -160,9 +182,11 @@ def _notes(job: Job) -> tuple[str, ...]:
     is_config = np.array([axis.key == CONFIG_AXIS for axis in job.axes], bool)
     for index, config in enumerate(job.configs.values()):
         try:
-            notes += job.config_at(np.where(is_config, index, first)).notes
+            config = job.config_at(np.where(is_config, index, first))
         except ConfigError:
             notes += config.notes
+        else:
+            notes += (*config.notes, *dragged_memories(config, [axis.key for axis in job.axes]))
     return tuple(dict.fromkeys(notes))
 
 

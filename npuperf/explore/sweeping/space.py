@@ -1,7 +1,7 @@
 """The points of a sweep: a grid over some keys, or a seeded sample of it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from npuperf.cost.arrays import Array
 from npuperf.errors import ConfigError, NpuperfError
 from npuperf.hardware import BROADCAST_KEYS
 from npuperf.hardware.keys import Key, find_key
-from npuperf.hardware.units import BYTES, CYCLES, HERTZ, SECONDS, quantity
+from npuperf.hardware.units import BYTES, BYTES_PER_SECOND, CYCLES, HERTZ, SECONDS, Duration, quantity
 
 MAX_POINTS = 100_000_000
 MAX_AXIS_VALUES = 100_000
@@ -37,6 +38,8 @@ class Axis:
     @property
     def broadcasts(self) -> bool:
         """Whether its values can share one config. Whether no writes in flight is valid depends on the memory mode."""
+        if any(isinstance(value, Duration) for value in self.values):
+            return False
         return self.key in BROADCAST_KEYS and not (self.key.endswith("max_writes") and 0 in self.values)
 
 
@@ -66,9 +69,17 @@ def _expand(key: Key, text: str) -> list[object]:
         raise NpuperfError(usage)
     is_geometric = parts[2][:1] in ("x", "X")
     start, stop, step = (_number(key, part) for part in (*parts[:2], parts[2][is_geometric:]))
+    times = {bool(key.area) and isinstance(_one(key, part), Duration) for part in parts[: 3 - is_geometric]}
+    if len(times) > 1:
+        raise NpuperfError(f"{key.name}={text}: give every part of the range a unit of time, or none")
+    values = stepped(start, stop, step, is_geometric=is_geometric, usage=usage)
+    return [Duration(value) if True in times else value for value in values]
+
+
+def stepped(start: Decimal, stop: Decimal, step: Decimal, *, is_geometric: bool, usage: str) -> list[float]:
     if stop < start or step <= is_geometric or (is_geometric and start <= 0):
         raise NpuperfError(usage)
-    values: list[object] = []
+    values: list[float] = []
     # Decimal steps land on the stop exactly, where binary ones can overshoot it.
     while start <= stop and len(values) <= MAX_AXIS_VALUES:
         values.append(float(start))
@@ -78,12 +89,17 @@ def _expand(key: Key, text: str) -> list[object]:
 
 def _number(key: Key, text: str) -> Decimal:
     try:
-        value = quantity(text, {**BYTES, **HERTZ, **SECONDS, **CYCLES})
+        value = quantity(text, {**BYTES, **BYTES_PER_SECOND, **HERTZ, **SECONDS, **CYCLES})
     except ValueError:
         raise NpuperfError(f"{key.name}: {text!r} in the range is not a number, with or without a unit") from None
-    if unit := re.search(r"[^\W\d]+$", text):
-        key.parse(f"1{unit[0]}")
+    _one(key, text)
     return Decimal(repr(value))
+
+
+def _one(key: Key, text: str) -> object:
+    """One of the unit that the text ends in. It is an error if the key has no such unit."""
+    unit = re.search(r"([^\W\d]|/)+$", text)
+    return key.parse(f"1{unit[0]}") if unit else None
 
 
 @dataclass(frozen=True)
@@ -99,11 +115,11 @@ class Space:
         if twice := next((key for key in keys if keys.count(key) > 1), None):
             raise NpuperfError(f"{twice} is varied twice: give all its values at once")
         if (self.sample is not None and self.sample < 1) or self.seed < 0:
-            raise NpuperfError("a sample needs at least one point, and a seed of 0 or more")
+            raise NpuperfError("a sample or a search needs at least one point, and a seed of 0 or more")
         if self.size > MAX_POINTS or self.grid_size >= 2**63:
             raise NpuperfError(
                 f"the grid has {self.grid_size:,} points, and a sweep takes at most {MAX_POINTS:,} from one of "
-                "under 2^63: use fewer values, or --sample N"
+                "under 2^63: use fewer values, --sample N or --search N"
             )
 
     @property
@@ -127,6 +143,10 @@ class Space:
     @property
     def chunks(self) -> range:
         return range(-(-self.size // self._chunk_points))
+
+    def rounds(self, scores_of: Callable[[int], Array]) -> Iterator[range]:
+        """Chunks that can be estimated at once. The points of a round may depend on the scores of those before it."""
+        yield self.chunks
 
     def numbers(self, chunk: int) -> range:
         """The points of a chunk, counted along the output."""

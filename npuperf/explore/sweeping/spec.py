@@ -27,6 +27,7 @@ class Spec(BaseModel):
     minimise: str | None = None
     pareto: Texts = []
     sample: int | None = None
+    search: int | None = None
     seed: int | None = None
     precision: Annotated[Precision | None, BeforeValidator(lambda value: str(value).lower())] = None
     cpu_only: bool = False

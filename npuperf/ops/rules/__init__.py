@@ -1,5 +1,5 @@
-"""The built-in rules, one module a family. Upper-case kinds are TFLite's, and the others ONNX's."""
+"""The built-in rules, one module a family."""
 
-from npuperf.ops.rules import attention, elementwise, movement, products, recurrent, reductions, signals, sparse
+from npuperf.ops.rules import attention, elementwise, movement, products, recurrent, reductions, signals, sparse, tosa
 
-__all__ = ["attention", "elementwise", "movement", "products", "recurrent", "reductions", "signals", "sparse"]
+__all__ = ["attention", "elementwise", "movement", "products", "recurrent", "reductions", "signals", "sparse", "tosa"]

@@ -1,6 +1,7 @@
 """Fused attention. Masked and causal positions count, as padded ones do in a convolution."""
 
 from npuperf.graph import Operator, Tensor
+from npuperf.graph.kinds import onnx
 from npuperf.ops.counts import Counts
 from npuperf.ops.operands import ALL, input_elements, operand, operands, output_elements, present, rows
 from npuperf.ops.registry import register_operator
@@ -22,7 +23,7 @@ def _positions(tensor: Tensor | None) -> int:
     return tensor.shape[-2] if tensor else 0
 
 
-@register_operator("Attention", "FlexAttention", min_inputs=2, weights=(1, 2), settings=ALL[6:])
+@register_operator(onnx("Attention FlexAttention"), min_inputs=2, weights=(1, 2), settings=ALL[6:])
 def attention(operator: Operator) -> Counts:
     query, key = operands(operator, 2)
     # ONNX Runtime's operator of this name takes a matrix of weights where the standard one takes keys.
@@ -32,7 +33,7 @@ def attention(operator: Operator) -> Counts:
     return _attend(operator, query.elements, heads, _positions(key) + _positions(operator.input(4)), 3)
 
 
-@register_operator("QAttention", min_inputs=5, weights=(1, 2), settings=(3, 4, 6, 7))
+@register_operator(onnx("QAttention"), min_inputs=5, weights=(1, 2), settings=(3, 4, 6, 7))
 def quantised_attention(operator: Operator) -> Counts:
     return _projected_attention(operator, past=8)
 
@@ -55,8 +56,8 @@ def _keys(operator: Operator, new: int, past: Tensor | None) -> int:
     return _positions(past) if is_shared else _positions(past) + new
 
 
-@register_operator("MultiHeadAttention", weights=(3,), settings=ALL[8:])
-@register_operator("DecoderMaskedMultiHeadAttention", weights=(10,), settings=(7, 8, 9))
+@register_operator(onnx("MultiHeadAttention"), weights=(3,), settings=ALL[8:])
+@register_operator(onnx("DecoderMaskedMultiHeadAttention"), weights=(10,), settings=(7, 8, 9))
 def multi_head_attention(operator: Operator) -> Counts:
     query, key = operand(operator, 0), operator.input(1)
     tokens = query.shape[0] * query.shape[1]
@@ -67,14 +68,14 @@ def multi_head_attention(operator: Operator) -> Counts:
     return _attend(operator, query_elements, tokens * operator.attributes["num_heads"], keys, 4)
 
 
-@register_operator("GroupQueryAttention", settings=(5, 6, 9, 12, 13))
+@register_operator(onnx("GroupQueryAttention"), settings=(5, 6, 9, 12, 13))
 def grouped_query_attention(operator: Operator) -> Counts:
     query = operand(operator, 0)
     keys = _keys(operator, _positions(operator.input(1) or query), operator.input(3))
     return _attend(operator, output_elements(operator), rows(query) * operator.attributes["num_heads"], keys, 10)
 
 
-@register_operator("LinearAttention", min_inputs=3)
+@register_operator(onnx("LinearAttention"), min_inputs=3)
 def linear_attention(operator: Operator) -> Counts:
     """Each head keeps a key x value matrix: a token updates it, and each query reads it."""
     query, _, value = operands(operator, 3)
@@ -86,12 +87,12 @@ def linear_attention(operator: Operator) -> Counts:
     return Counts(macs=macs, multiplies=state * ("gated" in update) + output_elements(operator))
 
 
-@register_operator("RotaryEmbedding", "MRotaryEmbedding", min_inputs=3)
+@register_operator(onnx("RotaryEmbedding MRotaryEmbedding"), min_inputs=3)
 def rotary_embedding(operator: Operator) -> Counts:
     return (2 * MULTIPLY + ADD) * input_elements(operator)
 
 
-@register_operator("MoE", min_inputs=5, weights=ALL[2:])
+@register_operator(onnx("MoE"), min_inputs=5, weights=ALL[2:])
 def mixture_of_experts(operator: Operator) -> Counts:
     """Each token passes through the matrices of k experts."""
     expert_macs = sum(weights.elements // weights.shape[0] for weights in present(operator, 2, 4, 6))

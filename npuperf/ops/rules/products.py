@@ -3,95 +3,86 @@
 from math import prod
 
 from npuperf.graph import Operator, Tensor
+from npuperf.graph.kinds import onnx, tflite
 from npuperf.ops.counts import Counts
-from npuperf.ops.operands import ALL, input_elements, operand, operands, output_elements, present, rows
+from npuperf.ops.operands import ALL, input_elements, operand, operands, output_elements, rows
 from npuperf.ops.registry import register_operator
+from npuperf.ops.roles import bias_of, ifm_of, kernel_of, maps_of
 from npuperf.ops.rules.elementwise import ADD, MULTIPLY, TANH_GELU, activation
 
 
-def _layer(operator: Operator, macs: int, *bias_positions: int) -> Counts:
-    after_sum = ADD * len(present(operator, *bias_positions)) + activation(operator)
+def _layer(operator: Operator, macs: int) -> Counts:
+    after_sum = ADD * (bias_of(operator) is not None) + activation(operator)
     return Counts(macs=macs) + after_sum * output_elements(operator)
 
 
-def _dot_products(operator: Operator, length: int, *bias_positions: int) -> Counts:
+def _dot_products(operator: Operator, length: int) -> Counts:
     """Each output element is a dot product of this length."""
-    return _layer(operator, output_elements(operator) * length, *bias_positions)
+    return _layer(operator, output_elements(operator) * length)
 
 
 def _after_first_axis(weights: Tensor) -> int:
     return prod(weights.shape[1:])
 
 
-@register_operator("CONV_2D", "Conv", "FusedConv", "NhwcConv", "NhwcFusedConv", min_inputs=2, weights=(1, 2))
+@register_operator(tflite("CONV_2D"), onnx("Conv NhwcConv CausalConvWithState"), min_inputs=2, kernel=1, bias=2)
+@register_operator(
+    onnx("QLinearConv"), min_inputs=8, kernel=3, kernel_zero_point=5, bias=8, settings=(1, 2, 4, 5, 6, 7)
+)
+@register_operator(onnx("ConvInteger"), min_inputs=2, kernel=1, kernel_zero_point=3, settings=(2, 3))
 def convolution(operator: Operator) -> Counts:
     # In either format the weights' first axis is the output channel, and they hold only their group's inputs.
-    return _dot_products(operator, _after_first_axis(operand(operator, 1)), 2, 3)
+    return _dot_products(operator, _after_first_axis(kernel_of(operator)))
 
 
-@register_operator("QLinearConv", min_inputs=8, weights=(3, 8), settings=(1, 2, 4, 5, 6, 7))
-def quantised_convolution(operator: Operator) -> Counts:
-    return _dot_products(operator, _after_first_axis(operand(operator, 3)), 8)
+@register_operator(onnx("FusedConv NhwcFusedConv"), min_inputs=2, kernel=1, bias=2)
+def convolution_with_residual(operator: Operator) -> Counts:
+    _, *residuals = maps_of(operator)
+    return convolution(operator) + ADD * len(residuals) * output_elements(operator)
 
 
-@register_operator("ConvInteger", min_inputs=2, weights=(1,), settings=(2, 3))
-def integer_convolution(operator: Operator) -> Counts:
-    return _dot_products(operator, _after_first_axis(operand(operator, 1)))
-
-
-@register_operator("DeformConv", min_inputs=3, weights=(1, 3))
+@register_operator(onnx("DeformConv"), min_inputs=3, kernel=1, bias=3)
 def deformable_convolution(operator: Operator) -> Counts:
-    ifm, weights, _ = operands(operator, 3)
+    (ifm, _, *masks), weights = maps_of(operator), kernel_of(operator)
     samples = ifm.shape[0] * ifm.shape[1] * prod(weights.shape[2:]) * prod(operator.outputs[0].shape[2:])
     corners = 2 ** (len(weights.shape) - 2)
-    sampling = Counts(multiplies=corners, adds=corners - 1) + MULTIPLY * len(present(operator, 4))
-    return _dot_products(operator, _after_first_axis(weights), 3) + sampling * samples
+    sampling = Counts(multiplies=corners, adds=corners - 1) + MULTIPLY * len(masks)
+    return convolution(operator) + sampling * samples
 
 
-@register_operator("CausalConvWithState", min_inputs=2, weights=(1, 2))
-def causal_convolution(operator: Operator) -> Counts:
-    return _dot_products(operator, _after_first_axis(operand(operator, 1)), 2)
-
-
-@register_operator("DEPTHWISE_CONV_2D", min_inputs=2, weights=(1, 2))
+@register_operator(tflite("DEPTHWISE_CONV_2D"), min_inputs=2, kernel=1, bias=2)
 def depthwise_convolution(operator: Operator) -> Counts:
-    _, height, width, _ = operand(operator, 1).shape
-    return _dot_products(operator, height * width, 2)
+    _, height, width, _ = kernel_of(operator).shape
+    return _dot_products(operator, height * width)
 
 
-@register_operator("CONV_3D", min_inputs=2, weights=(1, 2))
+@register_operator(tflite("CONV_3D"), min_inputs=2, kernel=1, bias=2)
 def convolution_3d(operator: Operator) -> Counts:
-    return _dot_products(operator, rows(operand(operator, 1)), 2)
+    return _dot_products(operator, rows(kernel_of(operator)))
 
 
-@register_operator("STABLEHLO_CONVOLUTION", min_inputs=2, weights=(1,))
+@register_operator(tflite("STABLEHLO_CONVOLUTION"), min_inputs=2, kernel=1)
 def general_convolution(operator: Operator) -> Counts:
-    weights = operand(operator, 1)
+    weights = kernel_of(operator)
     output_channels = weights.shape[operator.attributes["kernel_output_feature_dimension"]]
     return _dot_products(operator, weights.elements // output_channels)
 
 
-@register_operator("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE", min_inputs=3, weights=(1, 3), settings=(0,))
+@register_operator(tflite("TRANSPOSE_CONV CONV_3D_TRANSPOSE"), min_inputs=3, kernel=1, bias=3, settings=(0,))
+@register_operator(tflite("Convolution2DTransposeBias"), min_inputs=2, kernel=1, bias=2)
 def transposed_convolution(operator: Operator) -> Counts:
-    weights, ifm = operand(operator, 1), operand(operator, 2)
-    return _layer(operator, ifm.elements * rows(weights), 3)
+    return _layer(operator, ifm_of(operator).elements * rows(kernel_of(operator)))
 
 
-@register_operator("Convolution2DTransposeBias", min_inputs=2, weights=(1, 2))
-def mediapipe_transposed_convolution(operator: Operator) -> Counts:
-    return _layer(operator, input_elements(operator) * rows(operand(operator, 1)), 2)
-
-
-@register_operator("ConvTranspose", min_inputs=2, weights=(1, 2))
-@register_operator("ConvTransposeWithDynamicPads", min_inputs=2, weights=(1, 3), settings=(2,))
+@register_operator(onnx("ConvTranspose"), min_inputs=2, kernel=1, bias=2)
+@register_operator(onnx("ConvTransposeWithDynamicPads"), min_inputs=2, kernel=1, bias=3, settings=(2,))
 def onnx_transposed_convolution(operator: Operator) -> Counts:
-    bias = 2 if operator.kind == "ConvTranspose" else 3
-    return _layer(operator, input_elements(operator) * _after_first_axis(operand(operator, 1)), bias)
+    return _layer(operator, input_elements(operator) * _after_first_axis(kernel_of(operator)))
 
 
-@register_operator("FULLY_CONNECTED", min_inputs=2, weights=(1, 2))
+@register_operator(tflite("FULLY_CONNECTED"), min_inputs=2, kernel=1, bias=2)
 def fully_connected(operator: Operator) -> Counts:
-    return _dot_products(operator, operand(operator, 1).shape[-1], 2)
+    return _dot_products(operator, kernel_of(operator).shape[-1])
 
 
 def _inner_length(operator: Operator, *transpose_flags: str) -> int:
@@ -100,15 +91,20 @@ def _inner_length(operator: Operator, *transpose_flags: str) -> int:
     return shape[-2 if is_transposed else -1]
 
 
-@register_operator("BATCH_MATMUL", "MatMul", "MatMulInteger16", min_inputs=2, weights=(0, 1))
-@register_operator("MatMulInteger", min_inputs=2, weights=(0, 1), settings=(2, 3))
-@register_operator("QLinearMatMul", min_inputs=8, weights=(0, 3), settings=(1, 2, 4, 5, 6, 7))
-@register_operator("MatMulBnb4", "MatMulFpQ4", min_inputs=3, weights=(1,), settings=(2,))
+@register_operator(tflite("BATCH_MATMUL"), onnx("MatMul MatMulInteger16"), min_inputs=2, weights=(0, 1))
+@register_operator(onnx("MatMulInteger"), min_inputs=2, kernel=1, kernel_zero_point=3, weights=(0, 1), settings=(2, 3))
+@register_operator(
+    onnx("QLinearMatMul"), min_inputs=8, kernel=3, kernel_zero_point=5, weights=(0, 3), settings=(1, 2, 4, 5, 6, 7)
+)
+@register_operator(onnx("MatMulBnb4 MatMulFpQ4"), min_inputs=3, kernel=1, settings=(2,))
+@register_operator(onnx("DynamicQuantizeMatMul"), min_inputs=3, kernel=1, kernel_zero_point=3, bias=4, settings=(2, 3))
+@register_operator(onnx("MatMulNBits"), min_inputs=3, kernel=1, bias=5, settings=(2, 3, 4))
+@register_operator(onnx("GroupedMatMul"), min_inputs=3, kernel=1, bias=3)
 def matrix_product(operator: Operator) -> Counts:
     return _dot_products(operator, _inner_length(operator, "adj_x"))
 
 
-@register_operator("FusedMatMul", "TransposeMatMul", "FusedMatMulActivation", min_inputs=2, weights=(0, 1))
+@register_operator(onnx("FusedMatMul TransposeMatMul FusedMatMulActivation"), min_inputs=2, weights=(0, 1))
 def fused_matrix_product(operator: Operator) -> Counts:
     length = _inner_length(operator, "transA")
     if operator.attributes.get("transBatchA") and operator.attributes.get("transA"):
@@ -120,46 +116,41 @@ def _scaling(operator: Operator, factor: str) -> Counts:
     return MULTIPLY * int(operator.attributes.get(factor, 1) != 1) * output_elements(operator)
 
 
-@register_operator("Gemm", "FusedGemm", min_inputs=2, weights=(0, 1, 2))
-@register_operator("GemmFloat8", min_inputs=2, weights=(0, 1, 2), settings=(3, 4, 5))
+@register_operator(onnx("Gemm FusedGemm"), min_inputs=2, bias=2, weights=(0, 1, 2))
+@register_operator(onnx("GemmFloat8"), min_inputs=2, bias=2, weights=(0, 1, 2), settings=(3, 4, 5))
 def gemm(operator: Operator) -> Counts:
-    scaling = _scaling(operator, "alpha") + _scaling(operator, "beta") * len(present(operator, 2))
-    return _dot_products(operator, _inner_length(operator, "transA"), 2) + scaling
+    scaling = _scaling(operator, "alpha") + _scaling(operator, "beta") * (bias_of(operator) is not None)
+    return _dot_products(operator, _inner_length(operator, "transA")) + scaling
 
 
-@register_operator("GemmFastGelu", min_inputs=2, weights=(1, 2))
+@register_operator(onnx("GemmFastGelu"), min_inputs=2, kernel=1, bias=2)
 def gemm_with_gelu(operator: Operator) -> Counts:
-    return _dot_products(operator, _inner_length(operator), 2) + TANH_GELU * output_elements(operator)
+    return _dot_products(operator, _inner_length(operator)) + TANH_GELU * output_elements(operator)
 
 
-@register_operator("QGemm", min_inputs=6, weights=(0, 3, 6), settings=(1, 2, 4, 5, 7, 8))
-@register_operator("MatMulIntegerToFloat", min_inputs=4, weights=(0, 1, 6), settings=(2, 3, 4, 5))
+@register_operator(
+    onnx("QGemm"), min_inputs=6, kernel=3, kernel_zero_point=5, bias=6, weights=(0, 3, 6), settings=(1, 2, 4, 5, 7, 8)
+)
+@register_operator(
+    onnx("MatMulIntegerToFloat"),
+    min_inputs=4,
+    kernel=1,
+    kernel_zero_point=5,
+    bias=6,
+    weights=(0, 1, 6),
+    settings=(2, 3, 4, 5),
+)
 def quantised_gemm(operator: Operator) -> Counts:
-    return _dot_products(operator, _inner_length(operator, "transA"), 6)
+    return _dot_products(operator, _inner_length(operator, "transA"))
 
 
-@register_operator("DynamicQuantizeMatMul", min_inputs=3, weights=(1, 4), settings=(2, 3))
-def dynamically_quantised_product(operator: Operator) -> Counts:
-    return _dot_products(operator, _inner_length(operator), 4)
-
-
-@register_operator("MatMulNBits", min_inputs=3, weights=(1, 5), settings=(2, 3, 4))
-def packed_matrix_product(operator: Operator) -> Counts:
-    return _dot_products(operator, _inner_length(operator), 5)
-
-
-@register_operator("GroupedMatMul", min_inputs=3, weights=(1, 3))
-def grouped_matrix_product(operator: Operator) -> Counts:
-    return _dot_products(operator, _inner_length(operator), 3)
-
-
-@register_operator("STABLEHLO_DOT_GENERAL", min_inputs=2, weights=(0, 1))
+@register_operator(tflite("STABLEHLO_DOT_GENERAL"), min_inputs=2, weights=(0, 1))
 def general_dot_product(operator: Operator) -> Counts:
     shape = operand(operator, 0).shape
     return _dot_products(operator, prod(shape[axis] for axis in operator.attributes["lhs_contracting_dimensions"]))
 
 
-@register_operator("Einsum", weights=ALL)
+@register_operator(onnx("Einsum"), weights=ALL)
 def contraction(operator: Operator) -> Counts:
     """Operands are contracted in pairs from the left, and an index is summed once nothing later needs it."""
     terms, arrow, result = operator.attributes["equation"].replace(" ", "").partition("->")
@@ -188,15 +179,15 @@ def _index_sizes(term: str, tensor: Tensor) -> dict[str, int]:
     return dict(zip([*before, *broadcast, *after], tensor.shape, strict=True))
 
 
-@register_operator("Det")
-@register_operator("Inverse")
+@register_operator(onnx("Det"))
+@register_operator(onnx("Inverse"))
 def elimination(operator: Operator) -> Counts:
     """Gaussian elimination takes about n^3 / 3 multiplies and adds, and three times that to reach the inverse."""
     steps = input_elements(operator) * operand(operator, 0).shape[-1]
     return (MULTIPLY + ADD) * (steps // 3 if operator.kind == "Det" else steps)
 
 
-@register_operator("CDist", min_inputs=2)
+@register_operator(onnx("CDist"), min_inputs=2)
 def pairwise_distances(operator: Operator) -> Counts:
     each = (2 * ADD + MULTIPLY) * _inner_length(operator)
     root = Counts(square_roots=int(operator.attributes.get("metric") == "euclidean"))

@@ -3,6 +3,7 @@
 from math import prod
 
 from npuperf.graph import Operator
+from npuperf.graph.kinds import onnx, tflite
 from npuperf.ops.counts import Counts
 from npuperf.ops.operands import AFTER_FIRST, input_elements, known_values, operand, output_elements, present
 from npuperf.ops.registry import CountRule, register_operator
@@ -22,6 +23,7 @@ from npuperf.ops.rules.elementwise import (
 )
 
 _NOTHING = Counts()
+_WITH_AXES = tflite("SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL ARG_MAX ARG_MIN")
 # Find the maximum, subtract it, exponentiate, sum and divide.
 SOFTMAX = COMPARE + ADD + EXP + ADD + DIVIDE
 
@@ -32,22 +34,25 @@ def _reduction(each_input: Counts, each_output: Counts) -> CountRule:
 
 # Every element is taken into an accumulator once, so a sum of n is n adds.
 for kinds, (each_input, each_output) in {
-    "SUM ReduceSum ReduceSumInteger CUMSUM CumSum STABLEHLO_REDUCE": (ADD, _NOTHING),
-    "MEAN ReduceMean QLinearReduceMean GlobalAveragePool QLinearGlobalAveragePool": (ADD, DIVIDE),
-    "REDUCE_PROD ReduceProd CumProd": (MULTIPLY, _NOTHING),
-    "REDUCE_MAX REDUCE_MIN ReduceMax ReduceMin GlobalMaxPool": (COMPARE, _NOTHING),
-    "ARG_MAX ARG_MIN ArgMax ArgMin Hardmax IsAllFinite": (COMPARE, _NOTHING),
-    "REDUCE_ANY REDUCE_ALL": (LOGIC, _NOTHING),
-    "ReduceL1": (COMPARE + ADD, _NOTHING),
-    "ReduceL2 GlobalLpPool": (MULTIPLY + ADD, SQUARE_ROOT),
-    "ReduceSumSquare": (MULTIPLY + ADD, _NOTHING),
-    "ReduceLogSum": (ADD, LOG),
-    "ReduceLogSumExp LogCumSumExp": (EXP + ADD, LOG),
-    "SOFTMAX Softmax QLinearSoftmax": (SOFTMAX, _NOTHING),
+    tflite("SUM CUMSUM STABLEHLO_REDUCE") | onnx("ReduceSum ReduceSumInteger CumSum"): (ADD, _NOTHING),
+    tflite("MEAN") | onnx("ReduceMean QLinearReduceMean GlobalAveragePool QLinearGlobalAveragePool"): (ADD, DIVIDE),
+    tflite("REDUCE_PROD") | onnx("ReduceProd CumProd"): (MULTIPLY, _NOTHING),
+    tflite("REDUCE_MAX REDUCE_MIN") | onnx("ReduceMax ReduceMin GlobalMaxPool"): (COMPARE, _NOTHING),
+    tflite("ARG_MAX ARG_MIN") | onnx("ArgMax ArgMin Hardmax IsAllFinite"): (COMPARE, _NOTHING),
+    tflite("REDUCE_ANY REDUCE_ALL"): (LOGIC, _NOTHING),
+    onnx("ReduceL1"): (COMPARE + ADD, _NOTHING),
+    onnx("ReduceL2 GlobalLpPool"): (MULTIPLY + ADD, SQUARE_ROOT),
+    onnx("ReduceSumSquare"): (MULTIPLY + ADD, _NOTHING),
+    onnx("ReduceLogSum"): (ADD, LOG),
+    onnx("ReduceLogSumExp LogCumSumExp"): (EXP + ADD, LOG),
+    tflite("SOFTMAX") | onnx("Softmax QLinearSoftmax"): (SOFTMAX, _NOTHING),
 }.items():
-    register_operator(*kinds.split(), settings=AFTER_FIRST)(_reduction(each_input, each_output))
-register_operator("BiasSoftmax", min_inputs=2, weights=(1,))(per_input(ADD + SOFTMAX))
-register_operator("WHERE", "NonZero")(per_input(COMPARE))
+    register_operator(kinds - _WITH_AXES, settings=AFTER_FIRST)(_reduction(each_input, each_output))
+    register_operator(kinds & _WITH_AXES, settings=AFTER_FIRST, needed_settings=(1,))(
+        _reduction(each_input, each_output)
+    )
+register_operator(onnx("BiasSoftmax"), min_inputs=2, weights=(1,))(per_input(ADD + SOFTMAX))
+register_operator(tflite("WHERE"), onnx("NonZero"))(per_input(COMPARE))
 
 
 def _slices(operator: Operator, axis: int) -> int:
@@ -55,7 +60,7 @@ def _slices(operator: Operator, axis: int) -> int:
     return input_elements(operator) // max(operand(operator, 0).shape[axis], 1)
 
 
-@register_operator("LOG_SOFTMAX", "LogSoftmax")
+@register_operator(tflite("LOG_SOFTMAX"), onnx("LogSoftmax"))
 def log_softmax(operator: Operator) -> Counts:
     slices = _slices(operator, operator.attributes.get("axis", -1))
     return (COMPARE + EXP + 3 * ADD) * input_elements(operator) + LOG * slices
@@ -72,16 +77,16 @@ def _pooling(each_tap: Counts, each_output: Counts) -> CountRule:
 
 
 for kinds, (each_input, each_output) in {
-    "AVERAGE_POOL_2D AveragePool QLinearAveragePool": (ADD, DIVIDE),
-    "MAX_POOL_2D MaxPool NhwcMaxPool MaxpoolWithMask": (COMPARE, _NOTHING),
-    "L2_POOL_2D": (MULTIPLY + ADD, DIVIDE + SQUARE_ROOT),
-    "LpPool": (MULTIPLY + ADD, SQUARE_ROOT),
-    "STABLEHLO_REDUCE_WINDOW": (ADD, _NOTHING),
+    tflite("AVERAGE_POOL_2D") | onnx("AveragePool QLinearAveragePool"): (ADD, DIVIDE),
+    tflite("MAX_POOL_2D") | onnx("MaxPool NhwcMaxPool MaxpoolWithMask"): (COMPARE, _NOTHING),
+    tflite("L2_POOL_2D"): (MULTIPLY + ADD, DIVIDE + SQUARE_ROOT),
+    onnx("LpPool"): (MULTIPLY + ADD, SQUARE_ROOT),
+    tflite("STABLEHLO_REDUCE_WINDOW"): (ADD, _NOTHING),
 }.items():
-    register_operator(*kinds.split(), settings=AFTER_FIRST)(_pooling(each_input, each_output))
+    register_operator(kinds, settings=AFTER_FIRST)(_pooling(each_input, each_output))
 
 
-@register_operator("REDUCE_WINDOW", min_inputs=3, settings=AFTER_FIRST)
+@register_operator(tflite("REDUCE_WINDOW"), min_inputs=3, settings=AFTER_FIRST)
 def reduce_window(operator: Operator) -> Counts | None:
     window = known_values(operator, 2)
     return None if window is None else ADD * prod(window) * output_elements(operator)
@@ -100,26 +105,26 @@ def _normalised(operator: Operator, groups: int, scale: int = 1, shift: int = 2)
 
 
 @register_operator(
-    "LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization", min_inputs=2, weights=(1, 2)
+    onnx("LayerNormalization RMSNormalization SimplifiedLayerNormalization"), min_inputs=2, weights=(1, 2)
 )
 def layer_normalisation(operator: Operator) -> Counts:
     return _normalised(operator, prod(operand(operator, 0).shape[: operator.attributes.get("axis", -1)]))
 
 
-@register_operator("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", min_inputs=3, weights=(2, 3, 4))
+@register_operator(onnx("SkipLayerNormalization SkipSimplifiedLayerNormalization"), min_inputs=3, weights=(2, 3, 4))
 def skip_layer_normalisation(operator: Operator) -> Counts:
     # The skip, the shift and the bias are one add each.
     adds = ADD * len(present(operator, 1, 3, 4)) * input_elements(operator)
     return _normalised(operator, _slices(operator, -1), scale=2, shift=len(operator.inputs)) + adds
 
 
-@register_operator("InstanceNormalization", min_inputs=3, weights=(1, 2))
+@register_operator(onnx("InstanceNormalization"), min_inputs=3, weights=(1, 2))
 def instance_normalisation(operator: Operator) -> Counts:
     return _normalised(operator, prod(operand(operator, 0).shape[:2]))
 
 
-@register_operator("GroupNormalization", "GroupNorm", min_inputs=3, weights=(1, 2))
-@register_operator("SkipGroupNorm", min_inputs=4, weights=(1, 2, 4))
+@register_operator(onnx("GroupNormalization GroupNorm"), min_inputs=3, weights=(1, 2))
+@register_operator(onnx("SkipGroupNorm"), min_inputs=4, weights=(1, 2, 4))
 def group_normalisation(operator: Operator) -> Counts:
     groups = operator.attributes.get("num_groups") or operator.attributes["groups"]
     swish = (SIGMOID + MULTIPLY) * (operator.attributes.get("activation") == 1)
@@ -127,14 +132,14 @@ def group_normalisation(operator: Operator) -> Counts:
     return _normalised(operator, operand(operator, 0).shape[0] * groups) + extra
 
 
-@register_operator("MeanVarianceNormalization")
+@register_operator(onnx("MeanVarianceNormalization"))
 def mean_variance_normalisation(operator: Operator) -> Counts:
     shape = operand(operator, 0).shape
     group_size = prod(shape[axis] for axis in operator.attributes.get("axes", (0, 2, 3)))
     return _normalised(operator, prod(shape) // max(group_size, 1))
 
 
-@register_operator("BatchNormalization", min_inputs=5, weights=(1, 2))
+@register_operator(onnx("BatchNormalization"), min_inputs=5, weights=(1, 2))
 def batch_normalisation(operator: Operator) -> Counts:
     if operator.attributes.get("training_mode"):
         return _normalised(operator, operand(operator, 1).elements)
@@ -142,7 +147,7 @@ def batch_normalisation(operator: Operator) -> Counts:
     return (MULTIPLY + ADD) * input_elements(operator)
 
 
-@register_operator("L2_NORMALIZATION", "LpNormalization")
+@register_operator(tflite("L2_NORMALIZATION"), onnx("LpNormalization"))
 def unit_length(operator: Operator) -> Counts:
     if operator.attributes.get("p") == 1:
         return (COMPARE + ADD + DIVIDE) * input_elements(operator)
@@ -150,7 +155,7 @@ def unit_length(operator: Operator) -> Counts:
     return (MULTIPLY + ADD + DIVIDE) * input_elements(operator) + roots
 
 
-@register_operator("LOCAL_RESPONSE_NORMALIZATION", "LRN")
+@register_operator(tflite("LOCAL_RESPONSE_NORMALIZATION"), onnx("LRN"))
 def local_response_normalisation(operator: Operator) -> Counts:
     window: int = operator.attributes.get("size") or 2 * operator.attributes.get("radius", 0) + 1
     return (2 * MULTIPLY + ADD * (window + 1) + POWER + DIVIDE) * input_elements(operator)
@@ -161,29 +166,29 @@ def _search_steps(items: int) -> int:
     return max(items.bit_length(), 1)
 
 
-@register_operator("TOPK_V2", "TopK", settings=(1,))
+@register_operator(tflite("TOPK_V2"), onnx("TopK"), settings=(1,))
 def top_k(operator: Operator) -> Counts:
     kept = operator.outputs[0].shape[operator.attributes.get("axis", -1)]
     return COMPARE * _search_steps(kept) * input_elements(operator)
 
 
-@register_operator("UNIQUE", "Unique", "STABLEHLO_SORT")
+@register_operator(tflite("UNIQUE STABLEHLO_SORT"), onnx("Unique"))
 def sort(operator: Operator) -> Counts:
     return COMPARE * _search_steps(input_elements(operator)) * input_elements(operator)
 
 
-@register_operator("BUCKETIZE")
+@register_operator(tflite("BUCKETIZE"))
 def bucketise(operator: Operator) -> Counts:
     return COMPARE * _search_steps(len(operator.attributes.get("boundaries", ()))) * input_elements(operator)
 
 
-@register_operator("MULTINOMIAL", "Multinomial", settings=(1,))
+@register_operator(tflite("MULTINOMIAL"), onnx("Multinomial"), settings=(1,))
 def multinomial(operator: Operator) -> Counts:
     draws = COMPARE * _search_steps(operand(operator, 0).shape[-1]) * output_elements(operator)
     return (EXP + ADD) * input_elements(operator) + draws
 
 
-@register_operator("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", min_inputs=2)
+@register_operator(onnx("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss"), min_inputs=2)
 def classification_loss(operator: Operator) -> Counts:
     samples = operand(operator, 1).elements
     loss = (ADD + MULTIPLY * len(present(operator, 2))) * samples

@@ -2,7 +2,8 @@
 
 from math import prod
 
-from npuperf.graph import Operator, Shape, Tensor
+from npuperf.graph import Dialect, Kinds, Operator, Shape, Tensor
+from npuperf.graph.kinds import onnx, tflite
 from npuperf.ops.counts import Counts
 from npuperf.ops.operands import (
     AFTER_FIRST,
@@ -35,23 +36,28 @@ def _look_up(table: int, *indices: int) -> TrafficRule:
     return traffic
 
 
-_GATHERS = ("GATHER", "GATHER_ND", "STABLEHLO_GATHER", "Gather", "GatherND", "GatherElements", "TorchEmbedding")
-register_operator(*_GATHERS, min_inputs=2, weights=(0,), settings=AFTER_FIRST, traffic=_look_up(0, 1))(no_arithmetic)
-register_operator("EMBEDDING_LOOKUP", min_inputs=2, weights=(1,), settings=(0,), traffic=_look_up(1, 0))(no_arithmetic)
-register_operator("HASHTABLE_FIND", min_inputs=3, settings=ALL, traffic=_look_up(2, 1))(no_arithmetic)
+_SPARSE_LOOKUP = tflite("EMBEDDING_LOOKUP_SPARSE")
+_GATHERS = tflite("GATHER GATHER_ND STABLEHLO_GATHER") | onnx("Gather GatherND GatherElements TorchEmbedding")
+register_operator(_GATHERS, min_inputs=2, maps=(0, 1), weights=(0,), settings=AFTER_FIRST, traffic=_look_up(0, 1))(
+    no_arithmetic
+)
+register_operator(tflite("EMBEDDING_LOOKUP"), min_inputs=2, weights=(1,), settings=(0,), traffic=_look_up(1, 0))(
+    no_arithmetic
+)
+register_operator(tflite("HASHTABLE_FIND"), min_inputs=3, settings=ALL, traffic=_look_up(2, 1))(no_arithmetic)
 
 
-@register_operator("GatherBlockQuantized", min_inputs=3, weights=(0,), settings=(1, 2, 3), traffic=_look_up(0, 1))
+@register_operator(onnx("GatherBlockQuantized"), min_inputs=3, weights=(0,), settings=(1, 2, 3), traffic=_look_up(0, 1))
 def quantised_gather(operator: Operator) -> Counts:
     return DEQUANTISE * output_elements(operator)
 
 
-@register_operator("HASHTABLE_LOOKUP", min_inputs=3, settings=(0,), traffic=_look_up(2, 0))
+@register_operator(tflite("HASHTABLE_LOOKUP"), min_inputs=3, settings=(0,), traffic=_look_up(2, 0))
 def binary_search(operator: Operator) -> Counts:
     return COMPARE * input_elements(operator) * operand(operator, 1).elements.bit_length()
 
 
-def _register_bag(kinds: str, table: int, indices: int, weights: int | None, segments: tuple[int, ...]) -> None:
+def _register_bag(kinds: Kinds, table: int, indices: int, weights: int | None, segments: tuple[int, ...]) -> None:
     """Rows of a table are looked up, perhaps weighted, and summed into segments."""
     weight_positions = () if weights is None else (weights,)
 
@@ -70,12 +76,12 @@ def _register_bag(kinds: str, table: int, indices: int, weights: int | None, seg
         return rows_read + bookkeeping, operator.outputs[0].size_bytes
 
     register_operator(
-        *kinds.split(),
+        kinds,
         min_inputs=max(table, indices, *segments) + 1,
         weights=(table,),
         settings=frozenset(range(16)) - {table},
         traffic=traffic,
-        shape=_bag_shape(table, segments[0]) if kinds.startswith(("SparseLengths", "EmbeddingBag")) else None,
+        shape=_bag_shape(table, segments[0]) if kinds != _SPARSE_LOOKUP else None,
     )(counts)
 
 
@@ -87,38 +93,40 @@ def _bag_shape(table: int, lengths: int) -> ShapeRule:
     return shape
 
 
-_register_bag("SparseLengthsSum SparseLengthsMean", table=0, indices=1, weights=None, segments=(2,))
-_register_bag("SparseLengthsWeightedSum SparseLengthsWeightedMean", table=0, indices=2, weights=1, segments=(3,))
-_register_bag("EmbeddingBag embedding_bag", table=0, indices=1, weights=3, segments=(2,))
-_register_bag("EMBEDDING_LOOKUP_SPARSE", table=4, indices=0, weights=3, segments=(1,))
+_register_bag(onnx("SparseLengthsSum SparseLengthsMean"), table=0, indices=1, weights=None, segments=(2,))
+_register_bag(onnx("SparseLengthsWeightedSum SparseLengthsWeightedMean"), table=0, indices=2, weights=1, segments=(3,))
+_register_bag(onnx("EmbeddingBag embedding_bag"), table=0, indices=1, weights=3, segments=(2,))
+_register_bag(_SPARSE_LOOKUP, table=4, indices=0, weights=3, segments=(1,))
 
 
-@register_operator("SEGMENT_SUM", "UNSORTED_SEGMENT_SUM", "Col2Im", min_inputs=2, weights=(0,))
-@register_operator("UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN", min_inputs=2, weights=(0,))
+@register_operator(tflite("SEGMENT_SUM UNSORTED_SEGMENT_SUM"), onnx("Col2Im"), min_inputs=2, weights=(0,))
+@register_operator(
+    tflite("UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN"), min_inputs=2, weights=(0,)
+)
 def segment_reduction(operator: Operator) -> Counts:
     each = {"PROD": MULTIPLY, "MAX": COMPARE, "MIN": COMPARE}.get(operator.kind.rpartition("_")[2], ADD)
     return each * input_elements(operator)
 
 
-@register_operator("Scatter", "ScatterElements", "ScatterND", "STABLEHLO_SCATTER", min_inputs=3, settings=(1,))
+@register_operator(tflite("STABLEHLO_SCATTER"), onnx("Scatter ScatterElements ScatterND"), min_inputs=3, settings=(1,))
 def scatter(operator: Operator) -> Counts:
     reductions = {"add": ADD, "mul": MULTIPLY, "max": COMPARE, "min": COMPARE}
     return reductions.get(operator.attributes.get("reduction", ""), Counts()) * operand(operator, 2).elements
 
 
-@register_operator("SCATTER_ND", min_inputs=3, settings=(0, 2))
+@register_operator(tflite("SCATTER_ND"), min_inputs=3, maps=(0, 1), settings=(0, 2), needed_settings=(0, 2))
 def scatter_into_zeros(operator: Operator) -> Counts:
     return ADD * operand(operator, 1).elements
 
 
-register_operator("SPARSE_TO_DENSE", min_inputs=4, settings=(0, 1, 3))(no_arithmetic)
-register_operator("MaxUnpool", min_inputs=2, settings=(2,))(no_arithmetic)
+register_operator(tflite("SPARSE_TO_DENSE"), min_inputs=4, settings=(0, 1, 3))(no_arithmetic)
+register_operator(onnx("MaxUnpool"), min_inputs=2, settings=(2,))(no_arithmetic)
 register_operator(
-    "DYNAMIC_UPDATE_SLICE", "STABLEHLO_DYNAMIC_UPDATE_SLICE", "TensorScatter", min_inputs=2, settings=ALL[2:]
+    tflite("DYNAMIC_UPDATE_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE"), onnx("TensorScatter"), min_inputs=2, settings=ALL[2:]
 )(no_arithmetic)
 
 
-@register_operator("LSH_PROJECTION", min_inputs=2)
+@register_operator(tflite("LSH_PROJECTION"), min_inputs=2)
 def hashed_projection(operator: Operator) -> Counts:
     seeds, items = operands(operator, 2)
     return (LOGIC + ADD + MULTIPLY * len(present(operator, 2))) * seeds.elements * items.shape[0]
@@ -130,8 +138,7 @@ def _embedding_traffic(operator: Operator) -> tuple[int, int]:
 
 
 @register_operator(
-    "EmbedLayerNormalization",
-    "QEmbedLayerNormalization",
+    onnx("EmbedLayerNormalization QEmbedLayerNormalization"),
     min_inputs=7,
     weights=(2, 3, 4, 5, 6),
     settings=ALL[7:],
@@ -150,7 +157,7 @@ def _sparse_adagrad_traffic(operator: Operator) -> tuple[int, int]:
 
 
 @register_operator(
-    "SparseAdagrad",
+    onnx("SparseAdagrad"),
     min_inputs=5,
     weights=(0,),
     settings=(2, 4),
@@ -170,7 +177,7 @@ _OPTIMISERS = {
 }
 
 
-@register_operator(*_OPTIMISERS, min_inputs=5, settings=(0, 1))
+@register_operator(*_OPTIMISERS, dialect=Dialect.ONNX, min_inputs=5, settings=(0, 1))
 def dense_optimiser(operator: Operator) -> Counts:
     """The inputs are the rate and the step number, then all the parameters, all the gradients and all the state."""
     each, group = _OPTIMISERS[operator.kind]

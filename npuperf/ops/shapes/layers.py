@@ -1,11 +1,14 @@
 """The output shapes of operators that compute."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from math import prod
 
-from npuperf.graph import Operator, Shape
+from npuperf.graph import Dialect, Kinds, Operator, Shape
+from npuperf.ops import lstm
 from npuperf.ops.operands import needed_values, operand, operands, present, require
 from npuperf.ops.registry import register_shape
+from npuperf.ops.roles import bias_of
 from npuperf.ops.rules.elementwise import BINARY, UNARY
 
 _SAME_SHAPE = """
@@ -14,7 +17,11 @@ _SAME_SHAPE = """
 """
 
 
-@register_shape(*_SAME_SHAPE.split(), *filter(str.isupper, UNARY))
+def _in_tflite(groups: Iterable[Kinds]) -> list[str]:
+    return [kind.name for kinds in groups for kind in kinds if kind.dialect is Dialect.TFLITE]
+
+
+@register_shape(*_SAME_SHAPE.split(), *_in_tflite(UNARY))
 def same_as_input(operator: Operator) -> list[Shape]:
     return [operand(operator, 0).shape]
 
@@ -25,7 +32,7 @@ def broadcast(*shapes: Shape) -> Shape:
     return tuple(max(options, default=1) for options in reversed(sizes))
 
 
-@register_shape("ADD_N", "SELECT_V2", *filter(str.isupper, BINARY))
+@register_shape("ADD_N", "SELECT_V2", "PRELU", *_in_tflite(BINARY))
 def broadcast_inputs(operator: Operator) -> list[Shape]:
     inputs = operands(operator, max(len(operator.inputs), 2))
     return [broadcast(*(tensor.shape for tensor in inputs))]
@@ -53,8 +60,8 @@ def _slide(operator: Operator, sizes: Shape, kernel: Shape) -> Shape:
     return tuple(extents)
 
 
-def _check_bias(operator: Operator, index: int, channels: int) -> None:
-    bias = operator.input(index)
+def _check_bias(operator: Operator, channels: int) -> None:
+    bias = bias_of(operator)
     require(channels > 0, "it has no output channels")
     require(bias is None or bias.elements in (0, channels), f"its bias must have {channels} values")
 
@@ -64,7 +71,7 @@ def convolution(operator: Operator) -> list[Shape]:
     ifm, weights = of_rank(operator, 0, 4), of_rank(operator, 1, 4)
     groups, rest = divmod(ifm[3], weights[3])
     require(groups and not rest and weights[0] % groups == 0, f"its weights take {weights[3]} channels, not {ifm[3]}")
-    _check_bias(operator, 2, weights[0])
+    _check_bias(operator, weights[0])
     return [(ifm[0], *_slide(operator, ifm[1:3], weights[1:3]), weights[0])]
 
 
@@ -72,7 +79,7 @@ def convolution(operator: Operator) -> list[Shape]:
 def depthwise_convolution(operator: Operator) -> list[Shape]:
     ifm, weights = of_rank(operator, 0, 4), of_rank(operator, 1, 4)
     require(weights[0] == 1 and weights[3] % ifm[3] == 0, f"its weights do not suit {ifm[3]} channels")
-    _check_bias(operator, 2, weights[3])
+    _check_bias(operator, weights[3])
     return [(ifm[0], *_slide(operator, ifm[1:3], weights[1:3]), weights[3])]
 
 
@@ -96,7 +103,7 @@ def transposed_convolution(operator: Operator) -> list[Shape]:
     require(
         min(operator.attributes["stride_h"], operator.attributes["stride_w"], *weights) > 0, "a stride or size is 0"
     )
-    _check_bias(operator, 3, weights[0])
+    _check_bias(operator, weights[0])
     _, height, width, _ = needed_values(operator, 0)
     return [(ifm[0], height, width, weights[0])]
 
@@ -105,7 +112,7 @@ def transposed_convolution(operator: Operator) -> list[Shape]:
 def fully_connected(operator: Operator) -> list[Shape]:
     ifm, (units, depth) = operand(operator, 0), of_rank(operator, 1, 2)
     require(depth and ifm.elements % depth == 0, f"its weights take rows of {depth} values")
-    _check_bias(operator, 2, units)
+    _check_bias(operator, units)
     if operator.attributes.get("keep_num_dims") and ifm.shape[-1] == depth:
         return [(*ifm.shape[:-1], units)]
     return [(ifm.elements // depth, units)]
@@ -132,8 +139,8 @@ def _recurrent(operator: Operator, inward: range, recurrent: range, states: tupl
 
 
 @register_shape("UNIDIRECTIONAL_SEQUENCE_LSTM")
-def lstm(operator: Operator) -> list[Shape]:
-    return _recurrent(operator, range(1, 5), range(5, 9), states=(18, 19))
+def sequence_lstm(operator: Operator) -> list[Shape]:
+    return _recurrent(operator, lstm.INPUT_MATRICES, lstm.RECURRENT_MATRICES, lstm.STATES)
 
 
 @register_shape("UNIDIRECTIONAL_SEQUENCE_RNN")

@@ -1,67 +1,72 @@
-// The plot is divided into this many cells across and up, and each kind of point is drawn once in a cell.
+// The plot is divided into this many cells across and up, and each kind of design is drawn once in a cell.
 const CELLS = [160, 70];
 const MOST_CURVE_POINTS = 200;
-const UNITS = [
-  [/_time$/, 1e3, "ms"], [/_memory_used$/, 1, "KiB"], [/clock$/, 1e-6, "MHz"], [/^energy/, 1e6, "µJ"],
-  [/^area$/, 1, "mm²"], [/^mac_utilisation$/, 100, "%"], [/^average_power$/, 1e3, "mW"], [/_latency$/, 1, "cycles"],
-];
-const byId = (id) => document.getElementById(id);
-const onFront = new Set(data.front);
-const everyRow = Array.from({ length: data.rows }, (_, row) => row);
 
-const columns = new Map(data.columns.map(({ name, numeric, levels, codes }) => {
-  // A varied size is in bytes, as in the .ini file.
-  const isSize = data.varied.includes(name) && /(_size|_capacity)$/.test(name);
-  const [, factor, unit] = isSize ? [null, 1 / 1024, "KiB"] : UNITS.find(([pattern]) => pattern.test(name)) ?? [null, 1, ""];
-  const values = numeric ? levels.map((level) => (level === null ? null : level * factor)) : levels;
-  const value = (row) => values[codes[row]] ?? null;
-  const title = numeric && unit ? `${name} (${unit})` : name;
-  const text = (row) => (numeric && value(row) !== null ? rounded(value(row)) : value(row) ?? "");
-  return [name, { name, title, numeric, value, text, levels, unit: numeric ? unit : "" }];
-}));
-const time = columns.get("inference_time"), networks = columns.get("network");
-const fits = (row) => columns.get("fits")?.value(row) !== "no";
-const setting = (name, row) => `${name} = ${columns.get(name).text(row)} ${columns.get(name).unit}`.trim();
-const chosen = (id) => columns.get(byId(id).value);
-let validRows = [];
+const columns = new Map(data.columns.map((column) => [column.name, readColumn(column)]));
+const networkNames = readColumn(data.networks), networks = range(data.networks.codes.length);
+const designs = range(data.feasible.length), onFront = new Set(data.front);
+const time = columns.get("inference_time");
+const designOf = (row) => Math.floor(row / networks.length);
+const everyRowOf = (design) => networks.map((network) => design * networks.length + network);
+const rowsOf = (design) => (byId("network").value === "" ? everyRowOf(design) : [design * networks.length + Number(byId("network").value)]);
+const isValid = (design) => time !== undefined && everyRowOf(design).every((row) => time.value(row) !== null);
+const statusOf = (design) => (onFront.has(design) ? "front" : data.feasible[design] ? "feasible" : isValid(design) ? "infeasible" : "invalid");
+const reasonOf = (row) => columns.get("reason")?.text(row) || (data.feasible[designOf(row)] ? "" : "another network fails");
+const validDesigns = designs.filter(isValid);
+const axisChoice = (id) => columns.get(byId(id).value);
+let chosen = null, view = {};
 
-function drawPareto(view = {}) {
-  const pair = [chosen("across"), chosen("up")], logarithmic = byId("logarithmic").checked;
-  const place = (column, row) => (logarithmic ? Math.log10(column.value(row)) : column.value(row));
-  const rows = validRows.filter((row) => pair.every((column) => Number.isFinite(place(column, row)) && column.value(row) !== null));
-  const ranges = [view.x, view.y].map((range, at) => range ?? rows.reduce(
-    ([low, high], row) => [Math.min(low, place(pair[at], row)), Math.max(high, place(pair[at], row))], [Infinity, -Infinity]));
-  const cell = (at, row) => Math.floor((CELLS[at] * (place(pair[at], row) - ranges[at][0])) / (ranges[at][1] - ranges[at][0] || 1));
-  const kinds = [
-    ["Does not fit", (row) => !onFront.has(row) && !fits(row), { color: "#e8b4ae", size: 5, symbol: "x" }],
-    ["Other points", (row) => !onFront.has(row) && fits(row), { color: "#b4bfd0", size: 6 }],
-    ["Pareto front", (row) => onFront.has(row), { color: ACCENT, size: 9, line: { color: "#fff", width: 1 } }],
-  ];
-  // The front claims the cells that its markers cover, so that hovering there finds it and not a point beneath.
-  const around = (row) => [-1, 0, 1].flatMap((dx) => [-1, 0, 1].map((dy) => `${cell(0, row) + dx},${cell(1, row) + dy}`));
-  const claimed = new Set(rows.filter((row) => onFront.has(row)).flatMap(around));
-  const traces = kinds.map(([name, belongs, marker]) => {
+// A design's value on the chosen network, or its worst on all of them.
+function valueOf(column, design) {
+  const values = rowsOf(design).map(column.value);
+  if (!column.numeric || values.includes(null)) return column.numeric ? null : values[0];
+  return data.maximised.includes(column.name) ? Math.min(...values) : Math.max(...values);
+}
+
+const setting = (column, value) => `${column.name} = ${value === null ? "none" : `${column.format(value)} ${column.unit}`.trim()}`;
+
+function drawPareto() {
+  const pair = [axisChoice("across"), axisChoice("up")], logarithmic = byId("logarithmic").checked;
+  const place = (value) => (value === null ? NaN : logarithmic ? Math.log10(value) : value);
+  const points = validDesigns.map((design) => ({ design, at: pair.map((column) => valueOf(column, design)) })).filter(({ at }) => at.map(place).every(Number.isFinite));
+  const ranges = [view.x, view.y].map((zoomed, side) => zoomed ?? points.reduce(
+    ([low, high], { at }) => [Math.min(low, place(at[side])), Math.max(high, place(at[side]))], [Infinity, -Infinity]));
+  const cellOf = ({ at }) => at.map((value, side) => Math.floor((CELLS[side] * (place(value) - ranges[side][0])) / (ranges[side][1] - ranges[side][0] || 1)));
+  // The front claims the cells that its markers cover, so that the pointer there finds it and not a design beneath.
+  const around = ([x, y]) => [-1, 0, 1].flatMap((dx) => [-1, 0, 1].map((dy) => `${x + dx},${y + dy}`));
+  const claimed = new Set(points.filter(({ design }) => onFront.has(design)).map(cellOf).flatMap(around));
+  const isFree = (cell) => !claimed.has(String(cell)), anywhere = () => true;
+  const named = [...new Set([...pair, ...data.varied.map((name) => columns.get(name))])];
+  const describe = ({ design }) => [`<b>${statusOf(design)}</b>`, ...named.map((column) => plain(setting(column, valueOf(column, design))))].join("<br>");
+
+  const trace = (name, belongs, mayLieIn, marker) => {
     const cells = new Map();
-    for (const row of rows.filter(belongs)) {
-      const [x, y] = [cell(0, row), cell(1, row)];
-      const inView = x >= 0 && x <= CELLS[0] && y >= 0 && y <= CELLS[1];
-      if (inView && (onFront.has(row) || !claimed.has(x + "," + y))) cells.set(x + "," + y, row);
+    for (const point of points.filter(({ design }) => belongs(design))) {
+      const cell = cellOf(point);
+      if (cell.every((index, side) => index >= 0 && index <= CELLS[side]) && mayLieIn(cell)) cells.set(String(cell), point);
     }
-    const shown = [...cells.values()], named = [...new Set([...pair.map((column) => column.name), ...data.varied])];
-    const text = shown.map((row) => named.map((key) => plain(setting(key, row))).join("<br>"));
-    return { name, mode: "markers", x: shown.map(pair[0].value), y: shown.map(pair[1].value), marker, text, hoverinfo: "text" };
-  });
-  const scale = (range) => ({ type: logarithmic ? "log" : "linear", ...(range ? { range, autorange: false } : { autorange: true }) });
+    const shown = [...cells.values()], [x, y] = [0, 1].map((side) => shown.map(({ at }) => at[side]));
+    return { name, mode: "markers", x, y, marker, customdata: shown.map(({ design }) => design), text: shown.map(describe), hoverinfo: "text" };
+  };
+  const traces = [
+    trace("Infeasible", (design) => !data.feasible[design], isFree, { color: BAD, opacity: 0.65, size: 6, symbol: "x" }),
+    trace("Feasible", (design) => statusOf(design) === "feasible", isFree, { color: NEUTRAL, opacity: 0.8, size: 6 }),
+    trace("Pareto front", (design) => onFront.has(design), anywhere, { color: ACCENT, size: 9 }),
+    trace("Best", (design) => design === data.best, anywhere, { color: "#e8a013", size: 15, symbol: "star" }),
+    trace("Chosen", (design) => design === chosen, anywhere, { color: ACCENT, size: 20, symbol: "circle-open", line: { width: 2 } }),
+  ];
+  const scale = (zoomed) => ({ type: logarithmic ? "log" : "linear", ...(zoomed ? { range: zoomed, autorange: false } : { autorange: true }) });
   const axes = { xaxis: axis(plain(pair[0].title), scale(view.x)), yaxis: axis(plain(pair[1].title), scale(view.y)) };
   return draw("pareto", traces, { height: 440, showlegend: true, ...axes });
 }
 
 function drawCurve(target, key) {
-  const figure = chosen("up"), groups = new Map();
-  for (const row of validRows) {
-    if (figure.value(row) === null || key.value(row) === null) continue;
-    if (!groups.has(key.value(row))) groups.set(key.value(row), []);
-    groups.get(key.value(row)).push(figure.value(row));
+  const figure = axisChoice("up"), groups = new Map();
+  for (const design of validDesigns) {
+    const level = valueOf(key, design), value = valueOf(figure, design);
+    if (level === null || value === null) continue;
+    if (!groups.has(level)) groups.set(level, []);
+    groups.get(level).push(value);
   }
   const levels = key.numeric ? [...groups.keys()].sort((a, b) => a - b) : [...groups.keys()];
   const step = Math.ceil(levels.length / MOST_CURVE_POINTS);
@@ -74,45 +79,77 @@ function drawCurve(target, key) {
   const x = key.numeric ? kept : kept.map(plain), edge = { x, mode: "lines", line: { width: 0 } };
   const traces = [
     { ...edge, name: "lower quartile", y: at(0.25) },
-    { ...edge, name: "upper quartile", y: at(0.75), fill: "tonexty", fillcolor: "rgba(37,99,201,.12)" },
-    { x, name: "lowest", y: at(0), mode: "lines", line: { color: MUTED, width: 1, dash: "dot" } },
+    { ...edge, name: "upper quartile", y: at(0.75), fill: "tonexty", fillcolor: "rgba(59,120,220,.18)" },
+    { x, name: "lowest", y: at(0), mode: "lines", line: { color: NEUTRAL, width: 1, dash: "dot" } },
     { x, name: "median", y: at(0.5), mode: kept.length > 40 ? "lines" : "lines+markers", line: { color: ACCENT } },
   ];
   const type = byId("logarithmic").checked ? "log" : "linear";
   draw(target, traces, {
-    height: 270, showlegend: false, hovermode: "x unified", margin: { l: 56, r: 16, t: 20, b: 44 },
+    height: 270, showlegend: false, hovermode: "x unified", margin: { l: 48, r: 12, t: 20, b: 44 },
     xaxis: axis(plain(key.title), { type: key.numeric ? type : "category" }),
     yaxis: axis(plain(figure.title), { type, rangemode: "tozero", hoverformat: ".4~g" }),
   });
 }
 
-function showFastest() {
-  const best = validRows.filter(fits).reduce((a, b) => (a === null || time.value(b) < time.value(a) ? b : a), null);
-  byId("fastest").textContent = best === null ? "None" : duration(time.value(best) / 1e3);
-  const named = networks.levels.length > 1 ? ["network", ...data.varied] : data.varied;
-  byId("fastest-point").textContent = best === null ? "" : named.map((key) => setting(key, best)).join(", ");
-}
-
 function drawAll() {
-  validRows = everyRow.filter((row) => time.value(row) !== null && networks.value(row) === byId("network").value);
-  showFastest();
+  view = {};
   data.varied.forEach((key, at) => drawCurve(byId("curves").children[at], columns.get(key)));
   return drawPareto();
 }
 
-const numeric = [...columns.values()].filter((column) => column.numeric);
-const preferred = [...new Set([...data.objectives, "inference_time", "sram_memory_used"])].filter((name) => columns.get(name)?.numeric);
-["up", "across"].forEach((id, at) => byId(id).append(...numeric.map(({ name, title }) => new Option(title, name, false, name === preferred[at]))));
-byId("network").append(...networks.levels.map((name) => new Option(shortened(name, 40), name)));
-byId("network-choice").hidden = networks.levels.length < 2;
-byId("curves").append(...data.varied.map(() => element("div")));
-for (const id of ["network", "across", "up", "logarithmic"]) byId(id).onchange = drawAll;
-drawAll().then((plot) => plot.on("plotly_relayout", () => {
-  const view = (one) => (one.autorange ? undefined : [...one.range]);
-  drawPareto({ x: view(plot.layout.xaxis), y: view(plot.layout.yaxis) });
-}));
+function choose(design) {
+  chosen = design;
+  const listed = (some, row) => some.filter((column) => column.value(row) !== null).map((column) => setting(column, column.value(row))).join(", ");
+  const figures = numeric.filter((column) => !data.varied.includes(column.name));
+  const settings = listed(data.varied.map((name) => columns.get(name)), everyRowOf(design)[0]);
+  byId("choice").hidden = false;
+  byId("choice").firstChild.replaceChildren(
+    element("b", {}, `${settings} (${statusOf(design)})`),
+    ...everyRowOf(design).map((row, network) => element("p", { className: "muted" }, `${networkNames.text(network)}: `, [listed(figures, row), reasonOf(row)].filter(Boolean).join("; "))),
+  );
+  if (!onFront.has(design) && byId("front-only").checked) byId("front-only").click();
+  table.reveal();
+  if (validDesigns.length) drawPareto();
+}
 
-const frontColumn = { title: "front", value: (row) => (onFront.has(row) ? "front" : null), text: () => "✓" };
-const tableColumns = [frontColumn, ...columns.values()].filter((column) => column !== networks || networks.levels.length > 1);
-const frontFirst = [...data.front, ...everyRow.filter((row) => !onFront.has(row))];
-byId("front-only").onchange = dataTable(byId("points"), tableColumns, () => (byId("front-only").checked ? data.front : frontFirst));
+const numeric = [...columns.values()].filter((column) => column.numeric);
+const words = (name, text) => ({ name, title: name, value: text, text });
+const frontFirst = ["front", "feasible", "infeasible", "invalid"].flatMap((status) => (status === "front" ? data.front : designs.filter((design) => statusOf(design) === status)));
+const table = dataTable(byId("points"), {
+  columns: [
+    words("status", (row) => statusOf(designOf(row))),
+    ...(networks.length > 1 ? [words("network", (row) => networkNames.text(row % networks.length))] : []),
+    ...[...columns.values()].map((column) => (column.name === "reason" ? words("reason", reasonOf) : column)),
+  ],
+  main: time,
+  allRows: () => (byId("front-only").checked ? data.front : frontFirst).flatMap(rowsOf),
+  rowClass: (row) => statusOf(designOf(row)),
+  isChosen: (row) => designOf(row) === chosen,
+  choose: (row) => {
+    choose(designOf(row));
+    goTo(byId("choice"));
+  },
+});
+byId("front-only").onchange = table.refresh;
+byId("choice").lastChild.onclick = () => goTo(table.reveal());
+byId("network").append(...networks.map((network) => new Option(networkNames.text(network), network)));
+byId("network-choice").hidden = networks.length < 2;
+
+if (validDesigns.length) {
+  const preferred = [...new Set([...data.objectives, "inference_time", "sram_memory_used"])].filter((name) => columns.get(name)?.numeric);
+  ["up", "across"].forEach((id, at) => byId(id).append(...numeric.map(({ name, title }) => new Option(title, name, false, name === preferred[at]))));
+  byId("curves").append(...data.varied.map(() => element("div")));
+  for (const id of ["network", "across", "up", "logarithmic"]) byId(id).addEventListener("change", drawAll);
+  byId("network").addEventListener("change", table.refresh);
+  drawAll().then((plot) => {
+    onMarkClick("pareto", choose);
+    plot.on("plotly_relayout", (change) => {
+      if (!Object.keys(change).some((key) => key.includes("range"))) return;
+      const zoomed = (one) => (one.autorange ? undefined : [...one.range]);
+      view = { x: zoomed(plot.layout.xaxis), y: zoomed(plot.layout.yaxis) };
+      drawPareto();
+    });
+  });
+} else {
+  byId("front").hidden = byId("keys").hidden = true;
+}

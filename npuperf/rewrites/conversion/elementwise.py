@@ -8,7 +8,7 @@ import numpy as np
 
 from npuperf.graph import DType
 from npuperf.rewrites.constants import computed, constant, scalar
-from npuperf.rewrites.conversion.emitter import CONVERTERS, Emitter, NoCanonicalFormError, Value, converts
+from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 from npuperf.rewrites.editing import is_real
 
 _UNARY = {
@@ -19,7 +19,7 @@ _UNARY = {
     "Sigmoid": "LOGISTIC",
     "HardSwish": "HARD_SWISH",
     "Not": "LOGICAL_NOT",
-    # These have no TFLite form, but keeping the layout spares a transpose on each side.
+    # These become custom operators: keeping the layout spares a transpose on each side.
     **{kind: kind for kind in ["Erf", "Softplus", "Softsign", "Mish", "Tan", "Selu", "Celu"]},
 }
 _COMBINING = {
@@ -127,8 +127,14 @@ def _hard_sigmoid(emitter: Emitter, value: Value, slope: float, offset: float) -
     return emitter.unary("RELU_0_TO_1", emitter.elementwise("ADD", emitter.elementwise("MUL", value, slope), offset))
 
 
-CONVERTERS["HardSigmoid"] = lambda e: _hard_sigmoid(e, e.input(), e.option("alpha", 0.2), e.option("beta", 0.5))
-CONVERTERS["LeakyRelu"] = lambda e: e.unary("LEAKY_RELU", e.input(), alpha=e.option("alpha", 0.01))
+@converts("HardSigmoid")
+def _hard_sigmoid_operator(emitter: Emitter) -> Value:
+    return _hard_sigmoid(emitter, emitter.input(), emitter.option("alpha", 0.2), emitter.option("beta", 0.5))
+
+
+@converts("LeakyRelu")
+def _leaky_relu(emitter: Emitter) -> Value:
+    return emitter.unary("LEAKY_RELU", emitter.input(), alpha=emitter.option("alpha", 0.01))
 
 
 def with_fused_activation(emitter: Emitter, value: Value) -> Value:
@@ -168,7 +174,7 @@ def _reduce(emitter: Emitter) -> Value:
     value, kind = emitter.input(), emitter.source.kind
     axes = emitter.setting(1, "axes") or ([] if emitter.option("noop_with_empty_axes") else range(value.rank))
     if not axes or value.tensor.dtype is DType.BOOL:
-        raise NoCanonicalFormError
+        raise NoCanonicalFormError("a bool input" if axes else "no axes to reduce")
     if kind in ("ReduceSumSquare", "ReduceL2"):
         value = emitter.elementwise("MUL", value, value)
     value = emitter.reduced(_REDUCTIONS[kind], value, axes)

@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from npuperf.graph import DType, Operator, Shape, Tensor
+from npuperf.graph import Dialect, DType, Kind, Operator, Shape, Tensor
 from npuperf.ops.operands import known_values, operand
+from npuperf.ops.roles import kernel_of, roles_of
 from npuperf.rewrites import constants
 from npuperf.rewrites.constants import constant
 
 
 class NoCanonicalFormError(Exception):
-    """The operator stays as it is, and runs on the CPU."""
+    """The operator stays as it is, and runs on the CPU. The message is what it has that TFLite lacks."""
 
 
 def plain(rank: int) -> Shape:
@@ -62,12 +63,12 @@ class Value:
 
 
 Converter = Callable[["Emitter"], Value | Sequence[Value | None]]
-CONVERTERS: dict[str, Converter] = {}
+CONVERTERS: dict[Kind, Converter] = {}
 
 
-def converts(kinds: str) -> Callable[[Converter], Converter]:
+def converts(names: str, dialect: Dialect = Dialect.ONNX) -> Callable[[Converter], Converter]:
     def register(converter: Converter) -> Converter:
-        CONVERTERS.update(dict.fromkeys(kinds.split(), converter))
+        CONVERTERS.update(dict.fromkeys(dialect.kinds(names), converter))
         return converter
 
     return register
@@ -83,6 +84,9 @@ class Emitter:
         self._moved: dict[tuple[str, Tensor, Shape], Tensor] = {}
         self._before_reshape: dict[Tensor, Tensor] = {}
 
+    def converter(self, kind: Kind) -> Converter | None:
+        return CONVERTERS.get(kind)
+
     @property
     def result(self) -> Tensor:
         return next((tensor for tensor in self.source.outputs if tensor.name), self.source.outputs[0])
@@ -97,15 +101,30 @@ class Emitter:
         tensor = self.source.input(index)
         return self.value(tensor) if tensor and tensor.elements else None
 
+    @property
+    def kernel(self) -> Value:
+        return self.value(kernel_of(self.source))
+
+    @property
+    def bias(self) -> Value | None:
+        position = roles_of(self.source).bias
+        return None if position is None else self.optional(position)
+
     def option(self, name: str, default: Any = None) -> Any:
         return self.source.attributes.get(name, default)
+
+    def refuse_options(self, *names: str, usual: int = 0) -> None:
+        """TFLite has no form for these options, unless they are left out or have their usual value throughout."""
+        for name in names:
+            if np.any(np.not_equal(value := self.option(name, usual), usual)):
+                raise NoCanonicalFormError(f"{name}={'x'.join(map(str, np.ravel(value)))}")
 
     def setting(self, index: int, name: str = "") -> list[Any] | None:
         """Numbers that newer opsets take as an input and older ones as an attribute."""
         if self.source.input(index) is None:
             return np.ravel(self.option(name)).tolist() if name in self.source.attributes else None
         if (values := known_values(self.source, index)) is None:
-            raise NoCanonicalFormError
+            raise NoCanonicalFormError(f"'{operand(self.source, index).name}' computed at run time")
         return values
 
     def emit(
@@ -123,7 +142,7 @@ class Emitter:
         """The value as a tensor with its axes in this order."""
         order = plain(value.rank) if order is None else order
         if len(order) != value.rank:
-            raise NoCanonicalFormError
+            raise NoCanonicalFormError(f"an operand of {value.rank} axes, not {len(order)}")
         tensor, permutation = value.tensor, tuple(map(value.order.index, order))
         shape = tuple(tensor.shape[axis] for axis in permutation)
         long_axes = [axis for axis in permutation if tensor.shape[axis] != 1]

@@ -1,11 +1,12 @@
 """Operators that rearrange, select or join data."""
 
 from itertools import accumulate, pairwise
+from math import prod
 
 import numpy as np
 
 from npuperf.graph import DType
-from npuperf.rewrites.constants import constant, has_values, scalar
+from npuperf.rewrites.constants import constant, has_values, scalar, stored_values
 from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 from npuperf.rewrites.editing import is_real
 
@@ -52,6 +53,19 @@ def _gather(emitter: Emitter) -> Value:
     return Value.of(emitter.emit("GATHER", inputs, emitter.result.shape, axis=axis % table.rank))
 
 
+@converts("GatherND")
+def _gather_by_coordinates(emitter: Emitter) -> Value:
+    """Coordinates that are known are one index into the axes that they cover, as in the masks of an export."""
+    table, coordinates = emitter.input(0), emitter.input(1)
+    emitter.refuse_options("batch_dims")
+    if not has_values(coordinates.tensor) or not table.tensor.elements:
+        raise NoCanonicalFormError("coordinates that are computed at run time")
+    depth, values = coordinates.shape[-1], stored_values(emitter.stored_as(coordinates))
+    indices = np.ravel_multi_index(tuple(np.moveaxis(values, -1, 0)), table.shape[:depth], "wrap")
+    rows = emitter.stored_as(emitter.reshaped(table, (prod(table.shape[:depth]), *table.shape[depth:])))
+    return Value.of(emitter.emit("GATHER", [rows, constant(indices)], emitter.result.shape, axis=0))
+
+
 @converts("Pad")
 def _pad(emitter: Emitter) -> Value:
     value, mode, pads = emitter.input(), emitter.option("mode", "constant"), emitter.setting(1, "pads") or []
@@ -61,12 +75,12 @@ def _pad(emitter: Emitter) -> Value:
         return value
     fill = emitter.optional(2)
     level = scalar(fill.tensor) if fill else emitter.option("value", 0)
-    if (
-        amounts.min() < 0
-        or level is None
-        or not (mode in ("constant", "reflect") or (mode, amounts.max()) == ("edge", 1))
-    ):
-        raise NoCanonicalFormError
+    if amounts.min() < 0:
+        raise NoCanonicalFormError(f"a negative padding ({amounts.min()})")
+    if level is None:
+        raise NoCanonicalFormError("a fill value computed at run time")
+    if not (mode in ("constant", "reflect") or (mode, amounts.max()) == ("edge", 1)):
+        raise NoCanonicalFormError(f"mode={mode} and a padding of {amounts.max()}")
     inputs, shape = [value.tensor, constant(value.stored(list(amounts)))], value.stored(emitter.result.shape)
     if mode != "constant":
         # Repeating the edge once is the same as mirroring it.

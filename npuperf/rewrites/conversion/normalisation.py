@@ -5,7 +5,8 @@ from math import prod
 
 import numpy as np
 
-from npuperf.rewrites.constants import computed
+from npuperf.graph import DType
+from npuperf.rewrites.constants import computed, constant
 from npuperf.rewrites.conversion.emitter import Emitter, NoCanonicalFormError, Value, converts
 
 
@@ -34,12 +35,19 @@ def _by_channel(emitter: Emitter, value: Value, *vectors: Value) -> Value:
 @converts("BatchNormalization")
 def _batch(emitter: Emitter) -> Value:
     stored = [emitter.input(at).tensor for at in range(1, 5)]
-    if emitter.option("training_mode") or not all(t.is_constant and len(t.shape) == 1 for t in stored):
-        raise NoCanonicalFormError
+    emitter.refuse_options("training_mode")
+    if not all(t.is_constant and len(t.shape) == 1 for t in stored):
+        raise NoCanonicalFormError("statistics that are not one constant a channel")
     gain, offset, mean, variance = stored
     epsilon = emitter.option("epsilon", 1e-5)
     scale = computed(lambda gains, variances: gains / np.sqrt(variances + epsilon), [gain, variance], gain.shape)
     shift = computed(lambda offsets, means, scales: offsets - means * scales, [offset, mean, scale], gain.shape)
+    return _by_channel(emitter, emitter.input(), Value.of(scale), Value.of(shift))
+
+
+@converts("ImageScaler")
+def _image_scaler(emitter: Emitter) -> Value:
+    scale, shift = (constant(emitter.option(*option), DType.FLOAT32) for option in (("scale", 1), ("bias", 0)))
     return _by_channel(emitter, emitter.input(), Value.of(scale), Value.of(shift))
 
 
@@ -79,7 +87,7 @@ def _group(emitter: Emitter) -> Value:
 @converts("LpNormalization")
 def _unit_length(emitter: Emitter) -> Value:
     if emitter.option("p", 2) != 2:
-        raise NoCanonicalFormError
+        raise NoCanonicalFormError(f"p={emitter.option('p')}")
     value = emitter.input()
     squares = emitter.reduced("SUM", emitter.elementwise("MUL", value, value), [emitter.option("axis", -1)])
     return emitter.elementwise("MUL", value, emitter.unary("RSQRT", squares))

@@ -57,10 +57,13 @@ def _gru_step(layer: _Direction, features: Value, state: list[Value]) -> list[Va
         return product(emitter, source, swapped(matrix), bias)
 
     own = product(emitter, features, swapped(layer.weights), layer.bias)
-    gates = unary("LOGISTIC", binary("ADD", layer.gates(own, 0, 2), recurrent(hidden, 0, 2)))
+    # Where the reset comes after the product, one product serves all three gates.
+    is_one_product = emitter.option("linear_before_reset")
+    past = recurrent(hidden, 0, 3 if is_one_product else 2)
+    gates = unary("LOGISTIC", binary("ADD", layer.gates(own, 0, 2), layer.gates(past, 0, 2)))
     update, reset = layer.gates(gates, 0), layer.gates(gates, 1)
-    if emitter.option("linear_before_reset"):
-        recalled = binary("MUL", reset, recurrent(hidden, 2, 3))
+    if is_one_product:
+        recalled = binary("MUL", reset, layer.gates(past, 2))
     else:
         recalled = recurrent(binary("MUL", reset, hidden), 2, 3)
     candidate = unary("TANH", binary("ADD", layer.gates(own, 2), recalled))
@@ -123,10 +126,13 @@ def _recurrent(emitter: Emitter) -> list[Value]:
     bias = emitter.optional(3) or Value.of(zeros((directions, 2 * gates)))
     wanted = (directions, _GATES[kind] * units, emitter.input().shape[-1]), (directions, 2 * gates), gates
     require((weights.shape, bias.shape, _GATES[kind] * units) == wanted, f"its weights must have the shape {wanted[0]}")
-    is_unusual = emitter.optional(7) or any(map(emitter.option, ("clip", "input_forget", "layout")))
-    is_stored = all(value.tensor.is_constant for value in (weights, recurrence, bias))
-    if is_unusual or not is_stored or emitter.option("activations", usual)[: len(usual)] != usual:
-        raise NoCanonicalFormError
+    emitter.refuse_options("clip", "input_forget", "layout")
+    if emitter.optional(7):
+        raise NoCanonicalFormError("peepholes")
+    if not all(value.tensor.is_constant for value in (weights, recurrence, bias)):
+        raise NoCanonicalFormError("weights computed at run time")
+    if (activations := emitter.option("activations", usual)[: len(usual)]) != usual:
+        raise NoCanonicalFormError(f"the activations {', '.join(activations)}")
 
     sequence = emitter.input()
     starts = [emitter.optional(at) for at in ((5, 6) if kind == "LSTM" else (5,))]
@@ -134,7 +140,7 @@ def _recurrent(emitter: Emitter) -> list[Value]:
     is_fused = kind == "LSTM" and all(start is None or start.tensor.is_constant for start in starts)
     is_fused &= emitter.used.isdisjoint(emitter.source.outputs[2:])
     if not sequence.shape[0] or (not is_fused and sequence.shape[0] > _MAX_UNROLLED_STEPS):
-        raise NoCanonicalFormError
+        raise NoCanonicalFormError(f"{sequence.shape[0]} steps, where 1 to {_MAX_UNROLLED_STEPS} can be unrolled")
     blank = Value.of(zeros((directions, sequence.shape[1], units)))
     results = []
     for direction in range(directions):

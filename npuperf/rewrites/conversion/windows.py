@@ -1,12 +1,11 @@
 """Convolutions, pools and resizes: the operators that need channels last."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from npuperf.graph import DType, Shape, Tensor
-from npuperf.readers.onnx_contrib import is_channels_last
+from npuperf.readers.onnx.contrib import is_channels_last
 from npuperf.rewrites.constants import constant, zeros
 from npuperf.rewrites.conversion.elementwise import with_fused_activation
 from npuperf.rewrites.conversion.emitter import (
@@ -19,6 +18,7 @@ from npuperf.rewrites.conversion.emitter import (
 )
 
 _NHWC = channels_last(4)
+_RESIZES = {"nearest": "RESIZE_NEAREST_NEIGHBOR", "linear": "RESIZE_BILINEAR", "bilinear": "RESIZE_BILINEAR"}
 
 
 def _channels_first(emitter: Emitter, value: Value) -> Value:
@@ -29,7 +29,7 @@ def _channels_first(emitter: Emitter, value: Value) -> Value:
 def _image(emitter: Emitter, value: Value) -> Tensor:
     """A channels-first value in NHWC. A sequence is an image one row high."""
     if value.rank not in (3, 4):
-        raise NoCanonicalFormError
+        raise NoCanonicalFormError(f"{value.rank - 2} spatial axes, where the limit is 2")
     tensor = emitter.stored_as(value, channels_last(value.rank))
     return emitter.reshape_stored(tensor, (tensor.shape[0], *_plane(tensor.shape[1:-1]), tensor.shape[-1]))
 
@@ -73,7 +73,7 @@ def _window(emitter: Emitter, ifm: Tensor, kernel: Shape, fill: float = 0) -> tu
 
 @converts("Conv FusedConv NhwcConv NhwcFusedConv")
 def _convolution(emitter: Emitter) -> Value:
-    ifm, weights = _image(emitter, _channels_first(emitter, emitter.input())), emitter.input(1)
+    ifm, weights = _image(emitter, _channels_first(emitter, emitter.input())), emitter.kernel
     kernel = emitter.stored_as(weights) if emitter.source.kind.startswith("Nhwc") else _image(emitter, weights)
     ifm, options = _window(emitter, ifm, kernel.shape[1:3])
     options["dilation_h_factor"], options["dilation_w_factor"] = _plane(emitter.option("dilations", ()))
@@ -81,7 +81,7 @@ def _convolution(emitter: Emitter) -> Value:
     if groups == ifm.shape[3] > 1:
         kind, options["depth_multiplier"] = "DEPTHWISE_CONV_2D", kernel.shape[0] // groups
         kernel = emitter.stored_as(Value.of(kernel), (3, 1, 2, 0))
-    bias = as_vector(emitter, emitter.optional(2)) or zeros(weights.shape[:1])
+    bias = as_vector(emitter, emitter.bias) or zeros(weights.shape[:1])
     result = _from_image(emitter, emitter.emit(kind, [ifm, kernel, bias], _output_shape(emitter), **options))
     if residual := emitter.optional(3):
         result = emitter.elementwise("ADD", result, residual)
@@ -90,9 +90,8 @@ def _convolution(emitter: Emitter) -> Value:
 
 @converts("ConvTranspose")
 def _transposed_convolution(emitter: Emitter) -> Value:
-    if emitter.option("group", 1) != 1 or prod(emitter.option("dilations", ())) != 1:
-        raise NoCanonicalFormError
-    ifm, weights = _image(emitter, emitter.input()), emitter.input(1)
+    emitter.refuse_options("group", "dilations", usual=1)
+    ifm, weights = _image(emitter, emitter.input()), emitter.kernel
     kernel = _image(emitter, weights.transposed((1, 0, *range(2, weights.rank))))
     strides, wanted, pads = _plane(emitter.option("strides", ())), _output_shape(emitter), emitter.option("pads", ())
     axes = list(zip(ifm.shape[1:3], kernel.shape[1:3], strides, strict=True))
@@ -103,7 +102,7 @@ def _transposed_convolution(emitter: Emitter) -> Value:
     # Otherwise the whole result is computed, and then cropped.
     plane = [max(full, start + kept) for full, start, kept in zip(whole, starts, wanted[1:3], strict=True)]
     shape = wanted if is_same else (wanted[0], *plane, wanted[3])
-    inputs = [constant(shape), kernel, ifm, as_vector(emitter, emitter.optional(2))]
+    inputs = [constant(shape), kernel, ifm, as_vector(emitter, emitter.bias)]
     padding = "SAME" if is_same else "VALID"
     ofm = emitter.emit("TRANSPOSE_CONV", inputs, shape, padding=padding, stride_h=strides[0], stride_w=strides[1])
     crop = {} if is_same else {axis: range(starts[axis - 1], starts[axis - 1] + wanted[axis]) for axis in (1, 2)}
@@ -112,8 +111,7 @@ def _transposed_convolution(emitter: Emitter) -> Value:
 
 @converts("MaxPool NhwcMaxPool AveragePool")
 def _pool(emitter: Emitter) -> Value:
-    if prod(emitter.option("dilations", ())) != 1:
-        raise NoCanonicalFormError
+    emitter.refuse_options("dilations", usual=1)
     is_average, kernel = emitter.source.kind == "AveragePool", _plane(emitter.option("kernel_shape"))
     ifm = _image(emitter, _channels_first(emitter, emitter.input()))
     ifm, options = _window(emitter, ifm, kernel, 0 if is_average else float(np.finfo(np.float32).min))
@@ -132,13 +130,15 @@ def _global_pool(emitter: Emitter) -> Value:
 @converts("Resize Upsample")
 def _resize(emitter: Emitter) -> Value:
     value, shape = emitter.input(), emitter.result.shape
-    kind = {"nearest": "RESIZE_NEAREST_NEIGHBOR", "linear": "RESIZE_BILINEAR"}.get(emitter.option("mode", "nearest"))
+    kind = _RESIZES.get(emitter.option("mode", "nearest"))
     changed = {axis for axis in range(value.rank) if value.shape[axis] != shape[axis]}
     if not changed:
         return value
     is_first = changed <= {2, 3}
-    if not kind or not (is_first or (value.rank == 4 and changed <= {1, 2})):
-        raise NoCanonicalFormError
+    if not kind:
+        raise NoCanonicalFormError(f"mode={emitter.option('mode')}")
+    if not (is_first or (value.rank == 4 and changed <= {1, 2})):
+        raise NoCanonicalFormError(f"axes {sorted(changed)} of {value.rank} resized, which are not height and width")
     ifm = _image(emitter, value) if is_first else emitter.stored_as(value)
     shape = _output_shape(emitter) if is_first else shape
     # The first opsets have no such attribute, and only the asymmetric mode.
@@ -157,7 +157,7 @@ def _blocks(emitter: Emitter) -> Value:
         ifm = _image(emitter, value)
         return Value(emitter.emit(kind, [ifm], _output_shape(emitter), ifm, block_size=block), _NHWC)
     if kind == "SPACE_TO_DEPTH":
-        raise NoCanonicalFormError
+        raise NoCanonicalFormError("mode=CRD")
     batch, channels, height, width = value.shape
     blocks = emitter.reshaped(value, (batch, channels // block**2, block, block, height, width))
     shuffled = emitter.stored_as(blocks, (0, 4, 2, 5, 3, 1))

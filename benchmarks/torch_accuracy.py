@@ -1,0 +1,96 @@
+"""Sets estimates of PyTorch exports beside those of the programs that ExecuTorch makes of them.
+
+python benchmarks/torch_accuracy.py [FOLDER]    # FOLDER keeps the exports between runs
+
+It writes reports/torch.md, and `export_error_percent` in the configs. It needs the packages of `tox -e torch`.
+"""
+
+import sys
+import tempfile
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch_networks
+import torch_networks_left_out
+from fitting import HERE, write_values
+from markdown_table import table
+from torch_export import TARGETS, deploy
+
+import npuperf
+
+GROUPS = {"Left out": torch_networks_left_out.NETWORKS, "Learnt from": torch_networks.NETWORKS}
+NETWORKS = {name: network for group in GROUPS.values() for name, network in group.items()}
+FORMS = ("Float .pt2", "Quantised .pt2", ".tosa")
+# What each family's other sizes inherit from. The U65 inherits from the U55.
+SECTIONS = {"u55": "Accelerator.ethos-u55-256", "u85": "Accelerator.ethos-u85-512"}
+REPORT = """\
+# PyTorch exports against their ExecuTorch programs
+
+Written by `python benchmarks/torch_accuracy.py`, with PyTorch 2.13, ExecuTorch 1.4 and Vela 5.1. Each network is
+exported with random weights and compiled for the Ethos-U55-128 and the U85-256. An error is that of the NPU's cycles
+from the source, against those from the `.pte`. Both use one timing model, so this checks how well the compiler is
+foreseen, and is no measurement of hardware.
+
+The rules for ExecuTorch's layouts and decompositions were learnt from the second group, and never saw the first.
+
+{totals}
+
+`export_error_percent` in the configs is the larger of an NPU's two figures for nine in ten.
+
+"Whole call" adds the CPU's operators to the float export's time. There is no one `.tosa` where the NPU runs a network
+in several parts.
+
+{cases}
+"""
+
+
+def built(name):
+    build, shape = NETWORKS[name]
+    torch.manual_seed(0)
+    return build().eval(), torch.randn(shape)
+
+
+def estimates(name, target, folder):
+    """Of the program, and of each form that it was made from."""
+    plain, stem = folder / f"{name}.pt2", folder / f"{name}_{target}"
+    if not stem.with_suffix(".pte").exists():
+        network, example = built(name)
+        torch.export.save(exported := torch.export.export(network, (example,)), plain)
+        deploy(exported, example, target, stem)
+    names = dict(zip(("accelerator_config", "system_config", "memory_mode"), TARGETS[target], strict=True))
+    config = npuperf.load_config(f"ethos-{target}.ini", **names)
+    paths = zip(FORMS, (plain, stem.with_suffix(".pt2"), stem.with_suffix(".tosa")), strict=True)
+    forms = {form: npuperf.estimate(path, config) for form, path in paths if path.exists()}
+    return npuperf.estimate(stem.with_suffix(".pte"), config), forms
+
+
+def main(folder):
+    totals, cases = [], []
+    for target in TARGETS:
+        error_bar = 0
+        for group, networks in GROUPS.items():
+            worst_forms = []
+            for name in networks:
+                program, forms = estimates(name, target, folder)
+                errors = {form: one.cycles_total / program.cycles_total - 1 for form, one in forms.items()}
+                worst_forms.append(max(map(abs, errors.values())))
+                whole = forms[FORMS[0]].inference_time / program.inference_time - 1
+                cells = (f"{errors[form]:+.0%}" if form in errors else "" for form in FORMS)
+                cases.append((name, group, target.upper(), f"{program.cycles_total:,}", *cells, f"{whole:+.0%}"))
+            figures = np.mean(worst_forms), np.quantile(worst_forms, 0.9), max(worst_forms)
+            within = f"{sum(error <= 0.2 for error in worst_forms)} of {len(networks)}"
+            totals.append((f"{group}, {target.upper()}", within, *(f"{figure:.1%}" for figure in figures)))
+            error_bar = max(error_bar, ceil(100 * figures[1]))
+        write_values(f"ethos-{target}.ini", SECTIONS[target], {"export_error_percent": str(error_bar)})
+    text = REPORT.format(
+        totals=table(("Networks, by their worst form", "Within 20%", "Mean", "Nine in ten", "Worst"), totals),
+        cases=table(("Network", "Group", "NPU", "Cycles of the .pte", *FORMS, "Whole call"), sorted(cases)),
+    )
+    (HERE.parent / "reports" / "torch.md").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))

@@ -1,0 +1,45 @@
+"""Takes a PyTorch network through ExecuTorch's Ethos-U flow, and keeps what each step gives."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import torch
+from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
+from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+TARGETS = {
+    "u55": ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+    "u85": ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB"),
+}
+
+
+def counted_macs(network, example):
+    # The counter does not see inside the CPU's fused kernels for attention and recurrent layers.
+    with sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(False), FlopCounterMode(display=False) as counter:
+        network(example)
+    return counter.get_total_flops() // 2
+
+
+def deploy(exported, example, target, stem):
+    """Writes STEM.pt2, quantised with PT2E; STEM.pte; and STEM.tosa if the NPU takes the network in one run."""
+    with tempfile.TemporaryDirectory() as folder:
+        spec = EthosUCompileSpec(*TARGETS[target]).dump_intermediate_artifacts_to(folder)
+        quantiser = EthosUQuantizer(spec)
+        quantiser.set_global(get_symmetric_quantization_config())
+        observed = prepare_pt2e(exported.module(check_guards=False), quantiser)
+        observed(example)
+        quantised = torch.export.export(convert_pt2e(observed), (example,))
+        torch.export.save(quantised, stem.with_suffix(".pt2"))
+        edge = to_edge_transform_and_lower(
+            quantised, partitioner=[EthosUPartitioner(spec)], compile_config=EdgeCompileConfig(_check_ir_validity=False)
+        )
+        program = edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False))
+        stem.with_suffix(".pte").write_bytes(program.buffer)
+        graphs = list(Path(folder).glob("output_*.tosa"))
+        if len(graphs) == 1:
+            shutil.copy(graphs[0], stem.with_suffix(".tosa"))

@@ -1,0 +1,124 @@
+"""Gives each piece of data an address, so that no two that are live together overlap."""
+
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import inf
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+# Reordering tries cost time in the square of the number of extents, so large arenas get fewer.
+_REORDER_EFFORT = 3000
+_MOST_TRIES = 24
+
+
+class Extent(NamedTuple):
+    name: str
+    kind: Literal["feature map", "rolling buffer", "weight buffer"]
+    size_bytes: int
+    # Indices of the first and last pass during which it is live.
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Allocation:
+    extents: tuple[Extent, ...]
+    offsets: tuple[int, ...]
+    size_bytes: int
+
+
+def live_bytes(extents: Sequence[Extent], passes: int) -> list[int]:
+    """The bytes that are live during each pass."""
+    changes = np.zeros(max(passes, 1) + 1, np.int64)
+    for extent in extents:
+        changes[extent.first] += extent.size_bytes
+        changes[extent.last + 1] -= extent.size_bytes
+    return list(map(int, changes.cumsum()[:-1]))
+
+
+def end_to_end(extents: Sequence[Extent]) -> Allocation:
+    """Gives each memory of its own."""
+    *offsets, size_bytes = accumulate((extent.size_bytes for extent in extents), initial=0)
+    return Allocation(tuple(extents), tuple(offsets), size_bytes)
+
+
+def allocate(extents: Sequence[Extent], passes: int) -> Allocation:
+    def top(offsets: list[int]) -> int:
+        return max((offset + extent.size_bytes for offset, extent in zip(offsets, extents, strict=True)), default=0)
+
+    floor = max(live_bytes(extents, passes))
+    best = _in_time_order(extents, floor)
+    order = sorted(range(len(extents)), key=lambda index: -extents[index].size_bytes)
+    for _ in range(min(_MOST_TRIES, _REORDER_EFFORT // max(len(extents), 1))):
+        if top(best) <= floor:
+            break
+        offsets = _lowest_first(extents, order)
+        best = min(best, offsets, key=top)
+        # Whatever stuck out goes first next time.
+        highest = max(order, key=lambda index: offsets[index] + extents[index].size_bytes)
+        order = [highest, *(index for index in order if index != highest)]
+    return Allocation(tuple(extents), tuple(best), top(best))
+
+
+def _in_time_order(extents: Sequence[Extent], target_bytes: int) -> list[int]:
+    """Puts each in the tightest gap, against the neighbour that stays longer, which keeps free space in one piece."""
+    offsets = [0] * len(extents)
+    gap_end, gap_start = {0: target_bytes}, {target_bytes: 0}
+    # For each address at which a live extent starts or ends, the last pass of that extent.
+    starts_until: dict[int, int] = {}
+    ends_until: dict[int, int] = {}
+    ceiling = target_bytes
+    deaths: dict[int, list[int]] = defaultdict(list)
+
+    def free(start: int, end: int) -> None:
+        if start in gap_start:
+            start = gap_start.pop(start)
+        if end in gap_end:
+            end = gap_end.pop(end)
+        gap_end[start], gap_start[end] = end, start
+
+    now = 0
+    for index in sorted(range(len(extents)), key=lambda index: (extents[index].first, -extents[index].last)):
+        _, _, size, first, last = extents[index]
+        for dead in (dead for moment in range(now, first) for dead in deaths.pop(moment, ())):
+            start, end = offsets[dead], offsets[dead] + extents[dead].size_bytes
+            del starts_until[start], ends_until[end]
+            free(start, end)
+        now = first
+        if not size:
+            continue
+        gaps = [(end - start, start) for start, end in gap_end.items() if end - start >= size]
+        if not gaps:
+            grown = gap_start.get(ceiling, ceiling) + size
+            free(ceiling, grown)
+            ceiling, gaps = grown, [(size, grown - size)]
+        start = min(gaps)[1]
+        end = gap_end.pop(start)
+        del gap_start[end]
+        is_low = ends_until.get(start, inf) >= starts_until.get(end, inf)
+        offsets[index] = offset = start if is_low else end - size
+        if end - start > size:
+            free(*((start + size, end) if is_low else (start, offset)))
+        starts_until[offset] = ends_until[offset + size] = last
+        deaths[last].append(index)
+    return offsets
+
+
+def _lowest_first(extents: Sequence[Extent], order: Sequence[int]) -> list[int]:
+    """Puts each, in the given order, at the lowest address that is free for its whole life."""
+    offsets, placed = [0] * len(extents), list[tuple[int, int, int, int]]()
+    for index in order:
+        _, _, size_bytes, first, last = extents[index]
+        offset = 0
+        for start, end, other_first, other_last in placed:
+            if other_first <= last and other_last >= first:
+                if start - offset >= size_bytes:
+                    break
+                offset = max(offset, end)
+        offsets[index] = offset
+        insort(placed, (offset, offset + size_bytes, first, last))
+    return offsets

@@ -1,0 +1,1 @@
+"""NPUs that compute their output block by block: Ethos-U, NVDLA and systolic arrays."""

@@ -1,0 +1,31 @@
+"""All of an NPU that decides which passes a graph becomes. Arrays that differ only in size share one lowering."""
+
+from typing import NamedTuple
+
+from npuperf.backends.blocks.habits import Habits, habits_of
+from npuperf.hardware import Datapath
+from npuperf.hardware.coding import WeightCoding
+from npuperf.hardware.support import Support
+
+
+class Abilities(NamedTuple):
+    """Fields have the names of the config's keys."""
+
+    support: Support
+    habits: Habits
+    coding: WeightCoding
+    max_stride: int
+    max_dilation: int
+    mac_rates: tuple[str, ...]
+    sparse_speedup: float
+    chained_operators: int
+    native_arg_max: bool
+    native_matmul: bool
+    native_resize: bool
+    native_transpose: bool
+    native_transposed_conv: bool
+
+
+def abilities_of(npu: Datapath) -> Abilities:
+    known = vars(npu) | vars(npu.array) | vars(npu.output) | {"habits": habits_of(npu)}
+    return Abilities._make(known[name] for name in Abilities._fields)

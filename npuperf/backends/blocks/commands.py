@@ -1,0 +1,132 @@
+"""What the NPU is told to do. The planner and the decoder both make these, and one costing reads them."""
+
+from collections.abc import Hashable
+from enum import StrEnum
+from typing import NamedTuple
+
+from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
+from npuperf.hardware.validation import WorkKind
+
+# Addresses matter to the bus only as far as they decide where beats and bursts start.
+LARGEST_ALIGNMENT_BYTES = 256
+
+Geometry = Hashable
+
+
+class Region(StrEnum):
+    """Where data lies. The memory mode says which memory holds each of the first three."""
+
+    CONSTANTS = "constants"
+    ARENA = "arena"
+    CACHE = "cache"
+    # On chip, between the cache and an external arena.
+    SECOND_LEVEL = "second level"
+    # The NPU's own RAM, which holds look-up tables.
+    LOCAL = "local"
+    # Handed from one kernel to the next without touching any memory.
+    CHAIN = "chain"
+
+
+class FeatureMap(NamedTuple):
+    """The part of a tensor that one kernel reads or writes."""
+
+    region: Region
+    # Without padding. An axis that is broadcast has the size 1.
+    volume: Volume
+    bits: int
+    bricked: bool
+    # From one position to the next along the width, and along the height.
+    position_stride_bytes: int
+    row_stride_bytes: int
+    # The first element's address, modulo LARGEST_ALIGNMENT_BYTES.
+    offset_bytes: int = 0
+    # From one brick of channels to the next.
+    brick_stride_bytes: int = 0
+
+
+class EncodedWeights(NamedTuple):
+    """What one reading of a kernel's weights takes, over all cores and decoders."""
+
+    region: Region
+    size_bytes: int
+    scale_region: Region
+    scale_bytes: int
+    is_fast_format: bool = False
+
+
+class Kernel(NamedTuple):
+    """One stripe and depth slice of a pass. `work` has the shapes of this part, and one group of output steps."""
+
+    work: Work
+    # The first is the one that the kernel walks. A scalar operand sits in a register, and is left out.
+    ifms: tuple[FeatureMap, ...]
+    ofm: FeatureMap
+    # None also where a second feature map stands in for the weights.
+    weights: EncodedWeights | None
+    block: Volume
+    micro_block: Volume
+    is_kernel_first: bool = False
+    # Rows above the input, and columns to its left, that are made up and not read.
+    padding: tuple[int, int] = (0, 0)
+    # How many of the previous kernel's last blocks may still be unwritten when this one starts.
+    block_dependency: int = 0
+    # The axes of the output in the order in which they are stored, where the output stage transposes.
+    ofm_order: str = "HWC"
+    # The command's own name for what it does, such as MAX_POOL, MATMUL or SHR. A planner need not give one.
+    operation: str = ""
+    accumulator_bits: int = 32
+    # The input is stretched by putting zeros between its elements, and not by repeating them.
+    upscales_with_zeros: bool = False
+    # An addition first brings one operand to the other's scale, at 32 bits.
+    rescales_operand: bool = False
+
+    @property
+    def geometry(self) -> Geometry:
+        """Equal for kernels that differ only in where their operands lie, and in what they wait for."""
+        coded = self.weights and (self.weights.size_bytes, self.weights.is_fast_format)
+        blocks = self.block, self.micro_block, self.is_kernel_first, self.padding, self.accumulator_bits
+        return self.work, coded, blocks, self.rescales_operand, bool(self.ifms)
+
+    @property
+    def kind(self) -> WorkKind:
+        work = self.work
+        if work.engine is Engine.CONVOLUTION and len(self.ifms) > 1:
+            return WorkKind.MATMUL
+        if work.ifm_bits > 8:
+            return WorkKind.INT16 if work.ifm_bits == 16 else WorkKind.INT32
+        if work.rows.upscale * work.columns.upscale > 1:
+            return WorkKind.UPSCALING
+        return WorkKind.ORDINARY if self.ofm_order == "HWC" else WorkKind.TRANSPOSING
+
+
+class Dma(NamedTuple):
+    source: Region
+    destination: Region
+    size_bytes: int
+
+
+class Unit(StrEnum):
+    KERNELS = "kernels"
+    DMA = "DMA"
+
+
+class Wait(NamedTuple):
+    """No later command starts until the unit has at most this many commands unfinished."""
+
+    unit: Unit
+    outstanding: int = 0
+
+
+Command = Kernel | Dma | Wait
+
+
+class Issue(NamedTuple):
+    """A command at its place in the stream."""
+
+    command: Command
+    # The pass that it serves: its row in the per-pass table.
+    pass_index: int
+    # A planner may state a kernel once for all the stripes, batches or time steps that are alike.
+    repeats: int = 1
+    # The stream from the command before up to this one; 0 where it is not known.
+    command_bytes: int = 0

@@ -1,0 +1,1 @@
+"""A file that Vela has compiled, as the one schedule that it holds."""

@@ -1,0 +1,1 @@
+"""The arithmetic of this kind of hardware. It knows no graph."""

@@ -1,0 +1,36 @@
+"""The beats and bursts that bytes at given addresses take on a bus."""
+
+from functools import lru_cache
+from math import gcd
+from typing import NamedTuple
+
+from npuperf.backends.blocks.datapath.work import round_up
+from npuperf.hardware.npu import Sequencer
+from npuperf.hardware.system import Area, Memory
+
+
+class Transfer(NamedTuple):
+    size_bytes: float = 0
+    bursts: float = 0
+
+
+class PortShape(NamedTuple):
+    beat_bytes: int
+    burst_bytes: int
+
+
+def port_shape(memory: Memory, sequencer: Sequencer, area: Area) -> PortShape:
+    least_bytes = sequencer.min_burst_bytes if area is Area.SRAM else sequencer.min_external_burst_bytes
+    burst_bytes = min(max(memory.burst_bytes, least_bytes), sequencer.max_burst_bytes)
+    return PortShape(memory.port_width_bytes, max(burst_bytes, memory.port_width_bytes))
+
+
+@lru_cache(maxsize=8192)
+def run_of(size_bytes: int, offset_bytes: int, step_bytes: int, port: PortShape) -> Transfer:
+    """Bytes that lie together, averaged over starts that are `offset_bytes` past any multiple of `step_bytes`."""
+
+    def touched(piece_bytes: int) -> float:
+        step = gcd(step_bytes, piece_bytes)
+        return (round_up(offset_bytes % step + size_bytes, step) + piece_bytes - step) / piece_bytes
+
+    return Transfer(touched(port.beat_bytes) * port.beat_bytes, touched(port.burst_bytes))

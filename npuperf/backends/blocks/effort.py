@@ -1,0 +1,92 @@
+"""The cycles that one kernel takes of the MAC array, the weight decoder and the output stage."""
+
+from typing import NamedTuple
+
+from npuperf.backends.blocks.blocking import Walk
+from npuperf.backends.blocks.commands import Kernel
+from npuperf.backends.blocks.datapath.compute import (
+    flattened,
+    is_systolic,
+    mac_cycles,
+    output_cycles_per_element,
+    steps_per_micro_block,
+)
+from npuperf.backends.blocks.datapath.walk import kernel_pieces
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, OutputStep, ceil_div, round_up
+from npuperf.hardware import Datapath
+
+
+class Effort(NamedTuple):
+    mac_cycles: float
+    decode_cycles: float
+    output_cycles: float
+    # The three keep step block by block, so this much is lost where the slowest is not the same in every block.
+    uneven_cycles: float
+
+
+def effort_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Effort:
+    work, array, micro_block = kernel.work, npu.array, kernel.micro_block
+    if len(array.micro_blocks) == 1:
+        # Where there is no choice, the command does not say which way round the micro-block lies.
+        micro_block = flattened(work, micro_block)
+    steps = steps_per_micro_block(work, array, kernel.is_kernel_first)
+    per_channel, per_element = _decode_cycles_per_channel(kernel, npu), _output_cycles_per_element(kernel, npu)
+    # The output stage takes one position's channels at a time, up to a brick, whether or not they are all there.
+    granule = min(max(npu.output.output_granule, round(1 / npu.output.output_cycles)), BRICK_CHANNELS)
+    mac = decode = output = slowest = 0.0
+    for down in walk.rows:
+        for across in walk.columns:
+            plane = ceil_div(down.outputs, micro_block.height) * ceil_div(across.outputs, micro_block.width)
+            for count, channels in walk.depths:
+                blocks, deep = count * down.blocks * across.blocks, ceil_div(channels, micro_block.channels)
+                multiplying = blocks * plane * deep * steps
+                decoding = blocks * deep * micro_block.channels * per_channel
+                leaving = blocks * down.outputs * across.outputs * round_up(channels, granule) * per_element
+                mac, decode, output = mac + multiplying, decode + decoding, output + leaving
+                slowest += max(multiplying, decoding, leaving)
+    if is_systolic(work, array):
+        # Its weights stay in the array from block to block, and so its folds are counted over the whole output.
+        return Effort(mac_cycles(work, array, micro_block, work.ofm), decode, output, 0)
+    return Effort(mac, decode, output, max(slowest - max(mac, decode, output), 0))
+
+
+def _output_cycles_per_element(kernel: Kernel, npu: Datapath) -> float:
+    stage = npu.output
+    cycles = output_cycles_per_element(kernel.work, stage, npu.array.cores)
+    steps = kernel.work.output_steps[0]
+    if OutputStep.ADD not in steps or kernel.rescales_operand:
+        return cycles
+    look_up = stage.table_cycles / npu.array.cores if OutputStep.TABLE in steps else 0
+    return max(cycles / stage.simple_add_speedup, look_up)
+
+
+def _decode_cycles_per_channel(kernel: Kernel, npu: Datapath) -> float:
+    """From the stream's length alone, which is all that a compiled file says without decoding the weights."""
+    if not (encoded := kernel.weights):
+        return 0
+    array, weights = npu.array, _weights_per_channel(kernel, npu)
+    if not npu.coding.weight_compression and not encoded.is_fast_format:
+        # Nothing is decoded: the rate is that at which bytes reach the array, alignment left out.
+        widest_bytes = weights * ceil_div(kernel.work.ifm_bits, 8)
+        return min(encoded.size_bytes / kernel.work.ofm.channels, widest_bytes) / (
+            array.weight_decode_rate * array.cores
+        )
+    if encoded.is_fast_format:
+        return weights / (array.fast_weight_decode_rate * array.cores)
+    channels = round_up(kernel.work.ofm.channels, kernel.micro_block.channels)
+    not_zero = min(weights, encoded.size_bytes * 8 / array.coded_weight_bits / channels)
+    return max(not_zero, weights / array.zero_run_speedup) / (array.weight_decode_rate * array.cores)
+
+
+def _weights_per_channel(kernel: Kernel, npu: Datapath) -> int:
+    """With the zeros that round them up to the array."""
+    work, coding, precision = kernel.work, npu.coding, 0 if kernel.work.ifm_bits <= 8 else -1
+    heights, widths = (kernel_pieces(window, npu.array.max_kernel) for window in (work.rows, work.columns))
+    parts = [height * width for height in heights for width in widths]
+    if not work.engine.mixes_channels:
+        groups = sum(ceil_div(part, coding.depthwise_weight_positions) for part in parts)
+        return groups * coding.depthwise_weight_slots[precision]
+    if kernel.is_kernel_first:
+        positions = sum(round_up(part, coding.kernel_first_weight_positions[precision]) for part in parts)
+        return positions * round_up(work.ifm.channels, coding.kernel_first_weight_channels[precision])
+    return sum(parts) * round_up(work.ifm.channels, coding.depth_first_weight_channels[precision])

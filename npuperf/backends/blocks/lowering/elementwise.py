@@ -1,0 +1,128 @@
+"""Operators that work on one element at a time."""
+
+from collections.abc import Hashable
+
+from npuperf.backends.blocks.datapath.work import Engine, OutputStep
+from npuperf.backends.blocks.lowering.builder import Builder, lowers
+from npuperf.backends.blocks.planning.passes import Fusion, LookupTable, View
+from npuperf.backends.support import kinds
+from npuperf.backends.support.operands import Operands
+
+_STEPS = {
+    **dict.fromkeys(("ADD", "NEG", "SUB"), OutputStep.ADD),
+    "MUL": OutputStep.MUL,
+    "DIV": OutputStep.DIVIDE,
+    **dict.fromkeys(("ABS", "CAST", "MAXIMUM", "MINIMUM", *kinds.COMPARISONS), OutputStep.PLAIN),
+    **dict.fromkeys(("LOGICAL_AND", "LOGICAL_NOT", "LOGICAL_OR"), OutputStep.PLAIN),
+}
+
+
+def table_for(contents: Hashable, ifm_bits: int, ofm_bits: int) -> LookupTable:
+    # An 8-bit input indexes its table directly; a 16-bit one interpolates between 512 bases and slopes.
+    return LookupTable((contents, ifm_bits, ofm_bits), 256 * ofm_bits // 8 if ifm_bits <= 8 else 512 * 4)
+
+
+@lowers(*_STEPS)
+def _arithmetic(builder: Builder, node: Operands) -> None:
+    ifms, ofm = list(map(builder.view, node.ifms)), builder.view(node.ofm)
+    if builder.habits.adds_zeros and all(view.volume.elements < ofm.volume.elements for view in ifms):
+        ifms[0] = builder.elementwise(
+            OutputStep.ADD, builder.constant("zeros", ofm.volume, ifms[0].buffer.bits), ifms[0]
+        )
+    scales = {tensor.quantisation.scales for tensor in node.ifms if tensor.quantisation}
+    rescales = builder.habits.adds_zeros and node.kind in ("ADD", "SUB") and len(scales) > 1
+    builder.elementwise(_STEPS[node.kind], *ifms, into=ofm, rescales_operand=rescales)
+
+
+def wide_product(builder: Builder, one: View, other: View) -> View:
+    """A product of 32-bit maps, rounded back to 32 bits."""
+    product = builder.elementwise(OutputStep.MUL, one, other, bits=32)
+    if not builder.habits.adds_zeros:
+        return product
+    return builder.elementwise(OutputStep.ADD, product, builder.constant("zeros", product.volume, 32))
+
+
+def _activation(builder: Builder, source: View, target: View, fusion: Fusion, table: LookupTable | None = None) -> None:
+    if builder.habits.splits_thin_activations:
+        source, target = builder.packed([source, target])
+    builder.add(Engine.POOL, [source], target, table=table, fusion=fusion, operation="ACTIVATION")
+
+
+def split_thin_activation(builder: Builder, node: Operands) -> None:
+    """Gives the activation that the file had fused to this operator a pass of its own, if its map is thin."""
+    if builder.habits.splits_thin_activations and node.activation != "NONE" and node.kind not in _STEPS:
+        (packed,) = builder.packed([result := builder.view(node.ofm)])
+        if packed != result:
+            builder.add(Engine.POOL, [packed], packed)
+
+
+@lowers("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1")
+def _clamp(builder: Builder, node: Operands) -> None:
+    fusion = Fusion.ACTIVATION if node.ifm.quantisation == node.ofm.quantisation else Fusion.NONE
+    _activation(builder, builder.view(node.ifm), builder.view(node.ofm), fusion)
+
+
+@lowers("QUANTIZE")
+def _requantise(builder: Builder, node: Operands) -> None:
+    source, target = builder.packed([builder.view(node.ifm), builder.view(node.ofm)])
+    old, new = (tensor.quantisation and tensor.quantisation.scales for tensor in (node.ifm, node.ofm))
+    fusion = Fusion.ACTIVATION if builder.habits.converts_in_any_pass else Fusion.CONVERSION
+    builder.identity(source, target, fusion if old and old == new else Fusion.NONE)
+
+
+@lowers("ELU", "EXP", "GELU", "HARD_SWISH", "LOG", "LOGISTIC", "RSQRT", "TANH")
+def _look_up(builder: Builder, node: Operands) -> None:
+    details = (node.operator.attributes.get(name) for name in ("alpha", "table"))
+    contents = (node.kind, node.ifm.quantisation, node.ofm.quantisation, *details)
+    table = table_for(contents, node.ifm.dtype.bits, node.ofm.dtype.bits)
+    _activation(builder, builder.view(node.ifm), builder.view(node.ofm), Fusion.ACTIVATION, table)
+
+
+@lowers("LEAKY_RELU")
+def _leaky_relu(builder: Builder, node: Operands) -> None:
+    if node.ifm.dtype.bits <= 8:
+        _look_up(builder, node)
+    else:
+        builder.elementwise(OutputStep.PLAIN, builder.view(node.ifm), into=builder.view(node.ofm))
+
+
+@lowers("PRELU")
+def _prelu(builder: Builder, node: Operands) -> None:
+    (slopes,) = node.at([1])
+    ifm, alpha, ofm = builder.view(node.ifm), builder.view(slopes), builder.view(node.ofm)
+    values, quantisation = slopes.values(), slopes.quantisation
+    if values is not None and values.size and quantisation:
+        if values.min() == values.max():
+            _look_up(builder, node)
+            return
+        if (int(values.max()) - quantisation.zero_points[0]) * quantisation.scales[0] <= 1:
+            # No slope exceeds 1, so the answer is the larger of x and alpha x.
+            same = node.ifm.quantisation == node.ofm.quantisation
+            rescaled = ifm if same else builder.elementwise(OutputStep.MUL, ifm)
+            builder.elementwise(OutputStep.PLAIN, builder.elementwise(OutputStep.MUL, ifm, alpha), rescaled, into=ofm)
+            return
+    positive = builder.identity(ifm, builder.scratch(ifm.volume, ofm.buffer.bits))
+    negative = builder.elementwise(OutputStep.MUL, builder.elementwise(OutputStep.PLAIN, ifm), alpha)
+    builder.elementwise(OutputStep.ADD, negative, positive, into=ofm)
+
+
+@lowers("SQUARED_DIFFERENCE")
+def _squared_difference(builder: Builder, node: Operands) -> None:
+    # Both inputs are widened and brought to one scale, so that the square loses nothing.
+    number = builder.scalar(32)
+    scaled = []
+    for view in map(builder.view, reversed(node.ifms)):
+        widened = builder.scratch(view.volume, 32)
+        builder.add(Engine.POOL, builder.packed([view, widened])[:1], builder.packed([widened])[0])
+        scaled.append(builder.elementwise(OutputStep.MUL, widened, number))
+    difference = builder.elementwise(OutputStep.ADD, *scaled)
+    square = builder.elementwise(OutputStep.MUL, difference, difference)
+    builder.elementwise(OutputStep.MUL, square, number, into=builder.view(node.ofm))
+
+
+@lowers("SELECT", "SELECT_V2")
+def _select(builder: Builder, node: Operands) -> None:
+    # (a AND mask) OR (b AND NOT mask).
+    mask, *choices = map(builder.view, node.ifms)
+    masked = [builder.elementwise(OutputStep.PLAIN, view, mask, bits=view.buffer.bits) for view in choices]
+    builder.elementwise(OutputStep.PLAIN, *masked, into=builder.view(node.ofm))

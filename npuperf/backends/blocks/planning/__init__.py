@@ -1,0 +1,1 @@
+"""The decisions that a compiler would take: fusion, blocks, cascades and buffers."""

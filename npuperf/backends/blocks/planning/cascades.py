@@ -1,0 +1,102 @@
+"""Which runs of passes become cascades, and in how tall stripes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+
+from npuperf.backends.blocks.datapath.work import ceil_div
+from npuperf.backends.blocks.planning.layers import Layers
+from npuperf.backends.blocks.planning.program import Program
+from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, longest_cascades, striped
+
+# Fitted to Vela 5.2.0: a cascade leaves no room for weights that would take more than this share of the budget.
+_MOST_WEIGHT_SHARE = 0.25
+
+
+@lru_cache(maxsize=64)
+def thinnest_in_arena(program: Program) -> tuple[Cascade, ...]:
+    """Going through the passes in order, each cascade goes on until it is below the peak so far."""
+    cascades: list[Cascade] = []
+    peak_bytes = 0
+    for longest in longest_cascades(program):
+        first = longest.first
+        while first <= longest.last:
+            best, size_bytes = _smallest_from(program, longest, first, peak_bytes)
+            cascades += [best] * (best.last > first)
+            peak_bytes = max(peak_bytes, size_bytes * program.on_npu(first))
+            first = best.last + 1
+    return tuple(cascades)
+
+
+def _smallest_from(program: Program, whole: Cascade, first: int, enough_bytes: float) -> tuple[Cascade, int]:
+    """The part of `whole` to run from this pass on, which may be the pass alone; and the arena that it needs."""
+    # Vela forgets here that a pass alone may overwrite its input, so a cascade can make things worse.
+    best, best_bytes = whole.part(first, first), program.live_bytes[first]
+    for last in range(first + 1, whole.last + 1):
+        alone_bytes, size_bytes = program.needed_bytes[last], arena_bytes(program, cascade := whole.part(first, last))
+        if size_bytes < best_bytes or (size_bytes < alone_bytes and alone_bytes >= enough_bytes):
+            best, best_bytes = cascade, size_bytes
+        if max(best_bytes, alone_bytes) < enough_bytes:
+            break
+    return best, best_bytes if best.last > first else program.needed_bytes[first]
+
+
+def least_peak_bytes(program: Program, cascades: Sequence[Cascade]) -> int:
+    used = list(program.needed_bytes)
+    for cascade in cascades:
+        used[cascade.first : cascade.last + 1] = [arena_bytes(program, cascade)] * len(cascade.passes)
+    return max(used, default=0)
+
+
+def cascades_in_arena(layers: Layers, budget_bytes: float) -> Iterator[Cascade]:
+    """A cascade is dropped if its passes fit without it. Any other grows, and sheds the passes that then fit alone."""
+    program = layers.program
+    for thinnest in thinnest_in_arena(program):
+        if max(program.needed_bytes[thinnest.first : thinnest.last + 1]) > budget_bytes:
+            yield from _tallest(program, thinnest, partial(_parts_in_arena, layers, budget_bytes))
+
+
+def _parts_in_arena(layers: Layers, budget_bytes: float, whole: Cascade) -> list[Cascade]:
+    """Nothing if any part is over the budget."""
+    parts, first = [], whole.first
+    while first <= whole.last:
+        best, size_bytes = _smallest_from(layers.program, whole, first, budget_bytes)
+        if size_bytes + _weight_bytes(layers, best.passes[1:], budget_bytes) > budget_bytes:
+            return []
+        parts += [best] * (best.last > first)
+        first = best.last + 1
+    return parts
+
+
+def cascades_in_cache(layers: Layers, cache_bytes: float) -> Iterator[Cascade]:
+    """A pass whose operands overflow the cache joins the one before it, while their buffers and weights fit."""
+    program = layers.program
+
+    def if_it_fits(cascade: Cascade) -> list[Cascade]:
+        size_bytes = sum(cascade.rolling_bytes) + _weight_bytes(layers, cascade.passes, cache_bytes)
+        return [cascade] * (size_bytes <= cache_bytes)
+
+    for longest in longest_cascades(program):
+        first = longest.first
+        for stop in range(first + 1, longest.last + 2):
+            overflows = stop <= longest.last and program.operand_bytes[stop] >= cache_bytes
+            if not (overflows and if_it_fits(longest.part(first, stop))):
+                yield from _tallest(program, longest.part(first, stop - 1), if_it_fits) if stop - 1 > first else ()
+                first = stop
+
+
+def _weight_bytes(layers: Layers, passes: range, budget_bytes: float) -> int:
+    sizes = (layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source)
+    return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * budget_bytes)
+
+
+def _tallest(program: Program, thinnest: Cascade, fitted: Callable[[Cascade], list[Cascade]]) -> list[Cascade]:
+    """What `fitted` makes of the same passes in the tallest stripes that it accepts. There are at least two stripes."""
+    first, last = thinnest.first, thinnest.last
+    best, low, high = [thinnest], thinnest.stripe_heights[-1], ceil_div(program.heights[last], 2)
+    while low <= high:
+        height = (low + high) // 2
+        if parts := fitted(striped(program, first, last, height)):
+            best, low = parts, height + 1
+        else:
+            high = height - 1
+    return best

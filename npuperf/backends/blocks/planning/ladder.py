@@ -1,0 +1,84 @@
+"""Plans for a fixed ladder of SRAM budgets.
+
+The ladder does not depend on the user's budget or on any memory's speed. An estimate searches it, and so makes only
+a few of its plans.
+"""
+
+from functools import lru_cache
+from math import inf
+
+from npuperf.backends.blocks.abilities import abilities_of
+from npuperf.backends.blocks.planning.cascades import least_peak_bytes, thinnest_in_arena
+from npuperf.backends.blocks.planning.layers import Arrangement, Layers, WeightSource
+from npuperf.backends.blocks.planning.plan import Plan, make_plan
+from npuperf.backends.blocks.planning.program import Program, Storage, compile_program
+from npuperf.graph import Graph
+from npuperf.hardware import Area, Config, Datapath
+
+_KIB = 1024
+# Below this, a rung is twice the one before; above, each doubling has several rungs.
+_COARSE_BELOW_BYTES = 32 * _KIB
+_CACHE_RUNGS_PER_DOUBLING = 4
+_ARENA_RUNGS_PER_DOUBLING = 8
+# Bounds passes x rungs: a huge graph gets a coarser ladder.
+_MOST_PASS_PLANS = 24_000
+
+
+class Ladder:
+    """Plans are made when first asked for. The first uses the least SRAM, and the last is unconstrained."""
+
+    def __init__(self, layers: Layers) -> None:
+        self.layers, self.has_cache = layers, layers.arrangement.has_cache
+        free = make_plan(layers, inf)
+        thinnest = thinnest_in_arena(layers.program) if layers.arrangement.cascading and not self.has_cache else ()
+        # Vela's cascades can need more than whole maps do, and `--optimise Size` then lets weights have that room.
+        self._least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
+        whole_bytes = 0 if self.has_cache else max(layers.program.needed_bytes)
+        lowest = min(self._least_bytes, whole_bytes)
+        between = {*self._rungs_between(lowest, free.peak_bytes), whole_bytes} - {self._least_bytes}
+        self.budgets: list[float] = [
+            lowest,
+            *sorted(rung for rung in between if rung < free.peak_bytes),
+            free.peak_bytes,
+        ]
+        self.unconstrained = range(len(self.budgets) - 1, len(self.budgets))
+        self._plans: dict[int, Plan] = {len(self.budgets) - 1: free}
+
+    def plan(self, rung: int) -> Plan:
+        if rung not in self._plans:
+            budget_bytes = self.budgets[rung] if rung else self._least_bytes
+            self._plans[rung] = make_plan(self.layers, budget_bytes)
+        return self._plans[rung]
+
+    def _rungs_between(self, low_bytes: float, high_bytes: float) -> list[float]:
+        fine = _CACHE_RUNGS_PER_DOUBLING if self.has_cache else _ARENA_RUNGS_PER_DOUBLING
+        rungs: list[float] = []
+        start = _KIB
+        while start < high_bytes:
+            steps = 1 if self.has_cache and start < _COARSE_BELOW_BYTES else fine
+            rungs += [start + start * step // steps for step in range(steps)]
+            start *= 2
+        rungs = [rung for rung in rungs if low_bytes < rung < high_bytes]
+        return rungs[:: 1 + len(rungs) * len(self.layers.program.passes) // _MOST_PASS_PLANS]
+
+
+def program_for(graph: Graph, config: Config, cpu_only: bool) -> Program:
+    storage = Storage(config.mode.ifm_reuse, config.mode.cpu_tensor_alignment)
+    return compile_program(graph, abilities_of(config.npu), cpu_only, storage)
+
+
+def ladder_for(graph: Graph, config: Config, cpu_only: bool) -> Ladder:
+    sequencer, source = config.npu.sequencer, None
+    if config.stages_weights and config.constants.memory is Area.DRAM:
+        source = WeightSource(sequencer.nominal_dram_bytes_per_cycle, sequencer.nominal_dram_latency_cycles)
+    elif config.stages_weights:
+        source = WeightSource(sequencer.nominal_flash_bytes_per_cycle, sequencer.nominal_flash_latency_cycles)
+    mode = config.mode
+    reuses_memory = mode.tensor_allocator != "LinearAlloc"
+    arrangement = Arrangement(config.has_cache, source, mode.cascading, mode.weight_buffering, reuses_memory)
+    return _ladder(program_for(graph, config, cpu_only), config.npu.datapath, arrangement)
+
+
+@lru_cache(maxsize=64)
+def _ladder(program: Program, npu: Datapath, arrangement: Arrangement) -> Ladder:
+    return Ladder(Layers(program, npu, arrangement))

@@ -1,0 +1,1 @@
+"""What TFLite Micro needs to run a network: its tensor arena, and the model file."""

@@ -1,0 +1,97 @@
+"""What each of TFLite Micro's kernels takes from the arena, beside its tensors.
+
+Measured on its reference kernels, one operator at a time, in a build with 64-bit pointers.
+"""
+
+from npuperf.graph import DType, Operator, Tensor
+from npuperf.graph.compiled import NPU_RUN
+
+# An operator's node, its options, and its kernel's own record.
+_RECORD_BYTES = {
+    kind: size_bytes
+    for size_bytes, kinds in {
+        72: "ARG_MAX ARG_MIN CAST EXP EXPAND_DIMS LOG NEG PACK READ_VARIABLE ASSIGN_VARIABLE RESIZE_BILINEAR "
+        "RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SHAPE SLICE SPLIT SPLIT_V SQRT SQUARE TRANSPOSE UNPACK",
+        80: f"GATHER_ND LOGISTIC SELECT_V2 TANH {NPU_RUN}",
+        116: "MIRROR_PAD MUL",
+        128: "PAD PADV2",
+        140: "ADD SUB AVERAGE_POOL_2D MAX_POOL_2D MEAN REDUCE_MAX REDUCE_MIN SUM SVDF",
+        152: "CONCATENATION SOFTMAX",
+        176: "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED SQUARED_DIFFERENCE",
+        184: "STRIDED_SLICE",
+        224: "BATCH_MATMUL TRANSPOSE_CONV",
+        264: "TFLite_Detection_PostProcess",
+        800: "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    }.items()
+    for kind in kinds.split()
+}
+_USUAL_RECORD_BYTES = 100
+# A multiplier and a shift.
+_CHANNEL_BYTES = 8
+# Two tables of 513 entries, each padded.
+_SOFTMAX_TABLE_BYTES = 2080
+_WORD_BYTES = 4
+_ADDRESS_BYTES = 8
+_REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
+# What the detection API exports with, where the file does not give its outputs' shapes.
+_USUAL_DETECTIONS = 10
+
+
+def persistent_bytes(operator: Operator) -> int:
+    """Held for as long as the interpreter lives."""
+    return _RECORD_BYTES.get(operator.builtin, _USUAL_RECORD_BYTES) + _table_bytes(operator)
+
+
+def _table_bytes(operator: Operator) -> int:
+    first, second = operator.input(0), operator.input(1)
+    if not (first and operator.outputs):
+        return 0
+    channels = (1, *operator.outputs[0].shape)[-1]
+    match operator.builtin:
+        case "CONV_2D" | "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV":
+            return _CHANNEL_BYTES * channels
+        case "FULLY_CONNECTED" if second and second.quantisation and len(second.quantisation.scales) > 1:
+            return _CHANNEL_BYTES * channels
+        case "SOFTMAX" if first.dtype is DType.INT16:
+            return _SOFTMAX_TABLE_BYTES
+        case "BATCH_MATMUL" if second:
+            # Transposed copies of the operands that are not yet the way that the kernel walks them.
+            flags = operator.attributes
+            return first.size_bytes * bool(flags.get("adj_x")) + second.size_bytes * (not flags.get("adj_y"))
+    return 0
+
+
+def scratch_bytes(operator: Operator) -> list[int]:
+    """The buffers that are needed only while the operator runs."""
+    inputs = [tensor for tensor in operator.inputs if tensor]
+    if not (inputs and operator.outputs):
+        return []
+    output = operator.outputs[0]
+    match operator.builtin:
+        case "ethos-u":
+            # The address and the size of each operand, for the driver.
+            return [_ADDRESS_BYTES * (len(inputs) + len(operator.outputs))] * 2
+        case kind if kind in _REDUCTIONS:
+            sums = [_WORD_BYTES * output.elements] * (kind in ("MEAN", "SUM") and not output.dtype.is_float)
+            return [*sums, *[_WORD_BYTES * len(inputs[0].shape)] * 2]
+        case "MIRROR_PAD":
+            return [_WORD_BYTES * len(output.shape)] * 2
+        case "TRANSPOSE_CONV" if not output.dtype.is_float:
+            return [_WORD_BYTES * output.dtype.bits // 8 * output.elements]
+        case "SVDF" if len(inputs) > 1:
+            batches, filters = (1, *inputs[0].shape)[-2], (*inputs[1].shape, 1)[0]
+            return [_WORD_BYTES * batches * filters, _WORD_BYTES * output.elements]
+        case "UNIDIRECTIONAL_SEQUENCE_LSTM":
+            # One for each gate, as large as the cell.
+            return [max((tensor.size_bytes for tensor in inputs if tensor.is_variable), default=0)] * 4
+        case "TFLite_Detection_PostProcess" if len(inputs) > 1 and len(inputs[1].shape) == 3:
+            return _detection_scratch_bytes(inputs[1], output)
+    return []
+
+
+def _detection_scratch_bytes(scores: Tensor, found: Tensor) -> list[int]:
+    """Floats and indices for every box: its corners, its scores, and lists for sorting and suppression."""
+    _, boxes, classes = scores.shape
+    detections = found.shape[1] if len(found.shape) == 3 else _USUAL_DETECTIONS
+    words = [4, classes, max(classes - 1, detections), 1, 1, 1, *[detections] * 4]
+    return [boxes, *(_WORD_BYTES * boxes * count for count in words)]

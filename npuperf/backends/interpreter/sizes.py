@@ -1,0 +1,161 @@
+"""The two numbers that firmware needs: the tensor arena to give the interpreter, and the size of the model file."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache, partial
+from math import prod
+
+from npuperf.backends.interpreter.executorch import sizes_through_tosa
+from npuperf.backends.interpreter.head import ALIGNMENT_BYTES, aligned, head_bytes
+from npuperf.backends.interpreter.kernels import persistent_bytes, scratch_bytes
+from npuperf.graph import DType, Graph, Operator, Tensor, Toolchain
+from npuperf.graph.compiled import all_operators, npu_run, operands_of
+from npuperf.hardware import Area
+from npuperf.schedule import Amended, Candidates, Schedule
+
+# Measured, with 64-bit pointers: the interpreter's allocators; its record of each tensor; and the fuller records
+# of the network's inputs and outputs.
+_INTERPRETER_BYTES = 512
+_TENSOR_BYTES = 24
+_INPUT_OR_OUTPUT_BYTES = 104
+# Allowances, checked only in the totals of whole networks.
+_SUBGRAPH_BYTES = 24
+_VARIABLE_BYTES = 48
+# Shape arithmetic is folded here, but runs there. This is the record of its dearest kind, a strided slice.
+_FOLDED_OPERATOR_BYTES = 184
+# What the interpreter borrows from the head, while it plans the head: for each tensor, and for each that it places.
+_LISTING_BYTES = 32
+_PLACING_BYTES = 40
+# Fitted to 94 files that Vela 5.2.0 wrote: the flatbuffer's own tables, and those of each tensor and operator.
+_FILE_BYTES = 520
+_FILE_TENSOR_BYTES = 84
+_FILE_OPERATOR_BYTES = 62
+# A scale and a zero point.
+_FILE_CHANNEL_BYTES = 12
+_OTHER_KERNELS = "the tensor arena is for TFLite Micro's reference kernels: CMSIS-NN's layers add scratch of their own"
+
+
+@lru_cache(maxsize=64)
+def with_firmware_sizes(candidates: Candidates, graph: Graph, arena: Area) -> Candidates:
+    return Amended(candidates, partial(_sized, graph, arena))
+
+
+def _sized(graph: Graph, arena: Area, schedule: Schedule) -> Schedule:
+    if graph.toolchain is not Toolchain.TFLITE:
+        arena_bytes, file_bytes = sizes_through_tosa(graph, schedule, arena)
+    else:
+        is_final = graph.is_compiled or not schedule.run_starts
+        arena_bytes, file_bytes = _as_it_is(graph) if is_final else _once_compiled(graph, schedule, arena)
+        if any(step.on_cpu and step.nn_macs for step in schedule.passes):
+            schedule = replace(schedule, notes=(*schedule.notes, _OTHER_KERNELS))
+    footprint = replace(schedule.footprint, tensor_arena_bytes=arena_bytes, model_file_bytes=file_bytes)
+    return replace(schedule, footprint=footprint)
+
+
+@lru_cache(maxsize=16)
+def _as_it_is(graph: Graph) -> tuple[int, int]:
+    return _arena_bytes(graph, head_bytes(graph, scratch_bytes)), graph.file_bytes or _file_bytes(graph)
+
+
+def _once_compiled(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, int]:
+    """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them."""
+    footprint = schedule.footprint
+    on_cpu = _cpu_operators(graph, schedule)
+    run = npu_run("", b"", graph.inputs, graph.outputs, constant_bytes=0, arena_bytes=0)
+    _, constants, scratch, cache = operands_of(run)
+    shared = (constants, scratch, cache if arena is Area.SRAM else replace(cache))
+    runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in schedule.run_starts]
+    on_npu = set(graph.operators).difference(on_cpu.values())
+    states = (_listed() for operator in on_npu for _ in range(_state_listings(operator)))
+    runs[0] = replace(runs[0], inputs=(*runs[0].inputs, *states))
+    compiled = replace(graph, operators=(*on_cpu.values(), *runs), file_bytes=None)
+
+    # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
+    planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
+    heads = [planned + sum(map(aligned, scratch_bytes(runs[0])))]
+    for index, operator in on_cpu.items():
+        # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
+        below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
+        heads.append(below + sum(map(aligned, scratch_bytes(operator))))
+    stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
+    return _arena_bytes(compiled, max(heads)), stored + _file_bytes(compiled)
+
+
+def _cpu_operators(graph: Graph, schedule: Schedule) -> dict[int, Operator]:
+    """By their pass. Operators that share a name are taken in order."""
+    named: dict[tuple[str, str], deque[Operator]] = defaultdict(deque)
+    for operator in graph.operators:
+        named[operator.name, operator.type_name].append(operator)
+    return {
+        index: waiting.popleft()
+        for index, step in enumerate(schedule.passes)
+        if step.fallback and (waiting := named[step.fallback.name, step.fallback.operator_type])
+    }
+
+
+def _listed() -> Tensor:
+    """An operand of a run that takes no room of its own, but still needs its records."""
+    return Tensor("", (), DType.UINT8)
+
+
+def _state_listings(operator: Operator) -> int:
+    """Vela lists an LSTM's two states among the run's operands for every time step, and twice more."""
+    sequence = operator.input(0)
+    if operator.builtin != "UNIDIRECTIONAL_SEQUENCE_LSTM" or not sequence:
+        return 0
+    return 2 * (prod(sequence.shape[:-1]) + 2)
+
+
+def _top_bytes(schedule: Schedule, arena: Area, index: int) -> int:
+    live = (one for one in schedule.allocations if one.area is arena and one.first_pass <= index <= one.last_pass)
+    return max((one.offset_bytes + one.size_bytes for one in live), default=0)
+
+
+def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
+    found = {*graph.inputs, *graph.outputs}
+    for operator in operators:
+        found.update(filter(None, operator.inputs), operator.outputs)
+        found.update(tensor for body in operator.bodies for tensor in body.inputs)
+    return found
+
+
+def _arena_bytes(graph: Graph, head: int) -> int:
+    operators = list(all_operators(graph))
+    tensors = _tensors(graph, operators)
+    state = [tensor.size_bytes for tensor in tensors if tensor.is_variable and tensor.arena_offset is None]
+    resources = {
+        operator.inputs[0]: value.size_bytes
+        for operator in graph.operators
+        if operator.builtin == "ASSIGN_VARIABLE" and (value := operator.input(1))
+    }
+    is_file = graph.file_bytes is not None
+    tensor_count = max(len(tensors), graph.file_tensors * is_file)
+    folded_operators = max(0, graph.file_operators * is_file - len(operators))
+    buffers = sum(len(scratch_bytes(operator)) for operator in operators)
+    placed = sum(1 for tensor in tensors if tensor.size_bytes and not tensor.constant)
+    planning = _LISTING_BYTES * (tensor_count + buffers) + _PLACING_BYTES * (placed + buffers)
+    tail = (
+        _INTERPRETER_BYTES
+        + _TENSOR_BYTES * tensor_count
+        + _INPUT_OR_OUTPUT_BYTES * (len(graph.inputs) + len(graph.outputs))
+        + _SUBGRAPH_BYTES * sum(len(operator.bodies) for operator in operators)
+        + sum(map(persistent_bytes, operators))
+        + _FOLDED_OPERATOR_BYTES * folded_operators
+        + sum(map(aligned, state))
+        + sum(_VARIABLE_BYTES + aligned(size_bytes) for size_bytes in resources.values())
+    )
+    # The arena need not start on a boundary.
+    return aligned(max(head, planning) + tail) + ALIGNMENT_BYTES
+
+
+def _file_bytes(graph: Graph) -> int:
+    operators = list(all_operators(graph))
+    tensors = _tensors(graph, operators)
+    return (
+        _FILE_BYTES
+        + _FILE_OPERATOR_BYTES * len(operators)
+        + sum(_FILE_TENSOR_BYTES + len(tensor.name) for tensor in tensors)
+        + _FILE_CHANNEL_BYTES * sum(len(tensor.quantisation.scales) for tensor in tensors if tensor.quantisation)
+        + sum({tensor.constant: aligned(tensor.size_bytes) for tensor in tensors if tensor.constant}.values())
+    )

@@ -1,0 +1,68 @@
+"""Chains operators into epochs, for as long as there are units and stream engines left."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled, objections_to
+from npuperf.backends.layerwise.steps import Program, Step, Storage
+from npuperf.backends.streaming.rules import ENGINES, Engine, rules_for
+from npuperf.backends.streaming.units import mapped
+from npuperf.graph import DType, Graph, Operator, Tensor
+from npuperf.hardware import Datapath
+from npuperf.hardware.pipeline import Pipeline
+
+
+@lru_cache(maxsize=64)
+def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Program:
+    graph = as_compiled(source, npu.support)
+    objections = (
+        dict.fromkeys(graph.operators, CPU_ONLY)
+        if cpu_only
+        else objections_to(graph, npu.support, rules_for(npu.pipeline))
+    )
+    storage = Storage(graph, objections)
+    chains: list[list[Operator]] = []
+    made_in: dict[Tensor, int] = {}
+    for operator in storage.working:
+        # Only the chain that makes its last input can take it: the others have then been stored.
+        last = max((made_in.get(tensor, -1) for tensor in storage.maps_read(operator)), default=-1)
+        is_on_npu = last >= 0 and operator not in objections and chains[last][0] not in objections
+        if is_on_npu and _can_follow(operator, chains[last], storage, npu.pipeline):
+            chains[last].append(operator)
+        else:
+            last = len(chains)
+            chains.append([operator])
+        made_in.update(dict.fromkeys(operator.outputs, last))
+    steps = (storage.step(chain, objections.get(chain[0])) for chain in chains)
+    return storage.program(_with_partial_sums(step, npu) for step in steps)
+
+
+def _can_follow(operator: Operator, chain: Sequence[Operator], storage: Storage, pipeline: Pipeline) -> bool:
+    engine, first = ENGINES[operator.builtin], chain[0]
+    # These read their input more than once, or in another order, so it must be in memory.
+    if engine in (Engine.CONVOLUTION, Engine.COPY) or ENGINES[first.builtin] is Engine.COPY:
+        return False
+    if engine is Engine.POOLING and first.builtin == "DEPTHWISE_CONV_2D":
+        return False
+    made = [tensor for one in chain for tensor in one.outputs]
+    streamed = [tensor for tensor in storage.maps_read(operator) if tensor in made]
+    # An operand that is broadcast must be complete before the first output.
+    if engine is not Engine.POOLING and any(one.elements != operator.outputs[0].elements for one in streamed):
+        return False
+    used = Counter(ENGINES[one.builtin] for one in (*chain, operator))
+    step = storage.step([*chain, operator])
+    return (
+        used[Engine.POOLING] <= pipeline.pooling_units
+        and used[Engine.ACTIVATION] <= pipeline.activation_units
+        and used[Engine.ARITHMETIC] + used[Engine.CONVOLUTION] <= pipeline.arithmetic_units
+        and len(step.reads) + len(step.writes) + used[Engine.CONVOLUTION] <= pipeline.stream_engines
+    )
+
+
+def _with_partial_sums(step: Step, npu: Datapath) -> Step:
+    if not step.layer or not step.layer.weights or mapped(step.layer, npu).rounds == 1:
+        return step
+    output = step.operators[0].outputs[0]
+    return replace(step, scratch=(Tensor(f"{output.name} (partial sums)", output.shape, DType.INT32),))

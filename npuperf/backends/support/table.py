@@ -1,0 +1,74 @@
+"""The manual's page on supported operators, written from the rules themselves."""
+
+from npuperf.backends.support import placement
+from npuperf.backends.support.kinds import KINDS, NPU_KINDS
+from npuperf.backends.support.rule import Rule
+from npuperf.hardware.support import OperatorRules
+
+_FAMILIES: dict[OperatorRules, str] = {"ethos-u55": "U55, U65", "ethos-u85": "U85", "generic": "generic"}
+
+_INTRODUCTION = f"""\
+# Supported operators
+
+<!-- Generated from the rules in npuperf/backends/support. Refresh with: python scripts/generate_docs.py -->
+
+An operator runs on the accelerator if it keeps every rule that applies to it, and otherwise on the CPU.
+`npuperf estimate --show-cpu-operations` gives the first rule that each CPU operator breaks. The config's
+`operator_rules` selects the set: `ethos-u55` (also for the U65) and `ethos-u85` follow what Vela 5.2.0 compiles;
+`generic` is for other designs. Operators have their TFLite names, whatever the model's format.
+
+Before placement, operators whose results go nowhere are dropped, and a convolution between SPACE_TO_BATCH_ND and
+BATCH_TO_SPACE_ND becomes one dilated convolution.
+
+Vela stops with an error on some operators instead of leaving them on the CPU: convolutions with computed weights,
+4-bit weights, 32-bit inputs to the MAC array, batched resizes and bool inputs or outputs on the U55, among others.
+Here they fall back to the CPU.
+
+Four more reasons hold on every accelerator:
+
+- {placement.IMPLEMENTED}
+- {placement.CONFIGURED}
+- {placement.PRECISION}
+- {placement.WHOLE_VARIABLE}
+"""
+
+
+def support_table() -> str:
+    """The Markdown of docs/supported-operators.md."""
+    rules = list(enumerate(placement.RULES, start=1))
+    general = [number for number, rule in rules if len(rule.kinds) > len(NPU_KINDS) / 2]
+    lines = [
+        _INTRODUCTION,
+        "## Operators\n",
+        f"Numbers refer to the rules below. Rules {_listed(general)} cover most operators and are not repeated here.\n",
+        _row("Operator", *_FAMILIES.values()),
+        _row(*["---"] * (1 + len(_FAMILIES))),
+    ]
+    for kind in sorted(NPU_KINDS):
+        own = [(number, rule) for number, rule in rules if kind in rule.kinds and number not in general]
+        lines.append(_row(kind, *(_cell(kind, family, own) for family in _FAMILIES)))
+    lines += ["\n## Rules\n", _row("", "Rule", "Holds on", "If it is broken"), _row("---:", "---", "---", "---")]
+    for number, rule in rules:
+        text = rule.text + (_exceptions(rule) if number in general else "")
+        lines.append(_row(str(number), text, ", ".join(_FAMILIES[family] for family in rule.families), rule.remedy))
+    return "\n".join(lines) + "\n"
+
+
+def _cell(kind: str, family: OperatorRules, rules: list[tuple[int, Rule]]) -> str:
+    if kind not in KINDS[family]:
+        return "CPU"
+    numbers = [number for number, rule in rules if family in rule.families]
+    return f"yes: {_listed(numbers)}" if numbers else "yes"
+
+
+def _exceptions(rule: Rule) -> str:
+    exempt = {kind for family in rule.families for kind in KINDS[family]} - rule.kinds
+    return f" Not for {', '.join(sorted(exempt))}." if exempt else ""
+
+
+def _listed(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"

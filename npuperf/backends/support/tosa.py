@@ -1,0 +1,85 @@
+"""Placement of graphs that reach an Ethos-U through TOSA: a .tosa file, or a PyTorch export by way of ExecuTorch."""
+
+from npuperf.backends.support import kernel_rules, shape_rules, tensor_rules
+from npuperf.backends.support.kinds import BOOLEAN_REDUCTIONS, COMPARISONS, NPU_KINDS, POOLS, named
+from npuperf.backends.support.operands import Operands, dimensions, plane
+from npuperf.backends.support.placement import objection_to
+from npuperf.backends.support.rule import U55, Objection, Rule, rule
+from npuperf.graph import Graph, Operator, Toolchain
+from npuperf.hardware.support import Support
+
+# An attribute: why an operator that is now in floats was turned down while it was in integers.
+OBJECTION = "objection"
+
+_NOT_ON_U55 = COMPARISONS | BOOLEAN_REDUCTIONS | named("DIV GATHER LOGICAL_AND LOGICAL_NOT LOGICAL_OR SELECT_V2")
+_BIT_OPERATIONS = named("BITWISE_AND BITWISE_NOT BITWISE_OR BITWISE_XOR LOGICAL_RIGHT_SHIFT SCATTER")
+_AT_THE_ENDS = Objection(
+    "ExecuTorch quantises a program's inputs and outputs on the CPU, and those of each operator that stays in floats.",
+    "a conversion",
+    "Give the program integer inputs and outputs, with ExecuTorch's QuantizeInputs and QuantizeOutputs passes.",
+)
+
+
+@rule(U55, NPU_KINDS, "The Ethos-U55 and U65 implement this TOSA operator.", "Replace it, or use an Ethos-U85.")
+def _implemented(op: Operands) -> str | None:
+    return op.operator.type_name if op.kind in _NOT_ON_U55 or op.operator.type_name in _BIT_OPERATIONS else None
+
+
+@rule(
+    U55,
+    ["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"],
+    "ExecuTorch gives no resize to an Ethos-U55.",
+    "Use a transposed convolution, or an Ethos-U85.",
+)
+def _no_resize(op: Operands) -> str | None:
+    return f"{dimensions(plane(op.ifm))} to {dimensions(plane(op.ofm))}"
+
+
+@rule(U55, POOLS, "ExecuTorch gives an Ethos-U55 no pool with a stride above 3.", "Pool in two steps.")
+def _short_pool_stride(op: Operands) -> str | None:
+    return f"stride {dimensions(op.stride)}" if max(op.stride) > 3 else None
+
+
+@rule(U55, ["ARG_MAX"], "ExecuTorch gives no arg-max to an Ethos-U55.", "Leave the search to the application.")
+def _no_arg_max(op: Operands) -> str | None:
+    return op.operator.type_name
+
+
+# Limits of the hardware, which hold whatever the front end.
+_TOSA_RULES: tuple[Rule, ...] = (
+    _implemented,
+    tensor_rules.no_booleans,
+    kernel_rules.long_stride_unrolls,
+    kernel_rules.short_stride,
+    kernel_rules.transposed_stride,
+    kernel_rules.u55_constant_kernel,
+    kernel_rules.u85_constant_kernel,
+    kernel_rules.product_is_int8,
+    shape_rules.arg_max_over_depth,
+    shape_rules.arg_max_fits,
+    shape_rules.u55_resize_factor,
+)
+_PARTITIONER_RULES: tuple[Rule, ...] = (_no_resize, _short_pool_stride, _no_arg_max)
+
+
+def place_through_tosa(graph: Graph, support: Support) -> dict[Operator, Objection]:
+    objections = {operator: _objection(operator, support, graph.toolchain) for operator in graph.operators}
+    return {operator: objection for operator, objection in objections.items() if objection}
+
+
+def _objection(operator: Operator, support: Support, toolchain: Toolchain) -> Objection | None:
+    is_exported = toolchain is Toolchain.EXECUTORCH
+    if isinstance(earlier := operator.attributes.get(OBJECTION), Objection):
+        return earlier
+    if is_exported and operator.source_type.startswith("quantized_decomposed."):
+        return _AT_THE_ENDS
+    if is_exported and not operator.builtin:
+        remedy = "Write it with operators that are: a batch norm after a convolution, say, or a norm as arithmetic."
+        return Objection("ExecuTorch quantises this operator and gives it to the NPU.", operator.type_name, remedy)
+    if objection := objection_to(operator, support.model_copy(update={"operator_rules": "generic"})):
+        return objection
+    operands = Operands(operator)
+    for one in _PARTITIONER_RULES * is_exported + _TOSA_RULES:
+        if support.operator_rules in one.families and operator.kind in one.kinds and (found := one.check(operands)):
+            return Objection(one.text, found, one.remedy)
+    return None

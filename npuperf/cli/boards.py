@@ -1,0 +1,75 @@
+"""`npuperf boards`."""
+
+import sys
+from itertools import groupby
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+from npuperf import api
+from npuperf.cli.console import BAD_INPUT, REQUIREMENT_NOT_MET, fail, note
+from npuperf.cli.gates import echo_limits
+from npuperf.cli.hardware_options import Reserves, parse_reserves
+from npuperf.cli.model_options import ModelOptions, Models, PrecisionOption
+from npuperf.cli.together import TogetherOptions, all_networks
+from npuperf.explore.boards.choice import Boards
+from npuperf.explore.format_version import FORMAT_VERSION
+from npuperf.explore.requirements import parse_requirement
+from npuperf.explore.together import WHOLE_COLUMNS
+from npuperf.report.boards_text import boards_text, notes_by_board, unmet
+from npuperf.report.plain import csv_text, json_text
+
+
+def boards(
+    models: Models = None,
+    *,
+    files: Annotated[
+        list[str] | None,
+        Option("--config", metavar="FILE", help="Compare only these files' boards, yours or shipped; repeatable."),
+    ] = None,
+    reserves: Reserves = None,
+    require: Annotated[
+        list[str] | None, Option(help="Exit with 1 unless some board fits and meets this; repeatable.")
+    ] = None,
+    form: Annotated[Literal["text", "csv", "json"], Option("--format", help="What to print.")] = "text",
+    reading: ModelOptions,
+    precision: PrecisionOption = "auto",
+    sharing: TogetherOptions,
+) -> None:
+    """Which board? Place a model on each as well as it can be placed."""
+    requirements = [parse_requirement(text, WHOLE_COLUMNS if sharing.together else ()) for text in require or ()]
+    echo_limits(requirements)
+    loaded = all_networks(reading, models) if sharing.together else list(reading.each_network(models, lambda one: one))
+    if not (graphs := list(filter(None, loaded))):
+        raise Exit(BAD_INPUT)
+    found = api.boards(
+        graphs,
+        files or (),
+        settings=parse_reserves(reserves),
+        precision=precision,
+        together=sharing.together,
+        rates=sharing.rates_of(models),
+        arenas=sharing.arenas or "separate",
+    )
+    sys.stdout.write(boards_text(found, requirements) if form == "text" else _data(found, form))
+
+    is_met = True
+    for network, group in groupby(found.results, lambda result: result.network):
+        results = list(group)
+        for remark in notes_by_board(results) if form != "text" else ():
+            note(f"{network}: {remark}")
+        if requirements and all(unmet(result, requirements) for result in results):
+            fail(f"{network}: no board fits and meets {' and '.join(one.text for one in requirements)}")
+            is_met = False
+    if len(graphs) < len(loaded):
+        raise Exit(BAD_INPUT)
+    if not is_met:
+        raise Exit(REQUIREMENT_NOT_MET)
+
+
+def _data(found: Boards, form: str) -> str:
+    empty = dict.fromkeys(found.columns)
+    rows = [{**empty, **result.row} for result in found.results]
+    if form == "csv":
+        return csv_text(rows, list(empty))
+    return json_text({"format_version": FORMAT_VERSION, "boards": rows})

@@ -1,0 +1,76 @@
+"""The options for models that share a board, and `npuperf estimate --together`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Exit, Option
+
+from npuperf.cli.console import BAD_INPUT, REQUIREMENT_NOT_MET, note
+from npuperf.cli.gates import gate
+from npuperf.cli.model_options import ModelOptions, network_names
+from npuperf.errors import NpuperfError
+from npuperf.explore.requirements import Requirement
+from npuperf.graph import Graph
+from npuperf.report.files import write_files
+from npuperf.report.plain import json_text
+
+if TYPE_CHECKING:
+    from npuperf.explore.together import Together
+
+_option = partial(Option, rich_help_panel="Several models")
+
+
+@dataclass(frozen=True)
+class TogetherOptions:
+    together: Annotated[bool, _option("--together", help="The models share one board; gates are on the whole.")] = False
+    rates: Annotated[
+        list[str] | None, _option("--rate", metavar="MODEL=10Hz", help="How often a model runs; repeatable.")
+    ] = None
+    arenas: Annotated[
+        Literal["separate", "shared"] | None, _option(help="Whether each has its own arena. Default: separate.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if (self.rates or self.arenas) and not self.together:
+            raise NpuperfError("--rate and --arenas are for models that share a board: add --together")
+
+    def rates_of(self, paths: Sequence[Path] | None) -> dict[str, str]:
+        """By network. A model may also be named as it was typed, or by its file's name."""
+        names = network_names(paths or ())
+        aliases = {path.name: name for path, name in names.items() if path.stem == name}
+        aliases |= {str(path): name for path, name in names.items()}
+        rates: dict[str, str] = {}
+        for text in self.rates or ():
+            model, _, rate = text.rpartition("=")
+            if not model:
+                raise NpuperfError(f"--rate {text}: write MODEL=RATE, as in --rate wake_word=10Hz")
+            if rates.setdefault(aliases.get(str(Path(model)), model), rate) != rate:
+                raise NpuperfError(f"--rate gives {model} two different rates: keep one")
+        return rates
+
+
+def all_networks(reading: ModelOptions, paths: Sequence[Path] | None) -> list[Graph]:
+    """The whole means nothing with a model missing."""
+    if paths and len(network_names(paths)) < len(paths):
+        raise NpuperfError("a model is named twice: name it once, with the sum of its rates")
+    graphs = list(reading.each_network(paths, lambda graph: graph))
+    if None in graphs:
+        raise Exit(BAD_INPUT)
+    return list(filter(None, graphs))
+
+
+def report_together(together: "Together", requirements: Sequence[Requirement], form: str, folder: Path | None) -> None:
+    from npuperf.report.together_text import together_csv, together_document, together_text
+
+    text, table = together_text(together), together_csv(together)
+    sys.stdout.write(json_text(together_document(together)) if form == "json" else table if form == "csv" else text)
+    for remark in together.notes if form != "text" else ():
+        note(remark)
+    if folder:
+        write_files({folder / "together.csv": table, folder / "together.txt": text})
+    if not gate((requirement, row) for requirement in requirements for row in together.rows_with(requirement.column)):
+        raise Exit(REQUIREMENT_NOT_MET)

@@ -1,0 +1,121 @@
+"""The error to expect: what measurements showed, widened for the part of an estimate that they do not cover.
+
+It is the error of the whole call on a board, and of the NPU's cycles elsewhere.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from npuperf.cost.arrays import Array
+from npuperf.cost.memory import peak_bytes_per_cycle
+from npuperf.estimation.assumed_costs import assumed_seconds
+from npuperf.estimation.run import Run, bounds
+from npuperf.hardware import Area, Config, Points
+from npuperf.hardware.resolve import as_checked
+from npuperf.hardware.validation import WorkKind
+from npuperf.schedule import Origin, Schedule
+
+# With more of the time than this outside the evidence, no range is given.
+MOST_DOUBTED_SHARE = 0.25
+
+
+class Doubt(NamedTuple):
+    """Time that no measurement vouches for. All of it is added to the error."""
+
+    what: str
+    share: Array
+
+
+class Confidence(NamedTuple):
+    """Each figure has one value for each point."""
+
+    # NaN where no range can be given.
+    error_percent: Array
+    # The part that comes from predicting the compiler.
+    planner_percent: Array
+    doubts: tuple[Doubt, ...]
+
+
+def confidence_in(run: Run, npu_seconds: Array, seconds: Array) -> Confidence:
+    config, schedule = run.points.config, run.schedule
+    measured = config.validation.expected_error_percent
+    if measured is None or not schedule.run_starts or (config.is_board and not config.is_validated):
+        return Confidence(np.full(run.points.size, np.nan), np.zeros(1), ())
+    seconds = np.maximum(seconds, np.finfo(float).tiny)
+    npu_share = npu_seconds / seconds if config.is_board else np.ones(1)
+    per_cycle = npu_share / np.maximum(run.cycles.sum(axis=0), 1)
+    doubts = [Doubt(what, cycles * per_cycle) for what, cycles in (*_unmeasured_work(run), *_unmeasured_speeds(run))]
+    if config.is_board:
+        doubts.append(Doubt("CPU costs that are assumed", assumed_seconds(schedule, run.points) / seconds))
+    doubted = sum((doubt.share for doubt in doubts), np.zeros(run.points.size))
+    # The timing and the plan are wrong independently of each other.
+    planner = _planner_percent(schedule.origin, config) * npu_share
+    percent = np.ceil(np.round(np.hypot(measured, planner) + 100 * doubted, 1))
+    return Confidence(np.where(doubted > MOST_DOUBTED_SHARE, np.nan, percent), planner, tuple(doubts))
+
+
+def _planner_percent(origin: Origin, config: Config) -> float:
+    coverage = config.coverage
+    percents = {Origin.PLANNED: coverage.plan_error_percent, Origin.EXPORTED: coverage.export_error_percent}
+    return percents.get(origin) or 0
+
+
+@lru_cache(maxsize=64)
+def _passes_by_kind(schedule: Schedule) -> dict[WorkKind, list[int]]:
+    kinds = {job.pass_index: job.demand.kind for job in schedule.jobs if job.demand.kind is not WorkKind.ORDINARY}
+    return {kind: [index for index in kinds if kinds[index] is kind] for kind in dict.fromkeys(kinds.values())}
+
+
+def cycles_by_kind(run: Run) -> dict[WorkKind, Array]:
+    """Apart from ordinary work. Waiting to start, or for a round trip, is the same for work of any kind."""
+    config = run.points.config
+    waits = np.array([name.endswith(("latency", config.npu.design.words.start)) for name in bounds(config)])
+    return {
+        kind: np.where(waits[run.bound[passes]], run.compute_cycles[passes], run.cycles[passes]).sum(axis=0)
+        for kind, passes in _passes_by_kind(run.schedule).items()
+    }
+
+
+def _unmeasured_work(run: Run) -> Iterator[tuple[str, Array]]:
+    for kind, cycles in cycles_by_kind(run).items():
+        if kind in run.points.config.coverage.unmeasured_work:
+            yield f"{kind} work", cycles
+
+
+def _unmeasured_speeds(run: Run) -> Iterator[tuple[str, Array]]:
+    """A memory that is n times as slow as any that was measured is vouched for in one part in n of its time."""
+    config = run.points.config
+    for area in config.memories:
+        times = _from_the_board(run.points, area) if config.is_board else _beyond_the_slowest(run.points, area)
+        if (times > 1).any():
+            cycles = np.minimum(run.access_cycles[area], run.cycles).sum(axis=0)
+            yield f"{config.label(area)} at this speed", cycles * (1 - 1 / times)
+
+
+def _trip_cycles(points: Points, area: Area) -> Array:
+    cycles: Array = np.maximum(points[f"{area}_read_latency"], points[f"{area}_write_latency"])
+    return cycles + points["turnaround_cycles"]
+
+
+def _beyond_the_slowest(points: Points, area: Area) -> Array:
+    kind = "sram" if area in (Area.SRAM, Area.L2) else "external"
+    later = _trip_cycles(points, area) / (points[f"most_{kind}_latency"] + points["turnaround_cycles"])
+    narrower = points[f"least_{kind}_scale"] / points[f"{area}_clock_scale"]
+    # A limit that is not stated is NaN, and is passed over.
+    return np.fmax(np.fmax(later, narrower), 1)
+
+
+def _from_the_board(points: Points, area: Area) -> Array:
+    """A board's runs vouch only for its own memories, and for no faster ones either."""
+    checked = Points(as_checked(points.config))
+    if area not in checked.config.memories:
+        return np.full(1, np.inf)
+    # The SRAM runs on the NPU's clock. The others are compared in seconds.
+    faster = 1 if area is Area.SRAM else points["core_clock"] / checked["core_clock"]
+    trips = np.maximum(_trip_cycles(points, area), 1) / np.maximum(_trip_cycles(checked, area), 1) / faster
+    rates = peak_bytes_per_cycle(points, area) / peak_bytes_per_cycle(checked, area) * faster
+    times: Array = np.max([trips, 1 / trips, rates, 1 / rates], axis=0)
+    return times

@@ -1,0 +1,1 @@
+"""What would help, found by estimating changes."""

@@ -1,0 +1,1 @@
+"""Which board: the shipped boards, and the best way to place a model on each."""

@@ -1,0 +1,173 @@
+"""A model on each board, placed there as well as it can be."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from npuperf.backends.blocks.compiled.program import program_of
+from npuperf.errors import ConfigError, ModelError, NpuperfError
+from npuperf.estimation import Estimate
+from npuperf.estimation.rows import Row
+from npuperf.explore.boards.catalogue import Board, boards_of, shipped_boards
+from npuperf.explore.column_units import BYTES
+from npuperf.explore.together import Arenas, Together, together_on
+from npuperf.graph import Graph
+from npuperf.hardware import Area, Config, with_settings
+from npuperf.hardware.keys import find_key
+from npuperf.pipeline import estimate_graph
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Result = Estimate | Together
+
+
+class Placement(TypedDict):
+    """The columns that the table of boards adds to a summary. A capacity that is not stated is None."""
+
+    accelerator_config: str
+    system_config: str
+    memory_mode: str
+    sram_needed_bytes: int | None
+    sram_free_bytes: int | None
+    flash_needed_bytes: int
+    flash_free_bytes: int | None
+    cpu_share: float
+    validated_runs: int
+    mean_error_percent: float | None
+
+
+def placement_of(result: Result) -> Placement:
+    config = result.config
+    limits = {limit.area: limit for limit in result.limits if limit.key.endswith("_capacity")}
+    sram, store = limits.get(Area.SRAM), limits.get(config.constants.memory)
+    return Placement(
+        accelerator_config=config.names.accelerator_config,
+        system_config=config.names.system_config,
+        memory_mode=config.names.memory_mode,
+        sram_needed_bytes=sram.needed_bytes if sram else None,
+        sram_free_bytes=sram.limit_bytes if sram else None,
+        flash_needed_bytes=result.footprint.stored_bytes,
+        flash_free_bytes=store.limit_bytes if store else None,
+        cpu_share=result.summary["cpu_time"] / (result.inference_time or 1),
+        validated_runs=(config.validation.validated_runs or 0) * config.is_validated,
+        mean_error_percent=config.validation.mean_error_percent if config.is_validated else None,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class BoardResult:
+    """The fastest placement that fits; or else the one that misses by least. docs/boards.md describes `row`."""
+
+    network: str
+    board: str
+    file: str
+    # None if the board cannot take the model at all.
+    estimate: Result | None = field(repr=False)
+    # Why the model cannot run there; empty if it can.
+    reason: str
+
+    @property
+    def runs(self) -> bool:
+        return not self.reason
+
+    @property
+    def row(self) -> Row:
+        labels = {"network": self.network, "board": self.board, "config": self.file}
+        verdict = {"fits": self.estimate.fits if self.estimate else False, "reason": self.reason}
+        figures = {**placement_of(self.estimate), **self.estimate.summary} if self.estimate else {}
+        return {**labels, **verdict, **figures}
+
+
+@dataclass(frozen=True, eq=False)
+class Boards:
+    """For each model in turn: the boards that can run it, fastest first, and then the rest."""
+
+    results: tuple[BoardResult, ...]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame([result.row for result in self.results], columns=self.columns)
+
+    @property
+    def columns(self) -> list[str]:
+        rows = sorted((result.row for result in self.results), key=len, reverse=True)
+        return list(dict.fromkeys(name for row in rows for name in row))
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html()
+
+
+def compare_boards(
+    graphs: Sequence[Graph],
+    files: Sequence[str | Path],
+    settings: Mapping[str, object],
+    *,
+    together: bool,
+    rates: Mapping[str, float | str],
+    arenas: Arenas,
+) -> Boards:
+    if rates and not together:
+        raise NpuperfError("rates are for models that share a board: pass together=True")
+    # A bad setting is the caller's mistake, not a reason against every board.
+    for key, value in settings.items():
+        find_key(key).parse(value)
+    boards = boards_of(files) or shipped_boards()
+    if together:
+        place = partial(together_on, graphs, asked=rates, arenas=arenas)
+        return Boards(tuple(_on_each(boards, graphs, settings, place)))
+    each = (_on_each(boards, [graph], settings, partial(estimate_graph, graph)) for graph in graphs)
+    return Boards(tuple(chain.from_iterable(each)))
+
+
+def _on_each(
+    boards: Iterable[Board], graphs: Sequence[Graph], settings: Mapping[str, object], place: Callable[[Config], Result]
+) -> list[BoardResult]:
+    """`place` estimates the graphs: one alone, or several together."""
+    network = "+".join(graph.name for graph in graphs)
+    results = [
+        BoardResult(network, board.name, board.file, *_best_on(board, graphs, settings, place)) for board in boards
+    ]
+    return sorted(results, key=lambda one: (not one.runs, one.estimate.inference_time if one.estimate else inf))
+
+
+def _best_on(
+    board: Board, graphs: Sequence[Graph], settings: Mapping[str, object], place: Callable[[Config], Result]
+) -> tuple[Result | None, str]:
+    results, refusals = [], []
+    for placement in board.placements:
+        try:
+            own = _settings_for(placement, settings)
+            config = with_settings(placement, own) if own else placement
+            _require_its_npu(graphs, config)
+            results.append(place(config))
+        except (ConfigError, ModelError) as error:
+            refusals.append(str(error))
+    if not results:
+        return None, refusals[0]
+    best = min(results, key=lambda one: (sum(limit.excess_bytes for limit in one.limits), one.inference_time))
+    shortfalls = (
+        f"{best.config.part(limit.area)} needs {BYTES.text(limit.needed_bytes)} of {BYTES.text(limit.limit_bytes)}"
+        for limit in best.limits
+        if limit.excess_bytes
+    )
+    return best, "; ".join(shortfalls)
+
+
+def _settings_for(placement: Config, settings: Mapping[str, object]) -> dict[str, object]:
+    """An application does not live in an SRAM that is the NPU's own, so it reserves none of that."""
+    is_npus_own = placement.has_cache and placement.uses_sram
+    return {key: value for key, value in settings.items() if not (is_npus_own and key == f"{Area.SRAM}_reserved")}
+
+
+def _require_its_npu(graphs: Sequence[Graph], config: Config) -> None:
+    own = config.names.accelerator_config
+    for graph in (graph for graph in graphs if graph.is_compiled):
+        if (target := program_of(graph).target) and target.name != own:
+            raise ModelError(f"it is compiled for the {target.name}, and this board has the {own}")

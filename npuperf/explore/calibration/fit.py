@@ -1,0 +1,163 @@
+"""Fits a system's few free parameters to a user's measurements."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npuperf.backends.selection import config_for_all
+from npuperf.cost.arrays import Array
+from npuperf.errors import NpuperfError, closest
+from npuperf.explore.calibration.measurements import Measurement
+from npuperf.explore.calibration.problem import LEAST_NOISE, Problem, fewest_that_explain
+from npuperf.graph import Graph
+from npuperf.hardware import Config, with_settings
+from npuperf.hardware.keys import keys_of
+from npuperf.hardware.validation import Validation
+from npuperf.pipeline import deployed_candidates
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MEASUREMENTS_PER_PARAMETER = 2
+# The largest standard error, in its logarithm, with which a parameter counts as pinned down.
+_PINNED = 0.25
+# With a mean left-out error above this, the config does not describe what was measured.
+_MOST_MEAN_ERROR = 0.2
+# Each is one more fit, so a fixed number keeps the time in proportion to the models.
+_MOST_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    # The key that shows its value. Others, such as the write latency, are scaled along with it.
+    key: str
+    before: float
+    after: float
+    is_fitted: bool
+    # The relative standard error; infinite if the measurements do not see it.
+    uncertainty: float
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.uncertainty <= _PINNED
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Errors are estimate / measurement - 1, with one for each measurement."""
+
+    config: Config = field(repr=False)
+    parameters: tuple[Parameter, ...]
+    measurements: tuple[Measurement, ...] = field(repr=False)
+    errors_before: tuple[float, ...]
+    errors_after: tuple[float, ...]
+    # With the same parameters fitted again, without that measurement's model.
+    errors_left_out: tuple[float, ...]
+    # Why the fitted config cannot be trusted; empty if it can.
+    failure: str = ""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        errors = {"before": self.errors_before, "after": self.errors_after, "left_out": self.errors_left_out}
+        return pd.DataFrame(self.measurements).assign(**{f"error_{name}": one for name, one in errors.items()})
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        return pd.DataFrame(self.parameters).to_html() + self.table.to_html()
+
+
+def calibrate_config(
+    config: Config,
+    measurements: Sequence[Measurement],
+    graphs: Mapping[Path, Graph],
+    names: Sequence[str],
+    notes: Sequence[str] = (),
+) -> Calibration:
+    """Fits the named parameters; or, if none is named, those that the measurements call for."""
+    config = config_for_all(graphs.values(), config)
+    plans = {path: deployed_candidates(graph, config, False) for path, graph in graphs.items()}
+    problem = Problem(config, measurements, plans)
+    names = list(dict.fromkeys(name.strip().lower().replace("-", "_") for name in names))
+    for name in set(names) - problem.keys.keys():
+        near = closest(name, problem.keys)
+        raise NpuperfError(
+            f"cannot fit {name!r}: " + (f"did you mean {near}?" if near else f"choose from {', '.join(problem.keys)}")
+        )
+    # Measuring one model again says nothing new about what limits it.
+    distinct = len({(one.model, one.column) for one in measurements})
+    wanted = max(len(names), 1)
+    if wanted * MEASUREMENTS_PER_PARAMETER > distinct or len(graphs) < 2:
+        raise NpuperfError(
+            f"{distinct} distinct measurement(s) of {len(graphs)} model(s) cannot support {wanted} parameter(s): each "
+            f"needs {MEASUREMENTS_PER_PARAMETER}, from two models or more; measure more models, or fit fewer"
+        )
+    most = distinct // MEASUREMENTS_PER_PARAMETER
+    logs = problem.fit(dict.fromkeys(names, 0)) if names else fewest_that_explain(problem, most)
+
+    left_out = _left_out_misses(problem, list(logs))
+    before, after, left_out = (
+        np.expm1(misses) for misses in (problem.misses_at({}), problem.misses_at(logs), left_out)
+    )
+
+    fitted = problem.settings(list(logs), np.array(list(logs.values())))
+    # Vela reads latencies as whole numbers.
+    settings = {
+        key: round(float(value)) if key.endswith("latency") else float(f"{value:.4g}") for key, value in fitted.items()
+    }
+    failure = _failure(left_out)
+    calibrated = with_settings(config, settings | _validation(config, measurements, left_out, has_failed=bool(failure)))
+    parameters = tuple(
+        Parameter(name, key, config.value(key), calibrated.value(key), name in logs, problem.uncertainty(logs, name))
+        for name, (key, *_) in problem.keys.items()
+    )
+    errors_before, errors_after, errors_left_out = (tuple(one.tolist()) for one in (before, after, left_out))
+    notes = (*config.notes, *notes)
+    return Calibration(
+        calibrated, parameters, tuple(measurements), errors_before, errors_after, errors_left_out, failure, notes
+    )
+
+
+def _left_out_misses(problem: Problem, names: Sequence[str]) -> Array:
+    misses, models = np.zeros(len(problem.measurements)), list(problem.plans)
+    for fold in range(min(len(models), _MOST_FOLDS)):
+        own = set(models[fold::_MOST_FOLDS])
+        logs = problem.of(set(models) - own).fit(dict.fromkeys(names, 0))
+        misses[[one.model in own for one in problem.measurements]] = problem.of(own).misses_at(logs)
+    return misses
+
+
+def _failure(left_out: Array) -> str:
+    if (mean := np.abs(left_out).mean()) <= _MOST_MEAN_ERROR:
+        return ""
+    return (
+        f"the fit fails: a model that it has not seen is {mean:.0%} out on average, and at most {_MOST_MEAN_ERROR:.0%} "
+        "is accepted. Check the NPU, clock and memory mode, and the units of the rows with the largest errors"
+    )
+
+
+def _validation(
+    config: Config, measurements: Sequence[Measurement], left_out: Array, *, has_failed: bool
+) -> dict[str, object]:
+    """Every key of the kind, so that nothing is left of what the config said before."""
+    if has_failed:
+        return {key.name: key.info.default for key in keys_of(Validation)} | {"board_checked": False}
+    percents = 100 * np.maximum(np.abs(left_out), LEAST_NOISE)
+    is_timed = any(one.column == "inference_time" for one in measurements)
+    what = "measurements" if is_timed else "measurements of NPU cycles"
+    return {
+        "expected_error_percent": ceil(np.quantile(percents, 0.9, method="higher")),
+        "validated_against": f"your {len(measurements)} {what}, each model left out of the fit in turn",
+        "board_checked": True,
+        "validated_runs": len(measurements),
+        "mean_error_percent": round(float(percents.mean())),
+        "validated_memories": (config.placement,),
+    }

@@ -1,0 +1,90 @@
+"""The unit of every column: of the summary, of the passes, and of a key that a sweep varies.
+
+Files hold a column in its stored unit. Gates, the terminal and the pages all convert from it here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fnmatch import fnmatchcase
+
+from npuperf.hardware import units
+from npuperf.hardware.units import Units
+
+
+@dataclass(frozen=True)
+class Unit:
+    # What the CSV's number is in; empty for a count or a share.
+    stored: str
+    # What a user may write after a number, each as a multiple of the stored unit.
+    multiples: Units
+    # The multiples in which people read it, largest first, each with the format of its number.
+    formats: Mapping[str, str]
+
+    def in_multiples(self, value: float, symbol: str) -> float:
+        return value / float(self.multiples.get(symbol, 1))
+
+    def symbol_for(self, value: float) -> str:
+        """The largest readable multiple of which `value` is at least one."""
+        symbols = list(self.formats)
+        return next((symbol for symbol in symbols if abs(self.in_multiples(value, symbol)) >= 1), symbols[-1])
+
+    def text(self, value: float) -> str:
+        symbol = self.symbol_for(value)
+        return f"{self.in_multiples(value, symbol):{self.formats[symbol]}} {symbol}".strip()
+
+
+def _per(multiples: Units, stored: str) -> Units:
+    return {symbol: Decimal(size) / multiples[stored] for symbol, size in multiples.items()}
+
+
+def _with_small_prefixes(symbol: str) -> Units:
+    return {prefix + symbol: Decimal(10) ** power for prefix, power in (("", 0), ("m", -3), ("u", -6), ("n", -9))}
+
+
+_SIZE_FORMATS = {"KiB": ",.2f", "B": ".0f"}
+_RATES: Units = {f"{symbol}/s": size for symbol, size in units.BYTES.items()}
+
+BYTES = Unit("bytes", units.BYTES, _SIZE_FORMATS)
+KIB = Unit("KiB", _per(units.BYTES, "KiB"), _SIZE_FORMATS)
+BYTES_PER_SECOND = Unit("B/s", _RATES, {"GB/s": ".4g"})
+GIB_PER_SECOND = Unit("GiB/s", _per(_RATES, "GiB/s"), {"GB/s": ".4g"})
+SECONDS = Unit("s", units.SECONDS, {"s": ".3f", "ms": ".3f", "us": ".1f"})
+HERTZ = Unit("Hz", units.HERTZ, {"MHz": "g"})
+CYCLES = Unit("cycles", units.CYCLES, {"cycles": ",.10g"})
+JOULES = Unit("J", _with_small_prefixes("J"), {"uJ": ",.1f"})
+WATTS = Unit("W", _with_small_prefixes("W"), {"mW": ",.1f"})
+SQUARE_MILLIMETRES = Unit("mm²", {"mm2": 1}, {"mm2": ".3f"})
+PERCENT = Unit("%", {"%": 1}, {"%": ".3g"})
+SHARE = Unit("0 to 1", {"%": Decimal("0.01")}, {"%": ".1f"})
+COUNT = Unit("", {}, {"": ",.10g"})
+RATIO = Unit("", {}, {"": ".4g"})
+
+# The first pattern that matches decides. Letter case counts: `Dram_...` is a key, and `dram_...` a summary column.
+_PATTERNS = (
+    (KIB, ("*_memory_used", "arena_cache_size")),
+    (BYTES, ("*_bytes", "bytes_*", "total_*_weights", "sram_used", "*_capacity", "*_port_width", "*_burst_length")),
+    (BYTES, ("*_reserved",)),
+    (BYTES_PER_SECOND, ("[A-Z]*_bandwidth",)),
+    (GIB_PER_SECOND, ("*_bandwidth",)),
+    (SECONDS, ("time", "*_time", "time_*")),
+    (HERTZ, ("*_clock",)),
+    (CYCLES, ("cycles_*", "*_cycles", "[A-Z]*_latency")),
+    (JOULES, ("energy", "energy_*")),
+    (WATTS, ("*_power",)),
+    (SQUARE_MILLIMETRES, ("area", "*_area_mm2")),
+    (PERCENT, ("*_percent",)),
+    (
+        SHARE,
+        (
+            "*_utilisation",
+            "*_load",
+            "cpu_share",
+        ),
+    ),
+    (RATIO, ("*_per_second", "nn_tops")),
+)
+
+
+def unit_of(column: str) -> Unit:
+    return next((unit for unit, patterns in _PATTERNS if any(fnmatchcase(column, one) for one in patterns)), COUNT)

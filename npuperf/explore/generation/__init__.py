@@ -1,0 +1,1 @@
+"""A language model's prefill and decode, each as an estimate of its own."""

@@ -1,0 +1,80 @@
+"""Worker processes on this machine, and how graphs travel to them."""
+
+import gc
+import io
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from npuperf.graph import Constant
+from npuperf.ops.plugins import load_plugin_sources, plugin_sources
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Packer(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Weights travel as arrays: a worker may not see the files that they come from."""
+        if isinstance(value, Constant) and value.load:
+            return Constant, (partial(np.asarray, value.load()),)
+        return NotImplemented
+
+
+def packed(work: object) -> bytes:
+    """With the plugins that it may need."""
+    packet = io.BytesIO()
+    _Packer(packet).dump((work, plugin_sources()))
+    return packet.getvalue()
+
+
+def unpacked(packet: bytes) -> Any:
+    work, plugins = pickle.loads(packet)
+    load_plugin_sources(plugins)
+    return work
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _start_worker() -> None:
+    # Ctrl-C is the parent's to handle. A parent that is killed cannot stop its workers, so each watches for that.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Plans are many small objects with few cycles among them. Looking for those would take a third of the time.
+    gc.set_threshold(200_000)
+
+
+@contextmanager
+def local_pool(jobs: int) -> Iterator[ProcessPoolExecutor]:
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def as_finished(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], slots: int) -> Iterator[Result]:
+    """Only two tasks a slot are under way at once, which bounds memory."""
+    waiting = iter(tasks)
+    running: set[Future[Result]] = set()
+    while running := running | set(map(submit, islice(waiting, 2 * slots - len(running)))):
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        yield from (future.result() for future in done)

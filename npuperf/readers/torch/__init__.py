@@ -1,0 +1,1 @@
+"""PyTorch exports and ExecuTorch programs. Neither needs torch, and nothing is unpickled."""

@@ -1,0 +1,54 @@
+"""Says how far a time can be trusted, and why."""
+
+from collections.abc import Iterator
+
+from npuperf.estimation import Estimate
+from npuperf.estimation.confidence import MOST_DOUBTED_SHARE
+from npuperf.hardware import Config
+from npuperf.report.figures import duration
+
+# A share that would be printed as 0% is not named.
+_LEAST_SHARE = 0.005
+
+
+def error_range(estimate: Estimate) -> tuple[float, float] | None:
+    """The times between which the truth is expected, if that is known: the whole call on a board, else the NPU's."""
+    if (percent := estimate.summary["expected_error_percent"]) is None:
+        return None
+    seconds = estimate.summary["inference_time" if estimate.config.is_board else "npu_time"]
+    # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
+    low, high = (seconds / max(1 + sign * percent / 100, 0.01) for sign in (1, -1))
+    return low, high
+
+
+def confidence(estimate: Estimate) -> Iterator[str]:
+    summary, config, measured = estimate.summary, estimate.config, estimate.config.validation
+    doubts = sorted(((share.item(), what) for what, share in estimate.confidence.doubts), reverse=True)
+    doubted = " and ".join(f"{share:.0%} for {what}" for share, what in doubts if share >= _LEAST_SHARE)
+    if expected := error_range(estimate):
+        low, high = map(duration, expected)
+        what = "inference time" if config.is_board else "NPU time"
+        yield f"Expected error: {summary['expected_error_percent']:g}% ({what} {low} to {high})."
+        yield f"{measured.expected_error_percent:g}% is from {measured.validated_against}."
+        if (planner := estimate.confidence.planner_percent.item()) >= 100 * _LEAST_SHARE:
+            yield f"Predicting the compiler can be {planner:.0f}% out as well; a compiled file avoids that."
+        if doubted:
+            yield f"Time that no measurement covers is added: {doubted}."
+    elif doubted:
+        yield f"Expected error: unknown. No measurement covers over {MOST_DOUBTED_SHARE:.0%} of the time: {doubted}."
+    elif summary["npu_runs"]:
+        yield "Expected error: unknown." + " This hardware is unvalidated." * (not config.is_board)
+    if config.is_board:
+        yield _board_checks(config)
+    elif summary["cpu_time"] > summary["npu_time"] / 10:
+        yield "CPU time is rougher: it comes from costs for each class of operator (docs/cpu.md)."
+
+
+def _board_checks(config: Config) -> str:
+    validation = config.validation
+    runs, mean_error = validation.validated_runs, validation.mean_error_percent
+    if config.is_validated:
+        figures = f": {runs} runs, {mean_error:g}% mean error when left out of the fit" if runs and mean_error else ""
+        return f"This board has been checked against measurements{figures}."
+    how = " with its data in these memories" if validation.board_checked else " with this NPU" if runs else ""
+    return f"This board has not been checked against measurements{how}; `npuperf calibrate` fits it to yours."

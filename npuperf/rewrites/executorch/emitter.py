@@ -1,0 +1,64 @@
+"""Emits canonical operators with the layouts, and the float leftovers, that ExecuTorch gives."""
+
+from dataclasses import replace
+
+from npuperf.graph import Dialect, Graph, Kind, Shape, Tensor
+from npuperf.graph.kinds import aten, onnx
+from npuperf.rewrites.conversion.emitter import CONVERTERS, Converter, Emitter, Value, plain
+from npuperf.rewrites.executorch.layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, Layouts
+from npuperf.rewrites.tosa.rescales import STORED_ORDER
+
+# The quantiser has no rule for these, so they stay in floats, on the CPU.
+_FLOAT_KINDS = onnx("BatchNormalization InstanceNormalization Mish PRelu RMSNormalization ReduceProd Shrink Softplus")
+_FLOAT_CALLS = aten("""
+    aten.adaptive_avg_pool1d aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.avg_pool1d aten.channel_shuffle
+    aten.conv_transpose1d aten.log2 aten.log_sigmoid aten.max_pool1d aten.square aten.std
+""")
+DECOMPOSITIONS: dict[Kind, Converter] = {}
+
+
+class TorchEmitter(Emitter):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__({*graph.outputs, *(tensor for operator in graph.operators for tensor in operator.inputs)})
+        self.layouts = Layouts(graph)
+        self._recorded = 0
+        self._floats: set[Tensor | None] = set()
+
+    def converter(self, kind: Kind) -> Converter | None:
+        # A clamp takes its scale from the operator before it.
+        follows_floats = kind in onnx("Relu Clip") and self.source.input(0) in self._floats
+        if follows_floats or kind in _FLOAT_KINDS or Kind(Dialect.ATEN, self.source.type_name) in _FLOAT_CALLS:
+            self._floats.update(self.source.outputs)
+            return None
+        return DECOMPOSITIONS.get(kind) or CONVERTERS.get(kind)
+
+    def stored_as(self, value: Value, order: Shape | None = None) -> Tensor:
+        """Axes of length 1 take no part in a transpose, unless it is one around a window."""
+        order = plain(value.rank) if order is None else order
+        permutation = tuple(map(value.order.index, order)) if len(order) == value.rank else ()
+        long_axes = [axis for axis in permutation if value.tensor.shape[axis] != 1]
+        # A batch of 1 is left in front, unless it alone makes the axes more than four.
+        keeps_batch = permutation[:1] == (0,) and len(long_axes) != 4
+        is_in_the_way = len(long_axes) + keeps_batch < len(permutation)
+        if not is_in_the_way or long_axes == sorted(long_axes) or permutation in (TO_CHANNELS_FIRST, TO_CHANNELS_LAST):
+            return super().stored_as(value, order)
+        squeezed = self.reshape_stored(value.tensor, tuple(size for size in value.tensor.shape if size != 1))
+        moved = super().stored_as(Value.of(squeezed), tuple(map(sorted(long_axes).index, long_axes)))
+        return self.reshape_stored(moved, tuple(value.shape[axis] for axis in order))
+
+    def in_plain_layout(self, tensor: Tensor) -> Value:
+        value = self.value(tensor)
+        if value.order == (0, 2, 1) and self.layouts.comes_from_window(tensor):
+            # A sequence is transposed as an image one row high.
+            image = self.reshape_stored(value.tensor, (value.tensor.shape[0], 1, *value.tensor.shape[1:]))
+            return Value.of(self.reshape_stored(self.stored_as(Value(image, TO_CHANNELS_LAST)), value.shape))
+        return Value.of(self.stored_as(value))
+
+    def record_layout(self) -> None:
+        """An operator that one NPU turns down later needs its feature maps back in PyTorch's layout."""
+        order = self.value(self.source.outputs[0]).order if self.source.outputs else ()
+        for at in range(self._recorded, len(self.operators)):
+            operator = self.operators[at]
+            if order != plain(len(order)) and operator.kind not in ("TRANSPOSE", "RESHAPE"):
+                self.operators[at] = replace(operator, attributes={**operator.attributes, STORED_ORDER: order})
+        self._recorded = len(self.operators)

@@ -1,0 +1,118 @@
+"""Where ExecuTorch's transposes stay, as learnt from the graphs that it gives.
+
+It wraps each convolution and pool in a transpose to channels-last and one back, and then cancels those that meet. They
+meet along a chain with no branches, and around arithmetic that has such operators on every side.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from npuperf.graph import Graph, Operator, Tensor
+from npuperf.graph.kinds import onnx
+from npuperf.ops.roles import data_inputs
+
+_WINDOWS = onnx("Conv ConvTranspose MaxPool AveragePool Resize")
+_RESHAPES = onnx("Reshape Flatten Squeeze Unsqueeze")
+_FUNCTIONS = onnx("""
+    Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Expm1 Floor Gelu HardSigmoid
+    HardSwish Identity Log Log1p Neg Reciprocal Relu Round Selu Sigmoid Sin Sinh Sqrt Swish Tan Tanh
+""")
+_REDUCTIONS = onnx("ReduceMax ReduceMean ReduceMin ReduceSum")
+_PARTS = onnx("Concat Slice Split")
+_ARITHMETIC = onnx("Add Div LeakyRelu Max Min Mul Pow Sub")
+TO_CHANNELS_LAST, TO_CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+
+
+def _maps(operator: Operator) -> list[Tensor]:
+    return [tensor for _, tensor in data_inputs(operator) if not tensor.is_constant]
+
+
+def _works_in_any_layout(operator: Operator) -> bool:
+    # A mirrored border is made of slices. One of constants is padded in PyTorch's layout.
+    is_mirror = operator.kind == "Pad" and operator.attributes.get("mode", "constant") != "constant"
+    is_free = is_mirror or operator.key in _FUNCTIONS | _REDUCTIONS | _PARTS | _ARITHMETIC
+    return is_free and all(len(tensor.shape) == 4 for tensor in operator.outputs)
+
+
+def _transposes(operator: Operator | None, permutation: tuple[int, ...]) -> bool:
+    """Whether it has this transpose on the side that faces the arithmetic. None stands for the caller."""
+    if operator is None:
+        return False
+    return operator.key in _WINDOWS or tuple(operator.attributes.get("perm", ())) == permutation
+
+
+class Layouts:
+    def __init__(self, graph: Graph) -> None:
+        self._producers = {tensor: operator for operator in graph.operators for tensor in operator.outputs}
+        self._readers: dict[Tensor, list[Operator | None]] = defaultdict(list, {one: [None] for one in graph.outputs})
+        for operator in graph.operators:
+            for tensor in dict.fromkeys(_maps(operator)):
+                self._readers[tensor].append(operator)
+        self._enclosed = {one for group in self._groups(graph) if self._is_enclosed(group) for one in group}
+
+    def taken_plain(self, operator: Operator) -> list[Tensor]:
+        """The inputs that reach the operator in PyTorch's layout, whatever it would like."""
+        if operator in self._enclosed:
+            return []
+        return [tensor for tensor in _maps(operator) if not self._is_handed_on(tensor, operator)]
+
+    def comes_from_window(self, tensor: Tensor) -> bool:
+        return (origin := self._origin(tensor)) is not None and origin.key in _WINDOWS
+
+    def feeds_windows(self, tensor: Tensor) -> bool:
+        return all(reader and reader.key in _WINDOWS for reader in self._readers[tensor])
+
+    def _is_handed_on(self, tensor: Tensor, operator: Operator) -> bool:
+        readers = self._readers[tensor]
+        if _transposes(operator, TO_CHANNELS_LAST) and not self._enclosed.isdisjoint(readers):
+            return True
+        if self._is_transposed_next(tensor):
+            return True
+        if operator.kind == "Concat" or (operator.key in _ARITHMETIC and len(_maps(operator)) > 1):
+            # A transpose goes through these only if every operand has one of its own.
+            return all(len(self._readers[one]) == 1 and self._follows_transpose(one) for one in _maps(operator))
+        return len(readers) == 1 and (operator.key in _FUNCTIONS | _REDUCTIONS or operator.kind in ("Gemm", "MatMul"))
+
+    def _is_transposed_next(self, tensor: Tensor) -> bool:
+        """By every reader, and perhaps after reshapes."""
+        waiting = list(self._readers[tensor])
+        while waiting:
+            reader = waiting.pop()
+            if reader and reader.key in _RESHAPES:
+                waiting += self._readers[reader.outputs[0]]
+            elif not reader or not (reader.key in _WINDOWS or reader.kind == "Transpose"):
+                return False
+        return True
+
+    def _follows_transpose(self, tensor: Tensor) -> bool:
+        return (origin := self._origin(tensor)) is not None and (origin.key in _WINDOWS or origin.kind == "Transpose")
+
+    def _origin(self, tensor: Tensor) -> Operator | None:
+        while (producer := self._producers.get(tensor)) and producer.key in _FUNCTIONS and _maps(producer):
+            tensor = _maps(producer)[0]
+        return producer
+
+    def _neighbours(self, operator: Operator) -> tuple[list[Operator | None], list[Operator | None]]:
+        before = [self._producers.get(tensor) for tensor in _maps(operator)]
+        return before, [reader for tensor in operator.outputs for reader in self._readers[tensor]]
+
+    def _groups(self, graph: Graph) -> Iterator[set[Operator]]:
+        """Operators on images that work in any layout, and that hand their results to one another."""
+        left = {one for one in graph.operators if _works_in_any_layout(one)}
+        while left:
+            group, reached = set(), [left.pop()]
+            while reached:
+                group.add(operator := reached.pop())
+                joined = {one for side in self._neighbours(operator) for one in side if one and one in left}
+                left -= joined
+                reached += joined
+            yield group
+
+    def _is_enclosed(self, group: set[Operator]) -> bool:
+        for operator in group:
+            before, after = self._neighbours(operator)
+            if not all(one in group or _transposes(one, TO_CHANNELS_FIRST) for one in before):
+                return False
+            if not all(one in group or _transposes(one, TO_CHANNELS_LAST) for one in after):
+                return False
+        return True

@@ -1,0 +1,93 @@
+"""Real constants as the integers that a converter would store."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from npuperf.graph import Constant, DType, Quantisation, Tensor
+from npuperf.rewrites.constants import Array, has_values, real_values, stored_values
+
+# The ranges of feature maps come from calibration data, which is not at hand. No time or size depends on them.
+NOMINAL = Quantisation((1 / 16,), (0,))
+# Masks hold the lowest float, which no scale could span. A quantiser clips them.
+_LARGEST_CONSTANT = 2.0**15
+# docs/weights.md gives the error that sampling adds.
+SAMPLED_FROM_ELEMENTS = 2**21
+_SAMPLED_CHANNELS = 128
+
+
+def as_integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisation | None) -> Tensor:
+    """Symmetric, with one scale for each index of `axis` or one in all. Stored integers that suit are kept."""
+    tensor = replace(tensor, narrowed_bits=tensor.packed_bits) if tensor.dtype.bits < dtype.bits == 8 else tensor
+    if kept := _kept(tensor, dtype, axis, quantisation):
+        return kept
+    if not has_values(tensor):
+        return replace(tensor, dtype=dtype, quantisation=quantisation or NOMINAL)
+    if axis is not None and tensor.dtype.is_float and tensor.elements >= SAMPLED_FROM_ELEMENTS:
+        return _sampled(tensor, dtype, axis)
+    chosen = quantisation or _spanning(real_values(tensor), dtype, axis)
+    constant = Constant(lambda: _codes(real_values(tensor), dtype, chosen))
+    return replace(tensor, dtype=dtype, quantisation=chosen, constant=constant)
+
+
+def _kept(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisation | None) -> Tensor | None:
+    stored = tensor.quantisation if not tensor.dtype.is_float else None
+    if not stored or quantisation not in (None, stored) or (axis is None and len(stored.scales) > 1):
+        return None
+    if tensor.dtype is dtype and (quantisation or not any(stored.zero_points)):
+        return tensor
+    offset = 128 * (tensor.dtype is DType.UINT8)
+    if tensor.dtype.bits > 8 or dtype is not DType.INT8 or set(stored.zero_points) != {offset}:
+        return None
+    signed = Constant(lambda: (stored_values(tensor).astype(np.int16) - offset).astype(np.int8))
+    centred = replace(stored, zero_points=(0,) * len(stored.scales))
+    return replace(
+        tensor, dtype=dtype, quantisation=centred, constant=signed if has_values(tensor) else tensor.constant
+    )
+
+
+def _sampled(tensor: Tensor, dtype: DType, axis: int) -> Tensor:
+    """Finding the scales would read every weight, and only the codes matter to an estimate. So they are nominal."""
+
+    def codes(channels: int) -> Array:
+        values = _some_channels(stored_values(tensor), axis, channels).astype(np.float32, copy=False)
+        return _codes(values, dtype, _spanning(values, dtype, axis))
+
+    channels = tensor.shape[axis]
+    constant = Constant(partial(codes, channels), sample=partial(codes, min(channels, _SAMPLED_CHANNELS)))
+    nominal = Quantisation(NOMINAL.scales * channels, (0,) * channels, axis)
+    return replace(tensor, dtype=dtype, quantisation=nominal, constant=constant)
+
+
+def _some_channels(values: Array, axis: int, count: int) -> Array:
+    """From all over, unless channels are interleaved in memory: then only neighbours spare any reading."""
+    channels = np.moveaxis(values, axis, 0)
+    step = 1 if channels.strides[0] == values.itemsize else len(channels) // count
+    start = (len(channels) - step * count) // 2
+    return np.moveaxis(channels[start : start + step * count : step], 0, axis).copy("K")
+
+
+def _largest_code(dtype: DType) -> int:
+    """A bias is as wide as an accumulator, and its values use about half of that."""
+    return (1 << (min(dtype.bits, 16) - 1)) - 1
+
+
+def _finite(values: Array) -> Array:
+    clipped = np.asarray(values.clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
+    clipped[np.isnan(clipped)] = 0
+    return clipped
+
+
+def _spanning(values: Array, dtype: DType, axis: int | None) -> Quantisation:
+    others = tuple(at for at in range(values.ndim) if at != axis)
+    scales = np.maximum(np.abs(_finite(values)).max(others, initial=0), 1e-12).ravel() / _largest_code(dtype)
+    return Quantisation(tuple(scales.tolist()), (0,) * scales.size, axis or 0)
+
+
+def _codes(values: Array, dtype: DType, quantisation: Quantisation) -> Array:
+    shape = [-1 if at == quantisation.axis else 1 for at in range(values.ndim)]
+    steps, top = np.array(quantisation.scales, np.float32).reshape(shape), _largest_code(dtype)
+    with np.errstate(all="ignore"):
+        rounded = np.rint(_finite(values) / steps) + quantisation.zero_points[0]
+        return np.asarray(rounded.clip(-top - 1, top)).astype(dtype.value)

@@ -1,0 +1,152 @@
+"""A schedule and its parts. They know no graph, file format or NPU family."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from npuperf.cost.cpu import CpuWork
+from npuperf.cost.demand import Demand
+from npuperf.hardware import Area
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """An operator that runs on the CPU, and why."""
+
+    name: str
+    operator_type: str
+    input_shapes: tuple[tuple[int, ...], ...]
+    output_shapes: tuple[tuple[int, ...], ...]
+    rule: str
+    found: str
+    remedy: str
+    # 0 until it has been timed.
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Allocated:
+    """A feature map or buffer at its address, from its first pass to its last."""
+
+    name: str
+    kind: str
+    area: Area
+    offset_bytes: int
+    size_bytes: int
+    first_pass: int
+    last_pass: int
+
+
+class PassShape(NamedTuple):
+    """How a pass is cut up, for the reader. Nothing is timed from it."""
+
+    engine: str
+    ifm_shape: str
+    ofm_shape: str
+    streaming_strategy: str = ""
+    kernel: str = ""
+    micro_block: str = ""
+    block_config_height: int = 0
+    block_config_width: int = 0
+    block_config_input_channels: int = 0
+    block_config_output_channels: int = 0
+    repeats: int = 1
+    cascade: int = 0
+    stripe_height: int = 0
+    encoded_weight_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class ScheduledPass:
+    """One row of the per-pass table: a layer on the NPU, or an operator on the CPU."""
+
+    name: str
+    operator_types: tuple[str, ...]
+    shape: PassShape
+    nn_macs: int = 0
+    # The NPU's MACs, with a 16-bit one counted as two; and the cycles that they would take at its peak rate.
+    byte_macs: int = 0
+    peak_rate_cycles: float = 0
+    # Both are set on the CPU, and neither on the NPU.
+    cpu_work: CpuWork | None = None
+    fallback: Fallback | None = None
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.cpu_work is not None
+
+
+class Job(NamedTuple):
+    """One kernel or DMA. A pass may have any number, and those of several passes may take turns."""
+
+    demand: Demand
+    pass_index: int
+    # Jobs that must have ended before this one or any later one is issued, each as how many places earlier it stands.
+    after: tuple[int, ...] = ()
+    # Whether the host starts the NPU for it. Everything before it has then ended.
+    starts_run: bool = False
+    # Its commands are fetched once the job this many places earlier has been issued; 0 if they take no time.
+    fetched_after: int = 0
+
+
+@dataclass(frozen=True)
+class Footprint:
+    # Feature maps and buffers in each memory, gaps between them included.
+    working_bytes: Mapping[Area, int]
+    original_weight_bytes: int
+    encoded_weight_bytes: int
+    # Encoded weights, scales, tables and constant feature maps.
+    npu_constant_bytes: int
+    cpu_constant_bytes: int
+    command_stream_bytes: int
+    # What to give the interpreter, its own memory included, and the file that it runs. None for other runtimes.
+    tensor_arena_bytes: int | None = None
+    model_file_bytes: int | None = None
+    # None where each weight was one byte.
+    weight_count: int | None = None
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.model_file_bytes or self.npu_constant_bytes + self.cpu_constant_bytes + self.command_stream_bytes
+
+
+class Origin(StrEnum):
+    """How much of a schedule is a prediction of what other tools will do."""
+
+    COMPILED = "compiled"
+    PLANNED = "planned"
+    # The framework's own lowering is predicted too, before the compiler's.
+    EXPORTED = "exported"
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    network: str
+    batch_size: int
+    passes: tuple[ScheduledPass, ...]
+    # In the order in which they are issued.
+    jobs: tuple[Job, ...]
+    allocations: tuple[Allocated, ...]
+    footprint: Footprint
+    passes_before_fusing: int
+    npu_operators: int
+    # One entry for each CPU operator, those inside branches and loops too.
+    cpu_operator_types: tuple[str, ...]
+    # What was assumed or is not modelled.
+    notes: tuple[str, ...] = ()
+    # The host calls it this many times for the batch. Its passes and jobs are those of one call.
+    invocations: int = 1
+    origin: Origin = Origin.PLANNED
+
+    @cached_property
+    def run_starts(self) -> frozenset[int]:
+        """The passes for which the host starts the NPU."""
+        on_cpu = [True, *(step.on_cpu for step in self.passes)]
+        after_cpu = (index for index, step in enumerate(self.passes) if on_cpu[index] and not step.on_cpu)
+        return frozenset(after_cpu) | {job.pass_index for job in self.jobs if job.starts_run}
+
+    @property
+    def sram_bytes(self) -> int:
+        return self.footprint.working_bytes.get(Area.SRAM, 0)

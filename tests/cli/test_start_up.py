@@ -1,0 +1,51 @@
+"""Most of a small estimate is start-up, so the command loads only what it needs."""
+
+import subprocess
+import sys
+
+from report_cases import five_passes
+from tflite_writer import write_tflite
+
+HEAVY_LIBRARIES = {
+    *("onnx", "google", "pandas", "scipy", "pyarrow", "torch", "distributed", "pymoo", "filelock"),
+    *("plotly", "jinja2", "xlsxwriter", "rich", "asyncio", "multiprocessing"),
+}
+UNUSED_PARTS = (
+    *("readers.onnx", "readers.torch", "readers.tosa", "rewrites.conversion", "backends.blocks.decoding"),
+    *("analysis", "explore.sweeping", "explore.calibration", "explore.boards", "report.page"),
+)
+
+
+def printed_by(program, folder):
+    return subprocess.run(
+        [sys.executable, "-c", program], cwd=folder, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_a_tflite_estimate_imports_nothing_heavy(tmp_path):
+    write_tflite(five_passes(), tmp_path / "model.tflite")
+    program = """
+import atexit, sys
+from npuperf.__main__ import launch
+atexit.register(lambda: print(*sys.modules))
+sys.argv = ["npuperf", "estimate", "model.tflite", "--config", "ethos-u55.ini"]
+launch()
+"""
+    modules = set(printed_by(program, tmp_path).splitlines()[-1].split())
+    assert "npuperf.readers.tflite" in modules
+    assert modules & {*HEAVY_LIBRARIES, *(f"npuperf.{part}" for part in UNUSED_PARTS)} == set()
+    assert len([name for name in modules if name.startswith("tflite.")]) < 40
+
+
+def test_the_lazy_schema_has_all_that_the_real_one_has(tmp_path):
+    import tflite
+
+    names = ["Model", "Conv2DOptions", "BuiltinOperator", "opcode2name", "ModelStart"]
+    program = f"""
+from npuperf.cli.lazy_schema import load_schema_lazily
+load_schema_lazily()
+import tflite
+from tflite.Model import Model
+print([repr(type(getattr(tflite, name))) for name in {names}], tflite.Model is Model, hasattr(tflite, "Absent"))
+"""
+    assert printed_by(program, tmp_path) == f"{[repr(type(getattr(tflite, name))) for name in names]} True False\n"

@@ -1,0 +1,124 @@
+"""Choosing a board."""
+
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from assembler import write_small_network
+from builders import Net
+from command_line import run
+from tflite_writer import write_tflite
+
+import npuperf
+from npuperf.explore.boards.catalogue import shipped_boards
+from npuperf.text_files import SHIPPED
+
+
+def wide(side):
+    net = Net((1, side, side, 4))
+    net.conv(net.input, 28)
+    return replace(net.graph(), name="wide")
+
+
+def by_board(graph, *files, **options):
+    return {result.board: result for result in npuperf.boards(graph, files, **options).results}
+
+
+def test_every_shipped_board_gets_a_row_that_estimate_agrees_with(tmp_path):
+    model = write_tflite(wide(32), tmp_path / "wide.tflite")
+    rows = list(csv.DictReader(io.StringIO(run("boards", model, "--format", "csv").out)))
+    assert sorted(row["board"] for row in rows) == sorted(board.name for board in shipped_boards())
+    assert {"himax-we2.ini", "stm32n6.ini", "coral-edge-tpu.ini"} <= {row["config"] for row in rows}
+    times = [float(row["inference_time"]) for row in rows]
+    assert times == sorted(times)
+    for row, time in zip(rows, times, strict=True):
+        config = npuperf.load_config(row["config"], system_config=row["system_config"], memory_mode=row["memory_mode"])
+        assert npuperf.estimate(model, config).inference_time == time
+        assert bool(row["expected_error_percent"]) == config.is_validated
+
+
+def test_a_model_moves_to_external_memory_or_the_board_says_why_not():
+    # Input and output take 256 x 256 x (4 + 28) bytes = 2,048 KiB.
+    found = by_board(wide(256), "himax-we2.ini", "nuvoton-m55m1.ini", "infineon-pse84.ini")
+    assert found["Infineon PSOC Edge E84"].row["memory_mode"] == "Sram_Only"
+    assert found["Nuvoton M55M1"].row["memory_mode"] == "External_Arena"
+    assert found["Nuvoton M55M1"].runs
+    assert found["Himax WE2"].row["fits"] is False
+    assert "SRAM needs 2,0" in found["Himax WE2"].reason and "of 1,924.00 KiB" in found["Himax WE2"].reason
+    assert list(found)[-1] == "Himax WE2"
+
+
+def test_models_that_each_fit_may_not_fit_together():
+    # 1,152 KiB each, of 1,924.
+    models = [wide(192), replace(wide(192), name="twin")]
+    assert all(result.runs for result in npuperf.boards(models, ["himax-we2.ini"]).results)
+    assert not by_board(models, "himax-we2.ini", together=True)["Himax WE2"].runs
+    assert by_board(models, "himax-we2.ini", together=True, arenas="shared")["Himax WE2"].runs
+
+
+def test_the_application_reserves_nothing_of_an_sram_that_is_the_npus_own():
+    found = by_board(wide(8), "nxp-imx93.ini", "himax-we2.ini", settings={"Sram_reserved": "500KiB"})
+    assert found["NXP i.MX 93"].row["sram_free_bytes"] == 384 * 1024
+    assert found["Himax WE2"].row["sram_free_bytes"] == (1924 - 500) * 1024
+
+
+def test_the_table_calls_memories_what_they_are_and_columns_keep_velas_names():
+    assert "SRAM + MRAM" in run("boards", "--config", "renesas-ra8p1.ini").out
+    assert by_board(wide(8), "renesas-ra8p1.ini")["Renesas RA8P1"].row["weights_storage_area"] == "On-chip Flash"
+
+
+def test_a_board_is_not_called_checked_with_another_npu_than_its_own(tmp_path):
+    result = npuperf.estimate(write_small_network(tmp_path / "m.tflite", "u55-64"), "nuvoton-m55m1.ini")
+    assert not result.config.is_validated
+    assert any("the board cannot run it" in note for note in result.notes)
+
+
+def test_boards_of_one_name_are_told_apart_by_their_files(tmp_path):
+    (copy := tmp_path / "mine.ini").write_text((SHIPPED / "himax-we2.ini").read_text())
+    assert set(by_board(wide(8), "himax-we2.ini", copy)) == {"Himax WE2 (himax-we2.ini)", f"Himax WE2 ({copy})"}
+
+
+def test_a_file_that_names_no_board_is_taken_for_one():
+    assert by_board(wide(8), "ethos-u55.ini")["ethos-u55"].row["fits"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ((), 0),
+        (("--require", "inference_time<=1s"), 0),
+        (("--require", "inference_time<=1us"), 1),
+        (("--require", "fits", "--reserve", "sram=1920KiB"), 1),
+        (("--reserve", "sram=much"), 2),
+    ],
+)
+def test_the_status_says_whether_any_board_will_do(words, status):
+    done = run("boards", "--config", "himax-we2.ini", *words)
+    assert done.status == status
+    assert ("Why not:" in done.out) == (status == 1)
+
+
+def test_a_compiled_file_runs_only_where_its_npu_is(tmp_path):
+    found = by_board(write_small_network(tmp_path / "m.tflite", "u55-64"), "himax-we2.ini", "nxp-imx93.ini")
+    assert found["Himax WE2"].runs
+    assert found["NXP i.MX 93"].reason == "it is compiled for the ethos-u55-64, and this board has the ethos-u65-256"
+
+
+def test_a_board_with_no_stated_capacity_does_not_pass_for_one_that_fits(tmp_path):
+    done = run("boards", write_tflite(wide(32), tmp_path / "wide.tflite"), "--config=ethos-u55.ini", "--require=fits")
+    assert done.status == 1 and "the fit is not checked" in done.out
+
+
+@pytest.mark.parametrize(("limit", "status"), [("mac_utilisation>0", 0), ("mac_utilisation>=100%", 1)])
+def test_a_column_that_the_whole_lacks_is_asked_of_each_model(tmp_path, limit, status):
+    models = [write_tflite(wide(side), tmp_path / f"wide{side}.tflite") for side in (16, 32)]
+    assert run("boards", *models, "--together", "--config=himax-we2.ini", "--require", limit).status == status
+
+
+def test_the_flags_for_the_details_give_the_same_estimate_under_a_reserve(tmp_path):
+    model, asked = write_tflite(wide(32), tmp_path / "wide.tflite"), ("--config=himax-we2.ini", "--reserve=sram=1MiB")
+    (line,) = (line for line in run("boards", model, *asked).out.splitlines() if "--config" in line)
+    shown = line[line.index("--config") :].split()
+    assert run("estimate", model, *shown, "--format=csv").out == run("estimate", model, *asked, "--format=csv").out
+    assert shown[-2:] == ["--reserve", f"sram={2**20}"]

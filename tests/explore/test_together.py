@@ -1,0 +1,117 @@
+"""Models that share a board."""
+
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from assembler import write_small_network
+from builders import Net
+from command_line import run
+from tflite_writer import write_tflite
+
+import npuperf
+
+KIB = 1024
+
+
+def plain(name, side, channels=16):
+    net = Net((1, side, side, 16))
+    net.conv(net.input, channels)
+    return replace(net.graph(), name=name)
+
+
+def deep(name):
+    net = Net((1, 64, 64, 8))
+    net.conv(net.depthwise(net.conv(net.depthwise(net.conv(net.input, 64, 3)), 64)), 8)
+    return replace(net.graph(), name=name)
+
+
+MODELS = (plain("big", 64), plain("small", 32, 32))
+
+
+def together(models=MODELS, settings=None, **options):
+    return npuperf.estimate_together(models, npuperf.load_config("ethos-u55.ini", **settings or {}), **options)
+
+
+def test_flash_is_summed_and_arenas_are_summed_or_shared():
+    alone = [npuperf.estimate(graph, "ethos-u55.ini").summary for graph in MODELS]
+    sram, flash = ([one[f"{area}_memory_used"] for one in alone] for area in ("sram", "off_chip_flash"))
+    separate, shared = together().summary, together(arenas="shared").summary
+    assert separate["off_chip_flash_memory_used"] == shared["off_chip_flash_memory_used"] == sum(flash)
+    assert (separate["sram_memory_used"], shared["sram_memory_used"]) == (sum(sram), max(sram))
+    assert separate["tensor_arena_bytes"] - shared["tensor_arena_bytes"] == min(sram) * KIB
+    assert separate["fits"] is None
+
+
+def test_load_power_and_waits_follow_the_rates():
+    result = together(rates={"big": "10Hz", "small": 200})
+    big, small = (model.estimate.summary for model in result.models)
+    whole = result.summary
+    assert whole["npu_load"] == pytest.approx(10 * big["npu_time"] + 200 * small["npu_time"])
+    assert whole["npu_load"] + whole["cpu_load"] == pytest.approx(whole["total_load"])
+    assert [model.worst_wait_time for model in result.models] == pytest.approx(
+        [small["inference_time"], big["inference_time"]]
+    )
+    switching = 10 * (big["energy"] - big["energy_static"]) + 200 * (small["energy"] - small["energy_static"])
+    assert whole["average_power"] == pytest.approx(switching + big["energy_static"] / big["inference_time"])
+
+
+def test_a_long_invoke_makes_a_frequent_model_late_and_too_much_work_has_no_bound():
+    big, small = (model.estimate.inference_time for model in together().models)
+    late = together(rates={"big": 1, "small": 1.01 / (big + small)})
+    assert [model.is_late for model in late.models] == [False, True]
+    assert late.summary["total_load"] < 1
+    overloaded = together(rates={"big": 0.6 / big, "small": 0.6 / small}).summary
+    assert (overloaded["worst_wait_time"], overloaded["late_models"]) == (None, 2)
+
+
+def test_budgets_are_cut_until_both_fit():
+    models, alone = (deep("one"), deep("two")), npuperf.estimate(deep("one"), "ethos-u55.ini").sram_bytes
+    result = together(models, {"arena_cache_size": alone})
+    assert result.fits
+    assert sum(model.estimate.sram_bytes for model in result.models) <= alone
+
+
+@pytest.fixture
+def files(tmp_path):
+    return [write_tflite(graph, tmp_path / f"{graph.name}.tflite") for graph in MODELS]
+
+
+def test_a_gate_that_each_passes_alone_fails_on_the_whole(files):
+    # Input and output take 2 x 64 KiB in one model, and 16 + 32 KiB in the other: 176 KiB in all.
+    words = ("estimate", *files, "--format", "csv", "--require", "sram_memory_used<=150KiB")
+    assert run(*words).status == 0
+    done = run(*words, "--together")
+    assert done.status == 1 and "big+small" in done.err
+    assert [row["network"] for row in csv.DictReader(io.StringIO(done.out))] == ["big", "small", "big+small"]
+    assert run(*words, "--together", "--arenas", "shared").status == 0
+
+
+def test_the_text_has_the_load_and_a_gate_can_ask_for_it(files, tmp_path):
+    rates = ("--rate", "big.tflite=1000Hz", "--rate", "small=2Hz")
+    done = run("estimate", *files, "--together", *rates, "--require", "total_load<=1%", "--output-dir", tmp_path)
+    assert done.status == 1 and "The board is busy for" in done.out
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("--rate", "big=1Hz"), "add --together"),
+        (("--together", "--rate", "bug=1Hz"), "did you mean big"),
+        (("--together", "--rate", "big=5ms"), "cannot read the rate"),
+        (("--together", "--rate", "big=0"), "above zero"),
+        (("--together", "--rate", "10Hz"), "MODEL=RATE"),
+        (("--together", "missing.tflite"), "missing.tflite"),
+    ],
+)
+def test_bad_input_is_named(files, words, cause):
+    done = run("estimate", *files, "--format", "csv", *words)
+    assert (done.status, done.out) == (2, "") and cause in done.err
+
+
+def test_a_compiled_file_settles_the_npu_and_two_must_agree(tmp_path):
+    small, large = (write_small_network(tmp_path / f"{npu}.tflite", npu) for npu in ("u55-64", "u55-128"))
+    assert {model.estimate.config.npu.array.macs for model in together([MODELS[0], small]).models} == {64}
+    with pytest.raises(npuperf.ModelError, match="compiled for several"):
+        together([small, large])
