@@ -1,4 +1,4 @@
-"""The error in encoded size from quantising only some channels of a large float layer, on trained weights.
+"""The error in encoded size from quantising only a sample of a large float layer, on trained weights.
 
 Usage: python benchmarks/weight_sampling.py     It needs huggingface-hub and safetensors, and downloads 600 MB.
 """

@@ -63,7 +63,7 @@ class Constant:
     """Values known before the network runs. `load` reads them on demand; it is None if the file leaves them out."""
 
     load: Callable[[], NDArray[Any]] | None
-    # For a layer's weights that are too many to read: a few whole output channels, which stand for the rest.
+    # For a layer's weights that are too many to read: part of a few output channels, which stands for the rest.
     sample: Callable[[], NDArray[Any]] | None = None
 
 

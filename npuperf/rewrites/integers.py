@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import log, sqrt
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _LARGEST_CONSTANT = 2.0**15
 # docs/weights.md gives the error that sampling adds.
 SAMPLED_FROM_ELEMENTS = 2**21
 _SAMPLED_CHANNELS = 128
+_SAMPLED_INPUTS = 512
 
 
 def as_integers(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisation | None) -> Tensor:
@@ -50,22 +52,32 @@ def _kept(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisa
 def _sampled(tensor: Tensor, dtype: DType, axis: int) -> Tensor:
     """Finding the scales would read every weight, and only the codes matter to an estimate. So they are nominal."""
 
-    def codes(channels: int) -> Array:
-        values = _some_channels(stored_values(tensor), axis, channels).astype(np.float32, copy=False)
-        return _codes(values, dtype, _spanning(values, dtype, axis))
+    def codes(is_sample: bool) -> Array:
+        values = stored_values(tensor)
+        values, headroom = _some_weights(values, axis) if is_sample else (values, 1)
+        values = np.array(values, np.float32)
+        return _codes(values, dtype, _spanning(values, dtype, axis, headroom))
 
     channels = tensor.shape[axis]
-    constant = Constant(partial(codes, channels), sample=partial(codes, min(channels, _SAMPLED_CHANNELS)))
+    constant = Constant(partial(codes, False), sample=partial(codes, True))
     nominal = Quantisation(NOMINAL.scales * channels, (0,) * channels, axis)
     return replace(tensor, dtype=dtype, quantisation=nominal, constant=constant)
 
 
-def _some_channels(values: Array, axis: int, count: int) -> Array:
-    """From all over, unless channels are interleaved in memory: then only neighbours spare any reading."""
-    channels = np.moveaxis(values, axis, 0)
-    step = 1 if channels.strides[0] == values.itemsize else len(channels) // count
+def _some_weights(values: Array, axis: int) -> tuple[Array, float]:
+    """Some channels, and how much larger a channel's largest weight is expected to be than the largest that is given.
+
+    The channels are from all over, unless they are interleaved in memory: then only neighbours spare any reading.
+    """
+    channels, count = np.moveaxis(values, axis, 0), min(values.shape[axis], _SAMPLED_CHANNELS)
+    is_interleaved, headroom = channels.strides[0] == values.itemsize, 1.0
+    step = 1 if is_interleaved else len(channels) // count
     start = (len(channels) - step * count) // 2
-    return np.moveaxis(channels[start : start + step * count : step], 0, axis).copy("K")
+    channels = channels[start : start + step * count : step]
+    if is_interleaved and values.ndim == 2 and (inputs := channels.shape[1]) > _SAMPLED_INPUTS:
+        # One whole channel lies on every page of the matrix. The largest of n normal values grows as sqrt(log n).
+        channels, headroom = channels[:, :_SAMPLED_INPUTS], sqrt(log(inputs, _SAMPLED_INPUTS))
+    return np.moveaxis(channels, 0, axis), headroom
 
 
 def _largest_code(dtype: DType) -> int:
@@ -79,10 +91,10 @@ def _finite(values: Array) -> Array:
     return clipped
 
 
-def _spanning(values: Array, dtype: DType, axis: int | None) -> Quantisation:
+def _spanning(values: Array, dtype: DType, axis: int | None, headroom: float = 1) -> Quantisation:
     others = tuple(at for at in range(values.ndim) if at != axis)
     scales = np.maximum(np.abs(_finite(values)).max(others, initial=0), 1e-12).ravel() / _largest_code(dtype)
-    return Quantisation(tuple(scales.tolist()), (0,) * scales.size, axis or 0)
+    return Quantisation(tuple((scales * headroom).tolist()), (0,) * scales.size, axis or 0)
 
 
 def _codes(values: Array, dtype: DType, quantisation: Quantisation) -> Array:

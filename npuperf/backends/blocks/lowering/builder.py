@@ -256,7 +256,8 @@ def _in_bricks(elements: int) -> Volume:
 
 def _statistics(tensor: Tensor, order: Shape, shape: Shape, zero_point: tuple[int, ...]) -> WeightStatistics:
     if tensor.constant and tensor.constant.sample:
-        return weight_statistics(tensor.constant.sample().transpose(order).reshape(-1, *shape[1:])).part(shape)
+        sample = tensor.constant.sample().transpose(order)
+        return weight_statistics(sample.reshape(len(sample), *shape[1:-1], -1)).part(shape)
     values = tensor.values()
     if values is None:
         return assumed_statistics(shape)
