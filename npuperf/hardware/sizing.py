@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from npuperf.errors import ConfigError
 from npuperf.hardware.ini import Layer, Setting
 from npuperf.hardware.keys import KEYS
+from npuperf.hardware.npu import Datapath
 from npuperf.hardware.physical import superseded
 
 # From U85-128 to U85-2048, 16 times the MACs come with 10 times the local RAM.
@@ -14,7 +15,7 @@ RAM_GROWTH_EXPONENT = 0.83
 _KIB = 1024
 _OUTPUT_RATES = ("output_cycles", "table_cycles", "add_cycles", "mul_cycles", "max_pool_cycles", "wide_cycles")
 _DECODE_RATES = ("weight_decode_rate", "fast_weight_decode_rate")
-RAM_PARTS = ("reserved_ram_bytes", "ifm_granule_bytes", "accumulator_granule_bytes")
+_RAM_PARTS = ("reserved_ram_bytes", "ifm_granule_bytes", "accumulator_granule_bytes")
 _SIZING_KEYS = ("macs", "array_rows", "array_columns")
 
 
@@ -51,6 +52,12 @@ def with_layer(below: Layer, layer: Mapping[str, Setting]) -> Layer:
         size_bytes = max(4, round(grown_kib)) * _KIB
         derived |= {"local_ram_bytes": size_bytes, **_scaled_ram(below, size_bytes)}
     return above | _derived(derived, asked) | dict(layer)
+
+
+def without_ram_size(npu: Datapath) -> Datapath:
+    """Equal for NPUs that differ only in how much local RAM they have."""
+    ram = npu.ram.model_copy(update=dict.fromkeys(("local_ram_bytes", *_RAM_PARTS), 0))
+    return npu.model_copy(update={"ram": ram})
 
 
 def _value(settings: Layer, key: str) -> Any:
@@ -95,7 +102,7 @@ def _scaled_datapath(old: _Array, new: _Array, below: Layer, above: Layer) -> di
 
 
 def _scaled_ram(below: Layer, size_bytes: int) -> dict[str, int]:
-    growth, parts = size_bytes / _value(below, "local_ram_bytes"), {key: _value(below, key) for key in RAM_PARTS}
+    growth, parts = size_bytes / _value(below, "local_ram_bytes"), {key: _value(below, key) for key in _RAM_PARTS}
     return {key: max(int(size * growth), min(size, 1)) for key, size in parts.items()}
 
 

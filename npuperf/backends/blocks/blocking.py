@@ -8,6 +8,7 @@ from npuperf.backends.blocks.datapath.walk import Cut, counted_parts, cuts
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, ceil_div, round_up
 from npuperf.cost.demand import Blocking
 from npuperf.hardware import Datapath
+from npuperf.hardware.npu import LocalRam
 
 # One block of accumulators, or one piece of input, is filled while another is used.
 _DOUBLE = 2
@@ -30,6 +31,20 @@ class Walk(NamedTuple):
     @property
     def pieces(self) -> int:
         return self.slices * self.kernel_parts
+
+
+class Holding(NamedTuple):
+    """What a kernel puts in local RAM."""
+
+    accumulator_bytes: int
+    # One piece of input, at each kind of place: by rows, then by columns.
+    piece_bytes: tuple[int, ...]
+    # Where the input is held in bands, the pieces that two of those make.
+    banded_pieces: int
+
+
+# How many pieces local RAM holds at once, at each kind of place.
+Buffers = tuple[int, ...]
 
 
 def walk_of(kernel: Kernel, npu: Datapath) -> Walk:
@@ -62,16 +77,26 @@ def _bricks(channels: int, kernel: Kernel) -> int:
     return ceil_div(channels * ceil_div(kernel.work.ifm_bits, 8), BRICK_CHANNELS)
 
 
-def input_buffers(kernel: Kernel, walk: Walk, down: Cut, across: Cut, npu: Datapath) -> int:
-    """How many pieces local RAM holds at once, for the blocks at one kind of place."""
-    ram, micro_block = npu.ram, kernel.micro_block
-    if ram.input_band_share and kernel.work.engine.mixes_channels:
-        return _DOUBLE * walk.pieces
-    accumulators = _DOUBLE * kernel.block.elements * kernel.accumulator_bits // 8
-    room = ram.local_ram_bytes - ram.reserved_ram_bytes - round_up(accumulators, ram.accumulator_granule_bytes)
-    positions = round_up(max(down.inputs), micro_block.height) * round_up(max(across.inputs), micro_block.width)
-    piece_bytes = max(positions * _bricks(walk.slice_channels, kernel) * BRICK_CHANNELS, 1)
-    return max(_DOUBLE, min(ram.ifm_buffers, max(room, ram.ifm_granule_bytes) // piece_bytes))
+def holding_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Holding:
+    micro_block = kernel.micro_block
+    is_banded = npu.ram.input_band_share and kernel.work.engine.mixes_channels
+    position_bytes = _bricks(walk.slice_channels, kernel) * BRICK_CHANNELS
+    heights = [round_up(max(down.inputs), micro_block.height) for down in walk.rows]
+    widths = [round_up(max(across.inputs), micro_block.width) for across in walk.columns]
+    return Holding(
+        _DOUBLE * kernel.block.elements * kernel.accumulator_bits // 8,
+        tuple(max(height * width * position_bytes, 1) for height in heights for width in widths),
+        _DOUBLE * walk.pieces if is_banded else 0,
+    )
+
+
+def input_buffers(holding: Holding, ram: LocalRam) -> Buffers:
+    accumulator_bytes, pieces, banded_pieces = holding
+    if banded_pieces:
+        return (banded_pieces,) * len(pieces)
+    room = ram.local_ram_bytes - ram.reserved_ram_bytes - round_up(accumulator_bytes, ram.accumulator_granule_bytes)
+    room = max(room, ram.ifm_granule_bytes)
+    return tuple([max(_DOUBLE, min(ram.ifm_buffers, room // piece_bytes)) for piece_bytes in pieces])
 
 
 def pieces_held(walk: Walk, buffers: int, npu: Datapath) -> int:
@@ -81,11 +106,10 @@ def pieces_held(walk: Walk, buffers: int, npu: Datapath) -> int:
     return min(buffers, walk.pieces) if npu.ram.ifm_reuse or walk.pieces <= buffers else 0
 
 
-def blocking_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Blocking:
+def blocking_of(kernel: Kernel, walk: Walk, buffers: int, uneven_cycles: float, npu: Datapath) -> Blocking:
     if is_streamed(kernel, npu):
-        return Blocking()
+        return Blocking(uneven_cycles=uneven_cycles)
     work, mixes = kernel.work, kernel.work.engine.mixes_channels
-    buffers = input_buffers(kernel, walk, walk.rows[0], walk.columns[0], npu)
     held = pieces_held(walk, buffers, npu) if mixes else 0
     fetches = walk.places * (walk.pieces + (walk.depth_blocks - 1) * (walk.pieces - held))
     sweeps = fetches / (walk.places * walk.pieces) if mixes else 1
@@ -106,4 +130,5 @@ def blocking_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Blocking:
         last_block_share=last_block_share,
         last_piece_share=last_block_share * last_slice_share / walk.kernel_parts,
         early_share=npu.output.early_output * last_slice_share / walk.kernel_parts,
+        uneven_cycles=uneven_cycles,
     )

@@ -1,6 +1,7 @@
 """What the NPU is told to do. The planner and the decoder both make these, and one costing reads them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -130,3 +131,12 @@ class Issue(NamedTuple):
     repeats: int = 1
     # The stream from the command before up to this one; 0 where it is not known.
     command_bytes: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Commands that follow one another. Compared by identity, so one that many plans share is costed once."""
+
+    issues: Sequence[Issue]
+    # How many repeats of each kernel can run side by side.
+    batch: int = 1

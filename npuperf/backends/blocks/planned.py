@@ -18,7 +18,6 @@ from npuperf.backends.blocks.planning.second_level import with_second_level
 from npuperf.backends.blocks.sharing import Split, with_one_gang
 from npuperf.backends.description import fallback_of
 from npuperf.backends.host import cpu_caveats
-from npuperf.backends.support.kinds import LSTM
 from npuperf.graph import Graph, Toolchain
 from npuperf.hardware import Area, Config
 from npuperf.rewrites.batch import batch_size
@@ -33,8 +32,6 @@ class Planned:
         self._second_level_bytes = second_level_bytes
         self._plans: dict[int, Plan] = {}
         self.emitter = Emitter(ladder.layers)
-        # An LSTM's repeats are time steps, and each waits for the one before.
-        self._batches = [1 if step.operators[0].kind == LSTM else step.repeats for step in ladder.layers.program.passes]
         self._jobs: dict[int, tuple[Job, ...]] = {}
         self._schedules: dict[int, Schedule] = {}
 
@@ -57,16 +54,16 @@ class Planned:
     def jobs(self, rung: int) -> tuple[Job, ...]:
         if rung not in self._jobs:
             runs = self.emitter.runs(self._plan(rung))
-            self._jobs[rung] = tuple(chain.from_iterable(self.costing.jobs(run, self._batches) for run in runs))
+            self._jobs[rung] = tuple(chain.from_iterable(map(self.costing.jobs, runs)))
         return self._jobs[rung]
 
     def _splits(self, plan: Plan) -> dict[int, Split]:
         """How the first kernel of each pass is shared out."""
         splits: dict[int, Split] = {}
-        for run in self.emitter.runs(plan) if self.costing.gangs > 1 else ():
-            for issue in run:
+        for stretch in chain.from_iterable(self.emitter.runs(plan)) if self.costing.gangs > 1 else ():
+            for issue in stretch.issues:
                 if isinstance(issue.command, Kernel) and issue.pass_index not in splits:
-                    splits[issue.pass_index] = self.costing.split(issue.command, self._batches[issue.pass_index])
+                    splits[issue.pass_index] = self.costing.commands.split(issue.command, stretch.batch)
         return splits
 
     def sram_bytes(self, rung: int) -> int:

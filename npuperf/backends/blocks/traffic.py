@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import product
 from math import gcd
 from typing import NamedTuple
 
-from npuperf.backends.blocks.blocking import Walk, input_buffers, pieces_held
+from npuperf.backends.blocks.blocking import Buffers, Walk, pieces_held
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Kernel
 from npuperf.backends.blocks.datapath.transfers import PortShape, Transfer, run_of
 from npuperf.backends.blocks.datapath.walk import counted_parts
@@ -32,7 +33,7 @@ def _written(part: FeatureMap, step: int, port: PortShape) -> Transfer:
     return _moved(part, _plane(height, counted_parts(width, step), channels, BRICK_CHANNELS), step, port)
 
 
-def read(kernel: Kernel, operand: int, walk: Walk, npu: Datapath, port: PortShape) -> Transfer:
+def read(kernel: Kernel, operand: int, walk: Walk, buffers: Buffers, npu: Datapath, port: PortShape) -> Transfer:
     work, block, part = kernel.work, kernel.block, kernel.ifms[operand]
     height, width, channels = part.volume
     if operand and work.engine is Engine.CONVOLUTION:
@@ -48,7 +49,7 @@ def read(kernel: Kernel, operand: int, walk: Walk, npu: Datapath, port: PortShap
     # The overlap between neighbouring blocks lets a block's input start at any position.
     step = 1 if work.columns.size > 1 else block.width * work.columns.stride
     if work.engine.mixes_channels:
-        return _moved(part, _convolved(kernel, walk, npu), step, port)
+        return _moved(part, _convolved(kernel, walk, buffers, npu), step, port)
     rows = sum(cut.blocks * sum(cut.inputs) for cut in walk.rows)
     extents = [(cut.blocks, inputs) for cut in walk.columns for inputs in cut.inputs]
     return _moved(part, _plane(rows, extents, channels, min(block.channels, npu.array.ifm_block_channels)), step, port)
@@ -62,18 +63,17 @@ def _plane(rows: int, widths: Iterable[tuple[int, int]], channels: int, at_once:
     ]
 
 
-def _convolved(kernel: Kernel, walk: Walk, npu: Datapath) -> Iterator[Rows]:
+def _convolved(kernel: Kernel, walk: Walk, buffers: Buffers, npu: Datapath) -> Iterator[Rows]:
     """Blocks in depth walk the slices forwards and backwards in turn, starting on those that are still held."""
     last_channels = kernel.ifms[0].volume.channels - (walk.slices - 1) * walk.slice_channels
-    for down in walk.rows:
-        for across in walk.columns:
-            held = pieces_held(walk, input_buffers(kernel, walk, down, across, npu), npu) / walk.kernel_parts
-            reads = walk.slices + (walk.depth_blocks - 1) * (walk.slices - held)
-            last_reads = reads / walk.slices if held in (0, walk.slices) else ceil_div(walk.depth_blocks, 2)
-            rows = down.blocks * across.blocks * sum(down.inputs)
-            for width in across.inputs:
-                yield Rows(rows * (reads - last_reads), width, walk.slice_channels)
-                yield Rows(rows * last_reads, width, last_channels)
+    for (down, across), room in zip(product(walk.rows, walk.columns), buffers, strict=True):
+        held = pieces_held(walk, room, npu) / walk.kernel_parts
+        reads = walk.slices + (walk.depth_blocks - 1) * (walk.slices - held)
+        last_reads = reads / walk.slices if held in (0, walk.slices) else ceil_div(walk.depth_blocks, 2)
+        rows = down.blocks * across.blocks * sum(down.inputs)
+        for width in across.inputs:
+            yield Rows(rows * (reads - last_reads), width, walk.slice_channels)
+            yield Rows(rows * last_reads, width, last_channels)
 
 
 def _moved(part: FeatureMap, all_rows: Iterable[Rows], step: int, port: PortShape) -> Transfer:

@@ -23,6 +23,7 @@ MAX_AXIS_VALUES = 100_000
 CONFIG_AXIS = "config"
 _CHUNK_POINTS = 2048
 _FEWEST_CHUNK_POINTS = 16
+_MOST_RAM_SIZES = 64
 
 Positions = NDArray[np.int64]
 
@@ -138,7 +139,16 @@ class Space:
     def _chunk_points(self) -> int:
         """Fewer where few points share a schedule, so that a chunk never takes long."""
         sharing = prod(len(axis.values) for axis in self.axes if axis.broadcasts) * self.size // self.grid_size
-        return min(_CHUNK_POINTS, _FEWEST_CHUNK_POINTS * max(sharing, 1))
+        return min(_CHUNK_POINTS, self._chunk_designs * max(sharing, 1))
+
+    @property
+    def _chunk_designs(self) -> int:
+        """One array's sizes of local RAM share much of their work, so a chunk takes them all if it can."""
+        own = [axis for axis in self.axes if not axis.broadcasts]
+        is_by_array = len(own) > 1 and own[-1].key == "local_ram_bytes" and self.size == self.grid_size
+        if is_by_array and (sizes := len(own[-1].values)) <= _MOST_RAM_SIZES:
+            return sizes * max(_FEWEST_CHUNK_POINTS // sizes, 1)
+        return _FEWEST_CHUNK_POINTS
 
     @property
     def chunks(self) -> range:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+from npuperf.backends.blocks.commands import Stretch
 from npuperf.backends.blocks.compiled.layers import Layer, pass_name
 from npuperf.backends.blocks.compiled.memory_map import buffers_of
 from npuperf.backends.blocks.compiled.npu import memory_notes
@@ -48,7 +49,8 @@ def _settled(program: Program, costing: Costing, arena: Area) -> Settled:
     for operator in program.steps:
         if run := program.runs.get(operator):
             first = len(passes)
-            jobs += (job._replace(pass_index=first + job.pass_index) for job in costing.jobs(run.stream.issues))
+            own = costing.jobs([Stretch(run.stream.issues)])
+            jobs += (job._replace(pass_index=first + job.pass_index) for job in own)
             passes += (_npu_pass(layer, at, cascades, costing.npu) for at, layer in enumerate(run.layers, first))
             cascades += max((layer.cascade for layer in run.layers), default=0)
         else:

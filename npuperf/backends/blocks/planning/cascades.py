@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 
 from npuperf.backends.blocks.datapath.work import ceil_div
-from npuperf.backends.blocks.planning.layers import Layers
+from npuperf.backends.blocks.planning.layers import OnArray
 from npuperf.backends.blocks.planning.program import Program
 from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, longest_cascades, striped
 
@@ -47,7 +47,7 @@ def least_peak_bytes(program: Program, cascades: Sequence[Cascade]) -> int:
     return max(used, default=0)
 
 
-def cascades_in_arena(layers: Layers, budget_bytes: float) -> Iterator[Cascade]:
+def cascades_in_arena(layers: OnArray, budget_bytes: float) -> Iterator[Cascade]:
     """A cascade is dropped if its passes fit without it. Any other grows, and sheds the passes that then fit alone."""
     program = layers.program
     for thinnest in thinnest_in_arena(program):
@@ -55,7 +55,7 @@ def cascades_in_arena(layers: Layers, budget_bytes: float) -> Iterator[Cascade]:
             yield from _tallest(program, thinnest, partial(_parts_in_arena, layers, budget_bytes))
 
 
-def _parts_in_arena(layers: Layers, budget_bytes: float, whole: Cascade) -> list[Cascade]:
+def _parts_in_arena(layers: OnArray, budget_bytes: float, whole: Cascade) -> list[Cascade]:
     """Nothing if any part is over the budget."""
     parts, first = [], whole.first
     while first <= whole.last:
@@ -67,7 +67,7 @@ def _parts_in_arena(layers: Layers, budget_bytes: float, whole: Cascade) -> list
     return parts
 
 
-def cascades_in_cache(layers: Layers, cache_bytes: float) -> Iterator[Cascade]:
+def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
     """A pass whose operands overflow the cache joins the one before it, while their buffers and weights fit."""
     program = layers.program
 
@@ -84,7 +84,7 @@ def cascades_in_cache(layers: Layers, cache_bytes: float) -> Iterator[Cascade]:
                 first = stop
 
 
-def _weight_bytes(layers: Layers, passes: range, budget_bytes: float) -> int:
+def _weight_bytes(layers: OnArray, passes: range, budget_bytes: float) -> int:
     sizes = (layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source)
     return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * budget_bytes)
 

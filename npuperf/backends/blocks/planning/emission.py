@@ -1,29 +1,20 @@
 """A plan as the commands that a compiler would write for it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby
 from typing import NamedTuple
 
-from npuperf.backends.blocks.commands import (
-    LARGEST_ALIGNMENT_BYTES,
-    Dma,
-    EncodedWeights,
-    FeatureMap,
-    Issue,
-    Kernel,
-    Region,
-    Unit,
-    Wait,
-)
-from npuperf.backends.blocks.datapath.compute import is_kernel_first
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, ceil_div, round_up
+from npuperf.backends.blocks.commands import Dma, EncodedWeights, Issue, Kernel, Region, Stretch, Unit, Wait
+from npuperf.backends.blocks.datapath.work import Volume
 from npuperf.backends.blocks.planning.dependency import Written, block_dependency
-from npuperf.backends.blocks.planning.layers import Layers
-from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
+from npuperf.backends.blocks.planning.layers import Layers, OnArray
 from npuperf.backends.blocks.planning.plan import Plan
+from npuperf.backends.blocks.planning.portions import Homes, portions_in
 from npuperf.backends.blocks.planning.staging import Staging
 from npuperf.backends.blocks.planning.tiling import Tiling, accumulator_bits
+from npuperf.backends.support.kinds import LSTM
+
+_IN_ARENA = Homes((), ())
 
 
 class Situation(NamedTuple):
@@ -32,24 +23,22 @@ class Situation(NamedTuple):
     position: int
     stripe_height: int
     staging: Staging | None
-    # The operands that are in the cache.
-    cached: tuple[Buffer, ...]
+    homes: Homes
     tiling: Tiling
-    # The stripe height, last depth slice and block of the pass before, if this one reads what that one wrote.
-    fed_by: tuple[int, int, Volume] | None
-    in_second_level: tuple[Buffer, ...] = ()
+    # How far its first kernel may run ahead of the pass before.
+    dependency: int
 
 
 class Stripes(NamedTuple):
     """A pass's commands. In a cascade every pass makes its first stripe before any makes the others."""
 
-    first: list[Issue]
-    others: list[Issue]
+    first: Stretch
+    others: Stretch | None
 
 
 @lru_cache(maxsize=8)
-def _stripes_for(*same: Hashable) -> dict[Situation, Stripes]:
-    """One memo for all emitters that agree in these."""
+def _stripes_on(array: OnArray) -> dict[Situation, Stripes]:
+    """Local RAM's size reaches the commands only through the blocks, and those are in the situations."""
     return {}
 
 
@@ -57,46 +46,55 @@ class Emitter:
     def __init__(self, layers: Layers) -> None:
         self.layers, self.program = layers, layers.program
         self.buffer_region = Region.CACHE if layers.arrangement.has_cache else Region.ARENA
-        # Local RAM's size reaches the commands only through the blocks, and those are in the situations.
-        units = (part for name, part in layers.npu if name != "ram")
-        self._stripes = _stripes_for(self.program, layers.arrangement, layers.npu.ram.wide_accumulator_bits, *units)
+        self._stripes, self._portions = _stripes_on(layers.on_array), portions_in(layers.program)
 
-    def runs(self, plan: Plan) -> Iterator[list[Issue]]:
+    def runs(self, plan: Plan) -> Iterator[list[Stretch]]:
         """The commands for each run of the NPU."""
-        passes = self.program.passes
         continues = {index for cascade in plan.cascades for index in range(cascade.first, cascade.last)}
-        for on_npu, indices in groupby(range(len(passes)), self.program.on_npu):
-            issues: list[Issue] = []
-            postponed: list[Issue] = []
-            for index in indices if on_npu else ():
+        for indices in self.program.runs:
+            stretches: list[Stretch] = []
+            postponed: list[Stretch] = []
+            for index in indices:
                 situation = self._situation(plan, index)
                 if (stripes := self._stripes.get(situation)) is None:
                     stripes = self._stripes[situation] = self._write(situation)
-                issues += stripes.first
-                postponed += stripes.others
-                if index not in continues:
-                    issues += postponed
+                stretches.append(stripes.first)
+                if stripes.others:
+                    postponed.append(stripes.others)
+                if postponed and index not in continues:
+                    stretches += postponed
                     postponed = []
-            if issues:
-                yield issues
+            yield stretches
 
     def _situation(self, plan: Plan, index: int) -> Situation:
-        fed_by, heights, operands = None, plan.stripe_heights, self.program.operands[index]
-        if self.program.reads_previous[index]:
-            before, block = plan.staging.get(index - 1), self.layers.tiling(index - 1, heights[index - 1]).block
-            fed_by = heights[index - 1], before.slices[-1] if before else 0, block
-        cached = tuple(filter(plan.cached.__contains__, operands))
-        second = tuple(filter(plan.second_level.__contains__, operands))
-        tiling = self.layers.tiling(index, heights[index])
-        return Situation(index, heights[index], plan.staging.get(index), cached, tiling, fed_by, second)
+        height, operands, homes = plan.stripe_heights[index], self.program.operands[index], _IN_ARENA
+        if plan.cached or plan.second_level:
+            homes = Homes(*[tuple(filter(held.__contains__, operands)) for held in (plan.cached, plan.second_level)])
+        tiling = self.layers.tiling(index, height)
+        return Situation(index, height, plan.staging.get(index), homes, tiling, self._dependency(plan, index, tiling))
+
+    def _dependency(self, plan: Plan, index: int, tiling: Tiling) -> int:
+        most = self.layers.npu.sequencer.max_block_dependency
+        if not self.program.reads_previous[index]:
+            return most if self.program.on_npu(index - 1) else 0
+        if not self.program.reads_as_written[index]:
+            return 0
+        step, ofm = self.program.passes[index], self.program.passes[index - 1].work.ofm
+        height, before = plan.stripe_heights[index - 1], plan.staging.get(index - 1)
+        channels = before.slices[-1] if before else ofm.channels
+        last = Written(
+            Volume(height, ofm.width, channels), self.layers.tiling(index - 1, height).block, ofm.channels - channels
+        )
+        blocks = block_dependency(last, step.work, tiling.block, step.padding, tiling.ifm_block.channels, most)
+        # In a cascade the writer keeps a stripe ahead of the reader.
+        return max(blocks, 1) if height < ofm.height else blocks
 
     def _write(self, situation: Situation) -> Stripes:
-        index, height, staging = situation[:3]
+        index, height, staging, _, _, dependency = situation
         step = self.program.passes[index]
         slices = staging.slices if staging else (step.work.ofm.channels,)
         whole_stripes, last_height = divmod(step.work.ofm.height, height)
         most = self.layers.npu.sequencer.max_block_dependency
-        dependency = self._dependency(situation)
 
         first: list[Issue] = []
         for number, count in _runs_of_slices(len(slices)):
@@ -112,7 +110,9 @@ class Emitter:
         for rows, blocks, count in later:
             for channels in slices if rows and count else ():
                 others += self._kernels(situation, rows, channels, blocks, count * step.repeats)
-        return Stripes(first, others)
+        # An LSTM's repeats are time steps, and each waits for the one before.
+        batch = 1 if step.operators[0].kind == LSTM else step.repeats
+        return Stripes(Stretch(first, batch), Stretch(others, batch) if others else None)
 
     def _fetches(self, situation: Situation, number: int, count: int) -> Iterator[Issue]:
         """What must arrive before a depth slice can start; or before `count` like slices can."""
@@ -131,54 +131,25 @@ class Emitter:
         if table or (staging and not (count > 1 and staging.is_double_buffered)):
             yield Issue(Wait(Unit.DMA), index)
 
-    def _dependency(self, situation: Situation) -> int:
-        index, layers = situation.position, self.layers
-        most = layers.npu.sequencer.max_block_dependency
-        if not situation.fed_by:
-            return most if self.program.on_npu(index - 1) else 0
-        step, writer = self.program.passes[index], self.program.passes[index - 1]
-        height, channels, block = situation.fed_by
-        if all(view.frame != writer.ofm.frame for view in step.ifms if view.buffer is writer.ofm.buffer):
-            return 0
-        ofm, tiling = writer.work.ofm, situation.tiling
-        written = Volume(height, ofm.width, channels or ofm.channels)
-        last = Written(written, block, ofm.channels - written.channels)
-        blocks = block_dependency(last, step.work, tiling.block, step.padding, tiling.ifm_block.channels, most)
-        # In a cascade the writer keeps a stripe ahead of the reader.
-        return max(blocks, 1) if height < ofm.height else blocks
-
     def _kernels(self, situation: Situation, rows: int, channels: int, dependency: int, repeats: int) -> list[Issue]:
         """One stripe of one depth slice: a kernel for the pass, and one for each operator that is chained to it."""
-        layers, index = self.layers, situation.position
+        layers, index, tiling = self.layers, situation.position, situation.tiling
         step, stream = self.program.passes[index], layers.streams[index]
-        tiling, links = situation.tiling, step.links or (step,)
-        handed_on = {link.ofm.buffer for link in links[:-1]}
-
-        def placed(view: View, volume: Volume) -> FeatureMap:
-            if view.buffer in handed_on:
-                return FeatureMap(Region.CHAIN, volume, view.buffer.bits, True, 0, 0)
-            region = Region.CACHE if view.buffer in situation.cached else Region.ARENA
-            region = Region.SECOND_LEVEL if view.buffer in situation.in_second_level else region
-            return self._feature_map(view, volume, Region.CONSTANTS if view.buffer.is_constant else region)
-
         issues = []
-        for link in links:
-            ofm = Volume(rows, link.work.ofm.width, channels)
-            volumes = [_needed(link, operand, ofm) for operand in range(len(link.ifms))]
-            work = link.work if ofm == link.work.ofm else link.work._replace(ifm=(*volumes, ofm)[0], ofm=ofm)
+        for link, portion in zip(
+            step.links or (step,), self._portions(step, rows, channels, situation.homes), strict=True
+        ):
             weights = None
             if link.weights:
                 region = self.buffer_region if situation.staging else Region.CONSTANTS
                 encoded_bytes, scale_bytes = stream.part(channels)
                 weights = EncodedWeights(region, encoded_bytes, region, scale_bytes, stream.is_fast_format)
             kernel = Kernel(
-                work,
-                tuple(map(placed, link.ifms, volumes)),
-                placed(link.ofm, Volume(*(ofm["HWC".index(axis)] for axis in link.ofm_order))),
+                *portion,
                 weights,
                 tiling.block,
                 tiling.micro_block,
-                is_kernel_first(link.work, layers.npu.array),
+                link in layers.on_array.kernel_first,
                 link.padding,
                 dependency,
                 link.ofm_order,
@@ -190,36 +161,9 @@ class Emitter:
             issues.append(Issue(kernel, index, repeats))
         return issues
 
-    def _feature_map(self, view: View, volume: Volume, region: Region) -> FeatureMap:
-        size_bytes, (_, width, channels) = view.buffer.element_bytes, view.frame
-        if self.program.is_bricked(view.buffer):
-            position = BRICK_CHANNELS * size_bytes
-            row, brick = width * round_up(channels, BRICK_CHANNELS) * size_bytes, width * position
-            offset = view.first_channel // BRICK_CHANNELS * brick % LARGEST_ALIGNMENT_BYTES
-            return FeatureMap(region, volume, view.buffer.bits, True, position, row, offset, brick)
-        position, offset = channels * size_bytes, view.first_channel * size_bytes % LARGEST_ALIGNMENT_BYTES
-        return FeatureMap(region, volume, view.buffer.bits, False, position, width * position, offset)
-
 
 def _runs_of_slices(count: int) -> list[tuple[int, int]]:
     """The number of a slice, and how many like it follow one another. All but the first two and the last are alike."""
     if count <= 5:
         return [(number, 1) for number in range(count)]
     return [(0, 1), (1, 1), (2, count - 3), (count - 1, 1)]
-
-
-def _needed(step: Pass, operand: int, ofm: Volume) -> Volume:
-    """The part of an input that this part of the output is made from."""
-    work, whole = step.work, step.ifms[operand].volume
-    if work.engine is Engine.ELEMENTWISE:
-        return Volume(*map(min, whole, ofm))
-    if operand:
-        return whole
-    channels = whole.channels if work.engine.mixes_channels else min(whole.channels, ofm.channels)
-    height, width = (
-        min(size, max(1, window.inputs_for(outputs) - ceil_div(pad, window.upscale) * (outputs == all_outputs)))
-        for window, size, outputs, all_outputs, pad in zip(
-            (work.rows, work.columns), whole[:2], ofm[:2], work.ofm[:2], step.padding, strict=True
-        )
-    )
-    return Volume(height, width, channels)

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from npuperf.backends.allocation import Allocation, Extent, allocate, end_to_end
 from npuperf.backends.blocks.planning.caching import cached_maps
 from npuperf.backends.blocks.planning.cascades import cascades_in_arena, cascades_in_cache
-from npuperf.backends.blocks.planning.layers import Layers
+from npuperf.backends.blocks.planning.layers import Layers, OnArray
 from npuperf.backends.blocks.planning.passes import Buffer
 from npuperf.backends.blocks.planning.space import Space
 from npuperf.backends.blocks.planning.staging import Room, Staging, is_worth_staging, staged_in_slices, staged_whole
@@ -43,9 +43,14 @@ class Plan:
         return _allocation(tuple(extents), len(self.stripe_heights)) if self.reuses_memory else end_to_end(extents)
 
 
+@lru_cache(maxsize=256)
+def _cascades(layers: OnArray, budget_bytes: float) -> tuple[Cascade, ...]:
+    cascades_in = cascades_in_cache if layers.arrangement.has_cache else cascades_in_arena
+    return tuple(cascades_in(layers, budget_bytes)) if layers.arrangement.cascading else ()
+
+
 def make_plan(layers: Layers, budget_bytes: float) -> Plan:
-    program, cascades_in = layers.program, cascades_in_cache if layers.arrangement.has_cache else cascades_in_arena
-    cascades = list(cascades_in(layers, budget_bytes)) if layers.arrangement.cascading else []
+    program, cascades = layers.program, _cascades(layers.on_array, budget_bytes)
     space, heights, rolling = Space(program, cascades), list(program.heights), set()
     for cascade in cascades:
         heights[cascade.first : cascade.last + 1] = cascade.stripe_heights
@@ -75,7 +80,7 @@ def make_plan(layers: Layers, budget_bytes: float) -> Plan:
         return space.extents_of(buffer for buffer in maps if buffer not in cached) if in_sram is not maps else []
 
     return Plan(
-        tuple(cascades),
+        cascades,
         tuple(heights),
         cached,
         staging,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from npuperf.backends.blocks.abilities import Abilities
@@ -12,7 +12,7 @@ from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume
 from npuperf.backends.blocks.lowering import lower
 from npuperf.backends.blocks.planning.fusion import absorbed, chained
 from npuperf.backends.blocks.planning.ordering import in_running_order
-from npuperf.backends.blocks.planning.passes import Buffer, Pass
+from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
 from npuperf.backends.support import Objection, place, prepare
 from npuperf.graph import Graph, Operator
 from npuperf.rewrites.signatures import as_its_signatures_say
@@ -58,7 +58,16 @@ class Program:
         return buffer in self.lives and self.lives[buffer].is_bricked
 
     def on_npu(self, index: int) -> bool:
-        return 0 <= index < len(self.passes) and not self.passes[index].on_cpu
+        return index in self._on_npu
+
+    @cached_property
+    def _on_npu(self) -> frozenset[int]:
+        return frozenset(index for index, step in enumerate(self.passes) if not step.on_cpu)
+
+    @cached_property
+    def runs(self) -> tuple[tuple[int, ...], ...]:
+        """The passes of each run of the NPU."""
+        return tuple(tuple(run) for on_npu, run in groupby(range(len(self.passes)), self.on_npu) if on_npu)
 
     @cached_property
     def heights(self) -> tuple[int, ...]:
@@ -83,6 +92,14 @@ class Program:
         """Whether each pass reads what the NPU wrote in the pass before."""
         return tuple(
             self.on_npu(index - 1) and any(view.buffer is self.passes[index - 1].ofm.buffer for view in step.ifms)
+            for index, step in enumerate(self.passes)
+        )
+
+    @cached_property
+    def reads_as_written(self) -> tuple[bool, ...]:
+        """Whether it does so in the shape in which that was written."""
+        return tuple(
+            self.reads_previous[index] and _reads_as_written(step, self.passes[index - 1].ofm)
             for index, step in enumerate(self.passes)
         )
 
@@ -126,6 +143,10 @@ def compile_program(graph: Graph, npu: Abilities, cpu_only: bool, storage: Stora
     for operator in on_cpu:
         on_cpu += (inner for body in operator.bodies for inner in place(prepare(body, npu.support), npu.support))
     return Program(graph, tuple(passes), len(builder.passes) + activations, lives, objections, tuple(on_cpu))
+
+
+def _reads_as_written(step: Pass, written: View) -> bool:
+    return any(view.buffer is written.buffer and view.frame == written.frame for view in step.ifms)
 
 
 def _held_between_runs(passes: Sequence[Pass]) -> set[Buffer]:

@@ -30,7 +30,7 @@ class Space:
         span = self.span(extent.first, extent.last)
         for index in span:
             self.used[index] += extent.size_bytes
-        self.extents.append(extent._replace(first=span.start, last=span.stop - 1))
+        self.extents.append(Extent(extent.name, extent.kind, extent.size_bytes, span.start, span.stop - 1))
 
     def extents_of(self, buffers: Iterable[Buffer]) -> list[Extent]:
         """A buffer that overwrites another one in the same memory continues that one's extent."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, micro_block_choices, micro_block_count
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Window, Work, ceil_div, round_up
-from npuperf.backends.blocks.habits import Habits
+from npuperf.backends.blocks.habits import Habits, habits_of
 from npuperf.cost.arrays import Array
+from npuperf.hardware import Datapath
 from npuperf.hardware.npu import LocalRam, MacArray
 
 # One block is filled while the other is used.
@@ -67,7 +68,7 @@ class _Ranking(NamedTuple):
 
 
 class _Search(NamedTuple):
-    """All that decides the ranking. One serves every size of local RAM up to `most_bytes`."""
+    """All of the NPU that decides the ranking, apart from the size of its local RAM."""
 
     micro_block: Volume
     depth_granule: int
@@ -76,37 +77,41 @@ class _Search(NamedTuple):
     max_kernel: int
     max_block: tuple[int, int, int]
     accumulator_bits: int
-    most_bytes: int
     habits: Habits
 
 
-def tile(work: Work, stripe_height: int, operands: int, array: MacArray, ram: LocalRam, habits: Habits) -> Tiling:
-    """`operands` counts the inputs that pass through local RAM."""
-    ofm, room_bytes = work.ofm._replace(height=stripe_height), ram.local_ram_bytes - ram.reserved_ram_bytes
-    micro_block = best_micro_block(work, array, ofm)
-    search = _Search(
-        micro_block,
-        micro_block.channels // array.cores,
-        _fetched_channels(work, array, habits),
-        array.max_kernel,
-        ram.max_block,
-        accumulator_bits(work, ram),
-        1 << room_bytes.bit_length(),
-        habits,
-    )
-    ranking = _ranking(work, ofm, search)
-    needed = _in_banks(ranking.ifm_bytes, ram.ifm_granule_bytes)
-    needed *= max(operands, 1) if work.engine is Engine.ELEMENTWISE else 1
-    bank_bits = search.accumulator_bits if habits.widens_accumulator_banks else 32
-    needed += _in_banks(ranking.accumulator_bytes, ram.accumulator_granule_bytes * bank_bits // 32)
-    if needed[best := (needed <= room_bytes).argmax()] > room_bytes:
-        # Nothing fits, so the smallest block has to do.
-        best = ranking.sizes[:3].prod(axis=0).argmin()
-    sizes = ranking.sizes[:, best].astype(int).tolist()
-    block, ifm_block = Volume(*sizes[:3]), Volume(*sizes[3:])
-    whole_stripes, last_height = divmod(work.ofm.height, stripe_height)
-    down = whole_stripes * ceil_div(stripe_height, block.height) + ceil_div(last_height, block.height)
-    return Tiling(micro_block, block, ifm_block, down * ceil_div(ofm.width, block.width))
+class BlockSearch:
+    """For one stripe of a pass on one MAC array. `operands` counts the inputs that pass through local RAM."""
+
+    def __init__(self, work: Work, stripe_height: int, operands: int, npu: Datapath) -> None:
+        self._work, self._ofm = work, Volume(stripe_height, work.ofm.width, work.ofm.channels)
+        self._inputs = max(operands, 1) if work.engine is Engine.ELEMENTWISE else 1
+        array, habits = npu.array, habits_of(npu)
+        micro_block = best_micro_block(work, array, self._ofm)
+        self._search = _Search(
+            micro_block,
+            micro_block.channels // array.cores,
+            _fetched_channels(work, array, habits),
+            array.max_kernel,
+            npu.ram.max_block,
+            accumulator_bits(work, npu.ram),
+            habits,
+        )
+
+    def best(self, ram: LocalRam) -> Tiling:
+        search, room_bytes = self._search, ram.local_ram_bytes - ram.reserved_ram_bytes
+        ranking = _ranking(self._work, self._ofm, search, 1 << room_bytes.bit_length())
+        bank_bits = search.accumulator_bits if search.habits.widens_accumulator_banks else 32
+        needed = _in_banks(ranking.ifm_bytes, ram.ifm_granule_bytes) * self._inputs
+        needed += _in_banks(ranking.accumulator_bytes, ram.accumulator_granule_bytes * bank_bits // 32)
+        if needed[best := (needed <= room_bytes).argmax()] > room_bytes:
+            # Nothing fits, so the smallest block has to do.
+            best = ranking.sizes[:3].prod(axis=0).argmin()
+        height, width, channels, *ifm_block = map(int, ranking.sizes[:, best].tolist())
+        whole_stripes, last_height = divmod(self._work.ofm.height, self._ofm.height)
+        down = whole_stripes * ceil_div(self._ofm.height, height) + ceil_div(last_height, height)
+        positions = down * ceil_div(self._ofm.width, width)
+        return Tiling(search.micro_block, Volume(height, width, channels), Volume(*ifm_block), positions)
 
 
 def _in_banks(size_bytes: Array, granule_bytes: int) -> Array:
@@ -123,19 +128,20 @@ def _fetched_channels(work: Work, array: MacArray, habits: Habits) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _ranking(work: Work, ofm: Volume, search: _Search) -> _Ranking:
-    blocks = _blocks(work, ofm, search)
+def _ranking(work: Work, ofm: Volume, search: _Search, most_bytes: int) -> _Ranking:
+    """One serves every size of local RAM up to `most_bytes`."""
+    blocks = _blocks(work, ofm, search, most_bytes)
     ifm_bytes, accumulator_bytes = (size_bytes.ravel() for size_bytes in _held_bytes(work, ofm, blocks, search))
     cost = (_reads(work, ofm, blocks) * (1 + _TIE * _dislike(work, blocks, search.habits))).ravel()
     held_bytes = ifm_bytes + accumulator_bytes
-    possible = np.flatnonzero(held_bytes <= max(search.most_bytes, held_bytes[0]))
+    possible = np.flatnonzero(held_bytes <= max(most_bytes, held_bytes[0]))
     order = possible[cost[possible].argsort(kind="stable")]
     planes, depths = np.divmod(order, len(blocks.depths))
     sizes = np.array([axis[planes, 0] if axis.ndim == 2 else axis[depths] for axis in blocks])
     return _Ranking(sizes, ifm_bytes[order], accumulator_bytes[order])
 
 
-def _blocks(work: Work, ofm: Volume, search: _Search) -> _Blocks:
+def _blocks(work: Work, ofm: Volume, search: _Search, most_bytes: int) -> _Blocks:
     micro, largest = search.micro_block, search.max_block
     is_row_by_row = search.habits.resizes_by_rows and work.rows.upscale > 1
     granule = search.depth_granule
@@ -144,7 +150,7 @@ def _blocks(work: Work, ofm: Volume, search: _Search) -> _Blocks:
     depths = _sizes(ofm.channels, round_up(BRICK_CHANNELS, granule), largest[2], granule)
     depths = depths[:1] if is_row_by_row else depths
     # An element takes two bytes of RAM at the very least, and four where it has an accumulator.
-    most_elements = search.most_bytes / (_BUFFERS if work.engine is Engine.ELEMENTWISE else 4)
+    most_elements = most_bytes / (_BUFFERS if work.engine is Engine.ELEMENTWISE else 4)
     areas = (heights / heights[0] if ofm.height == 1 else heights)[:, None] * widths
     down, across = np.nonzero(areas * depths[0] <= max(most_elements, areas[0, 0] * depths[0]))
     heights, widths = heights[down, None], widths[across, None]
