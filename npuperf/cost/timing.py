@@ -6,6 +6,7 @@ Every result rises with each latency and falls with each bandwidth, which is wha
 """
 
 from functools import reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -90,13 +91,13 @@ def _beyond_first_bufferful(stream: StreamCycles) -> Array:
 
 
 def job_cycles(demands: Demands, points: Points) -> JobCycles:
-    if len(demands.each) * points.size < _SPLIT_FROM_ELEMENTS:
-        return _job_cycles(demands, points.compact)
-    shape = len(demands.each), points.size
+    shape, compact = (len(demands.each), points.size), points.compact
+    if prod(shape) < _SPLIT_FROM_ELEMENTS:
+        return _job_cycles(demands, compact)
     ports = {area: PortCycles(*np.zeros((len(PortCycles._fields), *shape))) for area in demands.traffic}
-    cycles = JobCycles._make([*np.zeros((len(JobCycles._fields) - 1, *shape)), ports])
+    cycles = JobCycles._make([*np.empty((len(JobCycles._fields) - 1, *shape)), ports])
     for rows, alike in demands.by_external_streams:
-        part = _job_cycles(alike, points.compact)
+        part = _job_cycles(alike, compact)
         for column, values in zip(cycles[:-1], part[:-1], strict=True):
             column[rows] = values
         for area, port in part.ports.items():

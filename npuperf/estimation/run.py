@@ -12,6 +12,7 @@ from npuperf.cost.arrays import Array, Indices
 from npuperf.cost.cpu import CpuWork, cpu_cycles
 from npuperf.cost.demand import Stream, Unit
 from npuperf.cost.timing import JobCycles, job_cycles
+from npuperf.estimation.speeds import speeds_of
 from npuperf.estimation.timeline import Timeline, Times
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Config, Points
@@ -32,6 +33,7 @@ class Run:
 
     schedule: Schedule
     points: Points
+    # With a column for each distinct speed.
     job_times: Times
     cycles: Array
     # The part of `cycles` that was added so that less SRAM is never faster.
@@ -110,24 +112,30 @@ _ledger_of = lru_cache(maxsize=256)(_Ledger)
 def run_schedule(schedule: Schedule, points: Points, least_cycles: Array) -> Run:
     config, passes, ledger = points.config, schedule.passes, _ledger_of(schedule)
     demands = ledger.workload.demands
-    costs = job_cycles(demands, points)
-    times = Timeline(costs, points).times(schedule.jobs, ledger.workload.rows[0])
+    distinct, kinds = speeds_of(points)
+    costs = job_cycles(demands, distinct)
+    times = Timeline(costs, distinct).times(schedule.jobs, ledger.workload.rows[0])
+    on_cpu = np.array([step.on_cpu for step in passes], bool)
     elapsed = ledger.elapsed(times)
+    limits = [*_limits(ledger, costs, elapsed, distinct), np.where(on_cpu[:, None], np.inf, 0)]
+    elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
-    # Where passes overlap, the part of one that is hidden behind another is not counted twice.
-    compute = np.minimum(ledger.of_demands(costs.compute), cycles)
 
+    def at_each_point(values: Array) -> Array:
+        by_pass = ledger.of_demands(values)
+        return by_pass if by_pass.shape[1] == 1 else by_pass.take(kinds, axis=1)
+
+    # Where passes overlap, the part of one that is hidden behind another is not counted twice.
+    compute = np.minimum(at_each_point(costs.compute), cycles)
     access = dict.fromkeys(Area, np.zeros((len(passes), 1)))
     for memory, port in costs.ports.items():
         is_constants = memory is config.constants.memory and memory is not Area.SRAM
-        access[config.constants.area if is_constants else memory] = ledger.of_demands(port.total)
+        access[config.constants.area if is_constants else memory] = at_each_point(port.total)
 
-    on_cpu = np.array([step.on_cpu for step in passes], bool)
     cpu = np.zeros((len(passes), points.size if on_cpu.any() else 1))
     if on_cpu.any():
         cpu[on_cpu] = cpu_cycles([step.cpu_work or CpuWork() for step in passes if step.on_cpu], points)
-    limits = [*_limits(ledger, costs, elapsed, points), np.where(on_cpu[:, None], np.inf, 0)]
     once = Run(
         schedule=schedule,
         points=points,
@@ -138,7 +146,7 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array) -> Run
         useful_cycles=np.minimum(np.floor(_column([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
-        bound=np.stack(np.broadcast_arrays(*limits)).argmax(axis=0),
+        bound=np.stack(np.broadcast_arrays(*limits)).argmax(axis=0).take(kinds, axis=1),
         byte_macs=_column([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.of_demands(_column([demand.local_ram_bytes for demand in demands.each])),
         moved_bytes=ledger.moved_bytes,
@@ -159,6 +167,8 @@ def _times(run: Run, count: int) -> Run:
 
 def _spread(cycles: Array, weights: Array) -> Array:
     """Whole cycles for each pass, in proportion to its weight."""
+    if not cycles.any():
+        return np.zeros((len(weights), 1))
     so_far = weights.cumsum(axis=0)
     shares: Array = np.diff(np.round(cycles * (so_far / np.maximum(so_far[-1:], 1))), axis=0, prepend=0)
     return shares

@@ -9,10 +9,10 @@ import numpy as np
 from npuperf.cost.arrays import Array, Indices
 from npuperf.cost.timing import job_cycles
 from npuperf.estimation.footprint import sram_for_plans
+from npuperf.estimation.speeds import speeds_of
 from npuperf.estimation.timeline import Timeline
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Points
-from npuperf.hardware.npu import Timing
 from npuperf.schedule import Candidates
 
 # Arrays of about this many numbers stay in the CPU's cache.
@@ -23,9 +23,6 @@ _LEAST_CHUNK_POINTS = 512
 _CLEARLY_FASTER = 1.03
 # The sizes in which SRAM is usually built or set aside: 128, 256, 384, 512, 768 KiB, and so on.
 _USUAL_BYTES = frozenset(multiple * 2**power for multiple in (1, 3) for power in range(17, 32))
-_MEMORY_SPEEDS = ("clock_scale", "ports_used", "read_latency", "write_latency", "max_reads", "max_writes")
-_PAUSES = ("pause_cycles", "pause_period", "first_pause")
-_TIMING_KEYS = (*_MEMORY_SPEEDS, *_PAUSES, *Timing.model_fields)
 
 
 @lru_cache(maxsize=256)
@@ -108,15 +105,12 @@ def _pivot(sizes: Sequence[float], rungs: range) -> int:
 
 
 def _total_cycles(table: Workload, points: Points) -> Array:
-    """Plans x points. Points that differ only in clocks, budgets or prices take the same number of cycles."""
-    speeds = [values for key, values in points.varied.items() if key.endswith(_TIMING_KEYS)]
-    distinct, kind = np.zeros(1, np.intp), np.zeros(points.size, np.intp)
-    if speeds:
-        _, distinct, kind = np.unique(np.stack(speeds, axis=1), axis=0, return_index=True, return_inverse=True)
-    totals = np.zeros((len(table.rows), len(distinct)))
-    for chunk in chunks(len(distinct), len(table.demands.each)):
-        some = points.take(distinct[chunk])
+    """Plans x points."""
+    distinct, kinds = speeds_of(points)
+    totals = np.zeros((len(table.rows), distinct.size))
+    for chunk in chunks(distinct.size, len(table.demands.each)):
+        some = distinct.take(chunk)
         timeline = Timeline(job_cycles(table.demands, some), some)
         for plan, (jobs, rows) in enumerate(zip(table.job_lists, table.rows, strict=True)):
             totals[plan, chunk] = timeline.total_cycles(jobs, rows)
-    return totals[:, kind.ravel()]
+    return totals[:, kinds]

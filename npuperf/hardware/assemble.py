@@ -35,7 +35,8 @@ def assemble(names: Selection, settings: Layer, notes: list[str], source: Source
     notes += _idle_overrides(names, source, on_ports)
     _part(Retired, settings)
     notes += [*retirement_notes(settings), *unit_slips(settings), *_assumed_timing(names, settings, on_ports)]
-    config = Config(
+    # Its parts are checked already, and building a validator for the whole is a noticeable part of start-up.
+    config = Config.model_construct(
         names=names,
         npu=npu,
         system=system,
@@ -74,7 +75,7 @@ def _npu(name: str, settings: Layer) -> Npu:
     if parts["support"].operator_rules != "generic" and set(precisions) - {"int8", "int16"}:
         raise ConfigError("an Ethos-U runs only int8 and int16; for other precisions add operator_rules=generic")
     parts["support"] = parts["support"].model_copy(update={"precisions": precisions})
-    return Npu(name=name, **parts)
+    return Npu.model_construct(name=name, **parts)
 
 
 def _idle_overrides(names: Selection, source: Source, on_ports: Sequence[Area]) -> Iterator[str]:

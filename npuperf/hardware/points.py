@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,12 +62,14 @@ class Points:
         return self._shared[key]
 
     def take(self, indices: NDArray[np.intp]) -> "Points":
+        if self.size == len(indices) == 1:
+            return self
         return Points(self.config, len(indices), {key: values[indices] for key, values in self.varied.items()})
 
-    @cached_property
+    @property
     def compact(self) -> "Points":
         """For arithmetic that broadcasts: a key that does not vary has one value, which stands for every point."""
-        return Points(self.config, 1, self.varied)
+        return self if self.size == 1 else Points(self.config, 1, self.varied)
 
     def free_bytes(self, area: Area) -> NDArray[np.float64]:
         """What the application leaves of a memory; NaN where its capacity is not stated."""

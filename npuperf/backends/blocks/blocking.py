@@ -95,8 +95,8 @@ def input_buffers(holding: Holding, ram: LocalRam) -> Buffers:
     if banded_pieces:
         return (banded_pieces,) * len(pieces)
     room = ram.local_ram_bytes - ram.reserved_ram_bytes - round_up(accumulator_bytes, ram.accumulator_granule_bytes)
-    room = max(room, ram.ifm_granule_bytes)
-    return tuple([max(_DOUBLE, min(ram.ifm_buffers, room // piece_bytes)) for piece_bytes in pieces])
+    room, most = max(room, ram.ifm_granule_bytes), max(ram.ifm_buffers, _DOUBLE)
+    return tuple([most if room >= most * size else max(room // size, _DOUBLE) for size in pieces])
 
 
 def pieces_held(walk: Walk, buffers: int, npu: Datapath) -> int:

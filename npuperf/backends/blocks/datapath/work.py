@@ -1,6 +1,7 @@
 """What one pass computes, described without tensors, so that equal work is costed once."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 # Feature maps between passes keep their channels in bricks of this many.
@@ -27,7 +28,7 @@ class Engine(StrEnum):
     ELEMENTWISE = "elementwise"
     CPU = "cpu"
 
-    @property
+    @cached_property
     def mixes_channels(self) -> bool:
         return self in (Engine.CONVOLUTION, Engine.REDUCE)
 

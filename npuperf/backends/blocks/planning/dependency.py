@@ -8,11 +8,12 @@ from npuperf.backends.blocks.datapath.work import Volume, Work
 
 
 class Written(NamedTuple):
-    """The last kernel's part of a feature map, and the blocks in which it was written."""
+    """The last kernel of a pass: its stripe and depth slice of the output, and the blocks in which it was written."""
 
-    volume: Volume
+    ofm: Volume
+    height: int
+    channels: int
     block: Volume
-    first_channel: int = 0
 
 
 Box = tuple[range, ...]
@@ -40,12 +41,17 @@ def block_dependency(
     written: Written, work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, most: int
 ) -> int:
     """The most blocks that may still be unwritten, without any of the first reads needing one of them."""
-    axes = zip((0, 0, written.first_channel), written.volume, written.block, strict=True)
+    ofm, height, channels, written_block = written
+    axes = zip((0, 0, ofm.channels - channels), (height, ofm.width, channels), written_block, strict=True)
     last_written = list(islice(product(*(_spans(*axis, slice(None, -most - 1, -1)) for axis in axes)), most))
     dependency = most
     for reads_before, read in enumerate(_first_reads(work, block, padding, fetched_channels, most)):
         for writes_after, box in enumerate(last_written[: max(dependency - reads_before, 0)]):
-            if all(one.start < other.stop and other.start < one.stop for one, other in zip(read, box, strict=True)):
+            if all(map(_overlap, read, box)):
                 dependency = reads_before + writes_after
                 break
     return dependency
+
+
+def _overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop

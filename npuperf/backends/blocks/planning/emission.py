@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from npuperf.backends.blocks.commands import Dma, EncodedWeights, Issue, Kernel, Region, Stretch, Unit, Wait
-from npuperf.backends.blocks.datapath.work import Volume
 from npuperf.backends.blocks.planning.dependency import Written, block_dependency
 from npuperf.backends.blocks.planning.layers import Layers, OnArray
 from npuperf.backends.blocks.planning.plan import Plan
@@ -82,9 +81,7 @@ class Emitter:
         step, ofm = self.program.passes[index], self.program.passes[index - 1].work.ofm
         height, before = plan.stripe_heights[index - 1], plan.staging.get(index - 1)
         channels = before.slices[-1] if before else ofm.channels
-        last = Written(
-            Volume(height, ofm.width, channels), self.layers.tiling(index - 1, height).block, ofm.channels - channels
-        )
+        last = Written(ofm, height, channels, self.layers.tiling(index - 1, height).block)
         blocks = block_dependency(last, step.work, tiling.block, step.padding, tiling.ifm_block.channels, most)
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
