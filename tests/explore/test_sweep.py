@@ -15,7 +15,7 @@ from tflite_writer import write_tflite
 
 import npuperf
 from npuperf.explore.requirements import parse_requirement
-from npuperf.explore.sweeping.space import make_axis
+from npuperf.explore.sweeping.space import Space, make_axis
 
 GRID = {"accelerator_config": "ethos-u85-128,ethos-u85-512", "arena_cache_size": "0,8KiB,64KiB"}
 GRID |= {"Dram_read_latency": "100:500:200"}
@@ -79,6 +79,33 @@ def test_every_row_is_what_estimate_prints(model, tmp_path):
         printed = run("estimate", model, "--config", "ethos-u85.ini", *settings, "--format", "csv").out
         (alone,) = csv.DictReader(io.StringIO(printed))
         assert {name: row[name] for name in alone} == alone
+
+
+def test_sizes_of_local_ram_share_work_but_not_results(model, tmp_path):
+    """What one size wrongly took from another would differ with the order, so each order has a process of its own."""
+    sizes, tables = ["4KiB", "6KiB", "12KiB", "48KiB"], []
+    for order in (sizes, sizes[::-1]):
+        axes = flags({"macs": "128,768", "local_ram_bytes": ",".join(order)})
+        command = ["sweep", model, "--config", "ethos-u85.ini", *axes, "--output", "rows.csv", "--jobs", "1"]
+        subprocess.run([sys.executable, "-m", "npuperf", *command], check=True, capture_output=True)
+        tables.append({(row["macs"], row["local_ram_bytes"]): row for row in rows_of(tmp_path / "rows.csv")})
+    assert tables[0] == tables[1]
+    assert len({row["cycles_total"] for row in tables[0].values()}) == 2 * len(sizes)
+
+
+def test_points_that_share_their_cycles_keep_their_own_times():
+    axes = {"core_clock": [1e8, 5e8], "Dram_read_latency": [100, 900], "mac_energy_pj": [1, 2]}
+    table = npuperf.sweep(graph := network(), "ethos-u85.ini", axes).table
+    assert table["cycles_total"].nunique() == 2
+    for row in table.to_dict("records"):
+        alone = npuperf.estimate(graph, npuperf.load_config("ethos-u85.ini", **{key: row[key] for key in axes})).summary
+        names = ("cycles_total", "cycles_npu", "cycles_dram_access", "inference_time", "energy", "bound")
+        assert [row[name] for name in names] == [alone[name] for name in names]
+
+
+def test_a_chunk_keeps_the_sizes_of_one_arrays_local_ram_together():
+    space = Space((make_axis("macs", "128,256,512"), make_axis("local_ram_bytes", "32KiB:272KiB:8KiB")))
+    assert [space.numbers(chunk) for chunk in space.chunks] == [range(31), range(31, 62), range(62, 93)]
 
 
 def test_the_front_and_the_best_point_agree_with_brute_force():
