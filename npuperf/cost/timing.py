@@ -155,9 +155,10 @@ def _job_cycles(demands: Demands, points: Points) -> JobCycles:
     body, span = body + starting, span + starting
     input_lead = np.maximum(ifm.trip, operands.trip) + inputs * blocking.first_piece_share
     weight_lead = _most(standard.trip, fast.trip, first_weights, scales.trip)
-    # Like commands follow one another at the pace of their slowest stage, or of the wait for the one before.
+    # Like commands follow one another at the pace of their slowest stage, or of the wait for the one before. Weights
+    # are asked for only when those before are all in.
     waits, dependent = demands.head_start < 1, 1 - demands.head_start
-    busiest = _most(weights, *(port.total for port in memories.ports.values()))
+    busiest = _most(weights, weight_lead + weight_rest, *(port.total for port in memories.ports.values()))
     repeating = (demands.issues - 1) * _most(body, output, busiest, waits * (out.trip + input_lead + span * dependent))
     every, up = demands.issues, np.ceil
     return JobCycles(
