@@ -61,6 +61,13 @@ def test_a_stream_moves_one_bufferful_a_round_trip():
     assert cycles(kernel(0, weights), weight_stream_bytes=512, Dram_read_latency=1000) == 8 * 1000
 
 
+def test_like_kernels_take_as_long_stated_once_as_one_by_one():
+    """Each waits a round trip for its weights, which is longer than its work."""
+    one = kernel(100, flow(Area.DRAM, Stream.WEIGHTS, 64))
+    all_ten = kernel(10 * 100, flow(Area.DRAM, Stream.WEIGHTS, 10 * 64), issues=10)
+    assert cycles(all_ten, Dram_read_latency=500) == cycles(*[one] * 10, Dram_read_latency=500) == 10 * 500 + 100
+
+
 def test_only_a_bare_port_reads_and_writes_at_once():
     copy = kernel(0, flow(Area.SRAM, Stream.IFM, 1600), flow(Area.SRAM, Stream.OUT, 1600))
     assert cycles(copy) == 1600 / 16

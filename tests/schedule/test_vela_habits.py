@@ -30,6 +30,34 @@ def test_a_cascade_is_dropped_where_its_passes_fit_without_it():
     assert not any(row["cascade"] for row in result.pass_rows)
 
 
+def residual_then_strided():
+    net = Net((1, 32, 8, 16))
+    first = net.conv(net.input, 32, 3)
+    net.conv(net.add(first, net.conv(first, 32, 3)), 32, 3, stride=2)
+    return net.graph()
+
+
+def test_a_cascade_that_starts_with_an_addition_stays_although_its_passes_would_fit_alone():
+    whole_bytes, row_bytes = 32 * 8 * 32, 8 * 32
+    result = run(residual_then_strided(), arena_cache_size=2 * whole_bytes)
+    # Both of the addition's inputs, the result, and two windows of three rows.
+    assert result.sram_bytes == 2 * whole_bytes + whole_bytes // 4 + 6 * row_bytes
+    assert not result.fits
+
+
+def test_no_cascade_is_made_where_the_thinnest_needs_more_than_whole_maps():
+    result = run(residual_then_strided(), optimise="Size", memory_mode="Sram_Only")
+    assert result.sram_bytes == 2 * 32 * 8 * 32
+
+
+def test_stripes_grow_into_room_that_is_too_small_for_the_weights():
+    net = Net((1, 256, 4, 16))
+    net.conv(net.conv(net.input, 128), 16, 3)
+    # The input, the output and 12 KiB, where the second layer has 3 x 3 x 128 x 16 = 18 KiB of weights.
+    last = run(net.graph(), arena_cache_size=2 * 256 * 4 * 16 + 12 * 1024).pass_rows[-1]
+    assert last["streaming_strategy"] == "cascade" and last["stripe_height"] > 1
+
+
 def test_a_map_that_waits_for_the_cpu_is_not_cached():
     net = Net((1, 16, 16, 16))
     kept = net.conv(net.input, 32)

@@ -1,6 +1,6 @@
 """Which runs of passes become cascades, and in how tall stripes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
 from npuperf.backends.blocks.datapath.work import ceil_div
@@ -8,7 +8,7 @@ from npuperf.backends.blocks.planning.layers import OnArray
 from npuperf.backends.blocks.planning.program import Program
 from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, longest_cascades, striped
 
-# Fitted to Vela 5.2.0: a cascade leaves no room for weights that would take more than this share of the budget.
+# Fitted to Vela 5.2.0: a cascade in a cache leaves no room for weights that would take more than this share of it.
 _MOST_WEIGHT_SHARE = 0.25
 
 
@@ -31,11 +31,12 @@ def _smallest_from(program: Program, whole: Cascade, first: int, enough_bytes: f
     """The part of `whole` to run from this pass on, which may be the pass alone; and the arena that it needs."""
     # Vela forgets here that a pass alone may overwrite its input, so a cascade can make things worse.
     best, best_bytes = whole.part(first, first), program.live_bytes[first]
+    forgotten_bytes = best_bytes - program.needed_bytes[first]
     for last in range(first + 1, whole.last + 1):
         alone_bytes, size_bytes = program.needed_bytes[last], arena_bytes(program, cascade := whole.part(first, last))
         if size_bytes < best_bytes or (size_bytes < alone_bytes and alone_bytes >= enough_bytes):
             best, best_bytes = cascade, size_bytes
-        if max(best_bytes, alone_bytes) < enough_bytes:
+        if max(best_bytes - forgotten_bytes, alone_bytes) < enough_bytes:
             break
     return best, best_bytes if best.last > first else program.needed_bytes[first]
 
@@ -51,16 +52,33 @@ def cascades_in_arena(layers: OnArray, budget_bytes: float) -> Iterator[Cascade]
     """A cascade is dropped if its passes fit without it. Any other grows, and sheds the passes that then fit alone."""
     program = layers.program
     for thinnest in thinnest_in_arena(program):
-        if max(program.needed_bytes[thinnest.first : thinnest.last + 1]) > budget_bytes:
-            yield from _tallest(program, thinnest, partial(_parts_in_arena, layers, budget_bytes))
+        if not _fit_alone(program, thinnest, budget_bytes):
+            staged = _staged_beside(layers, thinnest, budget_bytes)
+            yield from _tallest(program, thinnest, partial(_parts_in_arena, program, budget_bytes, staged))
 
 
-def _parts_in_arena(layers: OnArray, budget_bytes: float, whole: Cascade) -> list[Cascade]:
+def _fit_alone(program: Program, cascade: Cascade, budget_bytes: float) -> bool:
+    """As Vela judges it, which does not count on the first of the passes to overwrite its input."""
+    live_bytes, needed = program.live_bytes[cascade.first], program.needed_bytes[cascade.first : cascade.last + 1]
+    return max(needed) <= budget_bytes and (live_bytes == needed[0] or live_bytes < budget_bytes)
+
+
+def _staged_beside(layers: OnArray, thinnest: Cascade, budget_bytes: float) -> dict[int, int]:
+    """The bytes of each pass's weights that there is room for. Stripes grow only into what these leave."""
+    staged, room_bytes = {}, budget_bytes - arena_bytes(layers.program, thinnest)
+    for index in thinnest.passes if layers.arrangement.weight_source else ():
+        if (size_bytes := layers.streams[index].size_bytes) <= room_bytes:
+            staged[index] = size_bytes
+            room_bytes -= size_bytes
+    return staged
+
+
+def _parts_in_arena(program: Program, budget_bytes: float, staged: Mapping[int, int], whole: Cascade) -> list[Cascade]:
     """Nothing if any part is over the budget."""
     parts, first = [], whole.first
     while first <= whole.last:
-        best, size_bytes = _smallest_from(layers.program, whole, first, budget_bytes)
-        if size_bytes + _weight_bytes(layers, best.passes[1:], budget_bytes) > budget_bytes:
+        best, size_bytes = _smallest_from(program, whole, first, budget_bytes)
+        if size_bytes + sum(staged.get(index, 0) for index in best.passes[1:]) > budget_bytes:
             return []
         parts += [best] * (best.last > first)
         first = best.last + 1
@@ -84,9 +102,9 @@ def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
                 first = stop
 
 
-def _weight_bytes(layers: OnArray, passes: range, budget_bytes: float) -> int:
+def _weight_bytes(layers: OnArray, passes: range, cache_bytes: float) -> int:
     sizes = (layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source)
-    return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * budget_bytes)
+    return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * cache_bytes)
 
 
 def _tallest(program: Program, thinnest: Cascade, fitted: Callable[[Cascade], list[Cascade]]) -> list[Cascade]:

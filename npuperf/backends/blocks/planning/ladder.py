@@ -31,23 +31,18 @@ class Ladder:
         self.layers, self.has_cache = layers, layers.arrangement.has_cache
         free = make_plan(layers, inf)
         thinnest = thinnest_in_arena(layers.program) if layers.arrangement.cascading and not self.has_cache else ()
-        # Vela's cascades can need more than whole maps do, and `--optimise Size` then lets weights have that room.
-        self._least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
+        least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
         whole_bytes = 0 if self.has_cache else max(layers.program.needed_bytes)
-        lowest = min(self._least_bytes, whole_bytes)
-        between = {*self._rungs_between(lowest, free.peak_bytes), whole_bytes} - {self._least_bytes}
-        self.budgets: list[float] = [
-            lowest,
-            *sorted(rung for rung in between if rung < free.peak_bytes),
-            free.peak_bytes,
-        ]
+        rungs = {*self._rungs_between(least_bytes, free.peak_bytes), whole_bytes}
+        between = sorted(rung for rung in rungs if least_bytes < rung < free.peak_bytes)
+        self.budgets: list[float] = [min(least_bytes, free.peak_bytes), *between, free.peak_bytes]
         self.unconstrained = range(len(self.budgets) - 1, len(self.budgets))
-        self._plans: dict[int, Plan] = {len(self.budgets) - 1: free}
+        # Vela's thinnest cascades can need more than whole maps and staged weights do, and it then makes none.
+        self._plans = {rung: free for rung, budget in enumerate(self.budgets) if budget >= free.peak_bytes}
 
     def plan(self, rung: int) -> Plan:
         if rung not in self._plans:
-            budget_bytes = self.budgets[rung] if rung else self._least_bytes
-            self._plans[rung] = make_plan(self.layers, budget_bytes)
+            self._plans[rung] = make_plan(self.layers, self.budgets[rung])
         return self._plans[rung]
 
     def _rungs_between(self, low_bytes: float, high_bytes: float) -> list[float]:
