@@ -58,6 +58,16 @@ def test_stripes_grow_into_room_that_is_too_small_for_the_weights():
     assert last["streaming_strategy"] == "cascade" and last["stripe_height"] > 1
 
 
+def test_weights_come_before_a_map_that_would_fill_the_cache():
+    net = Net((1, 64, 64, 16))
+    first = net.conv(net.input, 32)
+    net.conv(net.add(first, net.conv(net.depthwise(first), 32)), 16)
+    # Three such maps are live during the third pass.
+    rows = run(net.graph(), "ethos-u65.ini", arena_cache_size=3 * 64 * 64 * 32).pass_rows
+    assert "staged" in rows[2]["streaming_strategy"]
+    assert any(row["bytes_dram_feature_map_write"] for row in rows[:3])
+
+
 def test_a_map_that_waits_for_the_cpu_is_not_cached():
     net = Net((1, 16, 16, 16))
     kept = net.conv(net.input, 32)

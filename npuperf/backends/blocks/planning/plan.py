@@ -58,26 +58,22 @@ def make_plan(layers: Layers, budget_bytes: float) -> Plan:
             rolling.add(buffer := program.passes[index].ofm.buffer)
             space.reserve(Extent(buffer.name, "rolling buffer", size_bytes, index, index))
     maps = [buffer for buffer in program.lives if buffer not in rolling]
-    staging: dict[int, Staging] = {}
-    in_sram, cached = maps, set()
+    cached: set[Buffer] = set()
     if layers.arrangement.has_cache:
-        # A cascade reads its weights for every stripe, so they come before any feature map.
-        _stage(
-            layers,
-            [index for index in program.weighted if space.in_cascade(index)],
-            heights,
-            space,
-            budget_bytes,
-            staging,
-        )
+        # Weights come before feature maps, but leave room for those of their own pass if they all fit.
+        limits = [
+            budget_bytes - size_bytes if size_bytes < budget_bytes and not space.in_cascade(index) else budget_bytes
+            for index, size_bytes in enumerate(program.operand_bytes)
+        ]
+        staging = _staged(layers, heights, space, limits)
         cached = cached_maps(maps, space, budget_bytes) | rolling
-        in_sram = [buffer for buffer in maps if buffer in cached]
-    for extent in space.extents_of(in_sram):
-        space.reserve(extent)
-    _stage(layers, [index for index in program.weighted if index not in staging], heights, space, budget_bytes, staging)
+        space.reserve_maps(buffer for buffer in maps if buffer in cached)
+    else:
+        space.reserve_maps(maps)
+        staging = _staged(layers, heights, space, [budget_bytes] * len(heights))
 
     def arena_extents() -> list[Extent]:
-        return space.extents_of(buffer for buffer in maps if buffer not in cached) if in_sram is not maps else []
+        return space.extents_of(buffer for buffer in maps if buffer not in cached and layers.arrangement.has_cache)
 
     return Plan(
         cascades,
@@ -91,31 +87,27 @@ def make_plan(layers: Layers, budget_bytes: float) -> Plan:
     )
 
 
-def _stage(
-    layers: Layers,
-    indices: Sequence[int],
-    heights: Sequence[int],
-    space: Space,
-    budget_bytes: float,
-    staging: dict[int, Staging],
-) -> None:
-    for index in indices:
+def _staged(layers: Layers, heights: Sequence[int], space: Space, limits: Sequence[float]) -> dict[int, Staging]:
+    """Reserves the buffers in `space`, which they may fill up to each pass's limit."""
+    staging: dict[int, Staging] = {}
+    for index in layers.program.weighted:
         if not is_worth_staging(layers, index, heights[index]):
             continue
-        size_bytes, room_bytes = layers.streams[index].size_bytes, budget_bytes - space.used[index]
+        size_bytes, room_bytes = layers.streams[index].size_bytes, limits[index] - space.used[index]
+        bytes_before = limits[index - 1] - space.used[index - 1]
         can_prefetch = layers.program.on_npu(index - 1) and space.starts[index] == index
         if space.in_cascade(index):
-            fits_before = can_prefetch and size_bytes <= budget_bytes - space.used[index - 1]
+            fits_before = can_prefetch and size_bytes <= bytes_before
             chosen = staged_whole(layers, index, fits_before) if size_bytes <= room_bytes else None
         else:
             cycles_before = layers.expected_cycles(index - 1, heights[index - 1]) if can_prefetch else 0
             if before := staging.get(index - 1):
                 cycles_before *= before.slices[-1] / sum(before.slices)
-            room = Room(room_bytes, budget_bytes - space.used[index - 1], cycles_before)
-            chosen = staged_in_slices(layers, index, room)
+            chosen = staged_in_slices(layers, index, Room(room_bytes, bytes_before, cycles_before))
         if chosen:
             staging[index] = chosen
             name = f"{layers.program.passes[index].name} (weights)"
             for number, buffer_bytes in enumerate(chosen.buffer_bytes):
                 first = index - (chosen.is_prefetched and not number)
                 space.reserve(Extent(name, "weight buffer", buffer_bytes, first, index))
+    return staging

@@ -32,6 +32,10 @@ class Space:
             self.used[index] += extent.size_bytes
         self.extents.append(Extent(extent.name, extent.kind, extent.size_bytes, span.start, span.stop - 1))
 
+    def reserve_maps(self, buffers: Iterable[Buffer]) -> None:
+        for extent in self.extents_of(buffers):
+            self.reserve(extent)
+
     def extents_of(self, buffers: Iterable[Buffer]) -> list[Extent]:
         """A buffer that overwrites another one in the same memory continues that one's extent."""
         extents: list[Extent] = []
