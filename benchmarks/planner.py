@@ -60,10 +60,11 @@ def config_file(setup):
     return CONFIGS / f"ethos-{setup[:3]}.ini"
 
 
-def compiled(model, setup, folder):
+def compiled(model, setup, folder, settings=None):
+    """`settings` stand in for those of the set-up, and then need a folder of their own."""
     output = folder / setup / f"{model.stem}_vela.tflite"
     if not output.exists():
-        flags = [f"--{key.replace('_', '-')}={value}" for key, value in SETUPS[setup].items()]
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in (settings or SETUPS[setup]).items()]
         command = ["vela", model, f"--config={config_file(setup)}", *flags, f"--output-dir={output.parent}"]
         subprocess.run(command, capture_output=True, check=True)
     return output
@@ -152,23 +153,36 @@ def generated_files(first, count, folder):
         yield path
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def argument_parser(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--seeds", nargs=2, type=int, default=(0, 0), metavar=("FIRST", "COUNT"))
     parser.add_argument("--keep", type=Path, help="a folder in which to keep Vela's outputs for the next run")
-    parser.add_argument("--worst", type=int, default=0, metavar="N")
-    parser.add_argument("--show", choices=SETUPS)
     parser.add_argument("--write", action="store_true")
-    arguments = parser.parse_args()
+    return parser
+
+
+def models_and_cases(arguments, measure):
+    """`measure` takes a model and a folder for Vela's outputs, and gives a list."""
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
         models = [*arguments.models, *generated_files(*arguments.seeds, folder)]
-        if arguments.show:
-            for model in models:
-                print(side_by_side(paired(*both_estimates(model, arguments.show, folder))))
-            return
-        cases = [case for found in pool.map(partial(cases_of, folder=folder), models) for case in found]
+        return models, [case for found in pool.map(partial(measure, folder=folder), models) for case in found]
+
+
+def shown(setup, model, folder):
+    return [side_by_side(paired(*both_estimates(model, setup, folder)))]
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--worst", type=int, default=0, metavar="N")
+    parser.add_argument("--show", choices=SETUPS)
+    arguments = parser.parse_args()
+    if arguments.show:
+        print("\n".join(models_and_cases(arguments, partial(shown, arguments.show))[1]))
+        return
+    models, cases = models_and_cases(arguments, cases_of)
     print(f"{len(models)} networks", error_table(cases), difference_table(cases), sep="\n\n", end="\n\n")
     print("\n".join(worst_lines(cases, arguments.worst)))
     if arguments.write:
