@@ -68,6 +68,16 @@ def test_weights_come_before_a_map_that_would_fill_the_cache():
     assert any(row["bytes_dram_feature_map_write"] for row in rows[:3])
 
 
+def test_a_thin_map_is_packed_into_bricks_only_if_it_is_more_than_one():
+    def shape_of_sums(rows):
+        net = Net((1, rows, 20))
+        net.op("SOFTMAX", [net.input], beta=1.0)
+        passes = run(net.graph()).pass_rows
+        return passes[len(passes) // 2]["ofm_shape"]
+
+    assert (shape_of_sums(16), shape_of_sums(17)) == ("1x16x1", "1x1x17")
+
+
 def test_a_map_that_waits_for_the_cpu_is_not_cached():
     net = Net((1, 16, 16, 16))
     kept = net.conv(net.input, 32)

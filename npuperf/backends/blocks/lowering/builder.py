@@ -223,9 +223,11 @@ class Builder:
         return target
 
     def packed(self, views: list[View]) -> list[View]:
-        """Thin maps of one shape, seen as rows of full bricks. The last view is the output."""
+        """Thin maps of one shape and of more than a brick, seen as rows of full bricks. The last view is the output."""
         volume = views[-1].volume
-        if volume.channels >= _THIN_CHANNELS or self._is_written_into_larger_map(views[-1]):
+        if volume.channels >= _THIN_CHANNELS or volume.elements <= BRICK_CHANNELS:
+            return views
+        if self._is_written_into_larger_map(views[-1]):
             return views
         if not all(view.volume.elements == 1 or (view.volume == volume and view.is_whole) for view in views):
             return views
