@@ -1,6 +1,7 @@
 """Times npuperf beside Vela, and writes reports/speed.md.
 
 Usage: python benchmarks/speed.py MODELS_FOLDER, with `vela` on the PATH and the `benchmark` extra installed.
+Install both with pip: without the bytecode that it leaves, start-up includes compiling.
 """
 
 import contextlib
@@ -89,6 +90,18 @@ def single_estimates(models: dict[str, Path]) -> str:
         ours, vela = in_turns([[*tool, models[name], *flags(U55)] for tool in ([NPUPERF, "estimate"], ["vela"])], runs)
         rows.append([f"`{name}`", runs, f"{ours:.2f}", f"{vela:.2f}", f"{ours / vela:.3f}"])
     return table(["Model", "Runs", "npuperf, s", "Vela, s", "npuperf / Vela"], rows)
+
+
+def libraries_alone(ds_cnn: Path) -> str:
+    """With the settings that the command gives them."""
+    settings = "import os; os.environ.update(OPENBLAS_NUM_THREADS='1', PYDANTIC_DISABLE_PLUGINS='1')"
+    imports = [
+        sys.executable,
+        "-c",
+        f"{settings}; import numpy, typer, pydantic; pydantic.create_model('A', a=(int, 0))",
+    ]
+    alone, vela = in_turns([imports, ["vela", ds_cnn, *flags(U55)]], SINGLE_RUNS[DS_CNN])
+    return f"Starting Python, numpy, pydantic and Typer alone takes {alone / vela:.2f} of Vela's time on DS-CNN."
 
 
 def slowest_estimate(models: dict[str, Path]) -> str:
@@ -197,6 +210,8 @@ of runs taken in turns. Memory is resident, summed over all workers and sampled 
 On a U55-256, from the same `.ini` file. Ours includes the quick search for advice; Vela's includes compiling.
 
 {single_estimates(models)}
+
+{libraries_alone(models[DS_CNN])}
 
 {slowest_estimate(models)}
 

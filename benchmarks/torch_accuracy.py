@@ -67,6 +67,7 @@ def estimates(name, target, folder):
 
 
 def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
     totals, cases = [], []
     for target in TARGETS:
         error_bar = 0
