@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import product
 from math import ceil
 
+from npuperf.backends.blocks.datapath.walk import counted_parts
 from npuperf.backends.blocks.datapath.weight_statistics import (
     PALETTE_ENTRIES,
     RUN_SHIFTS,
@@ -12,6 +13,7 @@ from npuperf.backends.blocks.datapath.weight_statistics import (
     assumed_statistics,
     weight_statistics,
 )
+from npuperf.backends.blocks.datapath.work import ceil_div, round_up
 from npuperf.hardware.coding import WeightCoding, two_of_four_bits
 
 __all__ = [
@@ -60,7 +62,7 @@ def decoded_weights(
     if depthwise:
         groups = _kernel_groups(height, width, coding.depthwise_weight_positions)
         slots = max(coding.depthwise_weight_slots[precision], coding.depthwise_weight_positions)
-        return _round_up(outputs, ofm_granule) * groups * slots * depth
+        return round_up(outputs, ofm_granule) * groups * slots * depth
     if kernel_first:
         channels = coding.kernel_first_weight_channels[0 if sparse else precision]
         group = (
@@ -73,7 +75,7 @@ def decoded_weights(
             channels *= 2
         elif not sparse and ofm_granule > coding.weight_ofm_granule:
             channels = coding.deep_block_weight_channels or channels
-    return _round_up(outputs, ofm_granule) * positions * _round_up(depth, channels)
+    return round_up(outputs, ofm_granule) * positions * round_up(depth, channels)
 
 
 def run_coded_share(statistics: WeightStatistics, decoded: int) -> float:
@@ -107,10 +109,10 @@ def encoded_bytes(
         depth = statistics.shape[-1]
         raw_bits = statistics.raw_bits or statistics.stored_bits
         weight_bits = two_of_four_bits(raw_bits, depth) if sparse else raw_bits
-        return slices * streams * _round_up(ceil(decoded * weight_bits / 8 / streams / slices), alignment)
+        return slices * streams * round_up(ceil(decoded * weight_bits / 8 / streams / slices), alignment)
     outputs = statistics.shape[0]
     granule = ofm_granule or coding.weight_ofm_granule
-    per_channel = decoded / _round_up(outputs, granule)
+    per_channel = decoded / round_up(outputs, granule)
     size_bytes = 0
     for channels, alike in Counter(_stream_channels(outputs, coding)).items():
         count, length = statistics.count * channels / outputs, decoded / streams
@@ -151,7 +153,7 @@ def fast_format_bytes(
     )
     values = statistics.distinct_nonzero_values + (statistics.zero_share > 0 or decoded > statistics.count)
     bits = 8 if sparse or values > 16 else 4 if values > 4 else 2
-    return slices * _FAST_WORD_BYTES + _round_up(ceil(decoded * bits / 8), _FAST_WORD_BYTES)
+    return slices * _FAST_WORD_BYTES + round_up(ceil(decoded * bits / 8), _FAST_WORD_BYTES)
 
 
 def _stream_channels(outputs: int, coding: WeightCoding) -> list[int]:
@@ -202,15 +204,5 @@ def _plain_bits(symbols: Symbols, count: float, padding: float) -> float:
 
 def _kernel_groups(height: int, width: int, group: int) -> int:
     """Groups of kernel positions. A large kernel is split into pieces, and no group spans two."""
-    pieces = product(_pieces(height), _pieces(width))
-    return sum(down * across * -(-rows * columns // group) for (rows, down), (columns, across) in pieces)
-
-
-def _pieces(size: int) -> tuple[tuple[int, int], ...]:
-    """The lengths that one side of a kernel is split into, each with how often it occurs."""
-    whole, rest = divmod(size, _SUB_KERNEL_SIDE)
-    return (_SUB_KERNEL_SIDE, whole), (rest, 1)
-
-
-def _round_up(value: int, granule: int) -> int:
-    return -(-value // granule) * granule
+    pieces = product(counted_parts(height, _SUB_KERNEL_SIDE), counted_parts(width, _SUB_KERNEL_SIDE))
+    return sum(down * across * ceil_div(rows * columns, group) for (down, rows), (across, columns) in pieces)
