@@ -3,41 +3,34 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
-import numpy as np
+from npuperf.schedule.liveness import Held, live_bytes
 
 # Reordering tries cost time in the square of the number of extents, so large arenas get fewer.
-_REORDER_EFFORT = 3000
-_MOST_TRIES = 24
+_REORDER_EFFORT: Final = 3000
+_MOST_TRIES: Final = 24
+
+ExtentKind = Literal["feature map", "rolling buffer", "weight buffer"]
 
 
-class Extent(NamedTuple):
-    name: str
-    kind: Literal["feature map", "rolling buffer", "weight buffer"]
-    size_bytes: int
-    # Indices of the first and last pass during which it is live.
-    first: int
-    last: int
+class Extent:
+    def __init__(self, name: str, kind: ExtentKind, size_bytes: int, first: int, last: int) -> None:
+        self.name: Final = name
+        self.kind: Final[ExtentKind] = kind
+        self.size_bytes: Final = size_bytes
+        # Indices of the first and last pass during which it is live.
+        self.first: Final = first
+        self.last: Final = last
 
 
-@dataclass(frozen=True)
-class Allocation:
+class Allocation(NamedTuple):
     extents: tuple[Extent, ...]
     offsets: tuple[int, ...]
     size_bytes: int
-
-
-def live_bytes(extents: Sequence[Extent], passes: int) -> list[int]:
-    """The bytes that are live during each pass."""
-    changes = np.zeros(max(passes, 1) + 1, np.int64)
-    for extent in extents:
-        changes[extent.first] += extent.size_bytes
-        changes[extent.last + 1] -= extent.size_bytes
-    return list(map(int, changes.cumsum()[:-1]))
 
 
 def end_to_end(extents: Sequence[Extent]) -> Allocation:
@@ -47,24 +40,33 @@ def end_to_end(extents: Sequence[Extent]) -> Allocation:
 
 
 def allocate(extents: Sequence[Extent], passes: int) -> Allocation:
-    def top(offsets: list[int]) -> int:
-        return max((offset + extent.size_bytes for offset, extent in zip(offsets, extents, strict=True)), default=0)
+    listed = tuple(extents)
+    return Allocation(listed, *_addresses(tuple((one.size_bytes, one.first, one.last) for one in listed), passes))
 
+
+@lru_cache(maxsize=64)
+def _addresses(extents: tuple[Held, ...], passes: int) -> tuple[tuple[int, ...], int]:
+    """Each one's offset, and the size of the whole. Kept, because arrays of other sizes often come to the same."""
     floor = max(live_bytes(extents, passes))
     best = _in_time_order(extents, floor)
-    order = sorted(range(len(extents)), key=lambda index: -extents[index].size_bytes)
+    order = sorted(range(len(extents)), key=lambda index: -extents[index][0])
     for _ in range(min(_MOST_TRIES, _REORDER_EFFORT // max(len(extents), 1))):
-        if top(best) <= floor:
+        if _top(extents, best) <= floor:
             break
         offsets = _lowest_first(extents, order)
-        best = min(best, offsets, key=top)
+        top = _top(extents, offsets)
+        best = offsets if top < _top(extents, best) else best
         # Whatever stuck out goes first next time.
-        highest = max(order, key=lambda index: offsets[index] + extents[index].size_bytes)
-        order = [highest, *(index for index in order if index != highest)]
-    return Allocation(tuple(extents), tuple(best), top(best))
+        highest = next(index for index in order if offsets[index] + extents[index][0] == top)
+        order = [highest] + [index for index in order if index != highest]
+    return tuple(best), _top(extents, best)
 
 
-def _in_time_order(extents: Sequence[Extent], target_bytes: int) -> list[int]:
+def _top(extents: tuple[Held, ...], offsets: list[int]) -> int:
+    return max([offsets[index] + size_bytes for index, (size_bytes, _, _) in enumerate(extents)], default=0)
+
+
+def _in_time_order(extents: tuple[Held, ...], target_bytes: int) -> list[int]:
     """Puts each in the tightest gap, against the neighbour that stays longer, which keeps free space in one piece."""
     offsets = [0] * len(extents)
     gap_end, gap_start = {0: target_bytes}, {target_bytes: 0}
@@ -82,10 +84,10 @@ def _in_time_order(extents: Sequence[Extent], target_bytes: int) -> list[int]:
         gap_end[start], gap_start[end] = end, start
 
     now = 0
-    for index in sorted(range(len(extents)), key=lambda index: (extents[index].first, -extents[index].last)):
-        _, _, size, first, last = extents[index]
-        for dead in (dead for moment in range(now, first) for dead in deaths.pop(moment, ())):
-            start, end = offsets[dead], offsets[dead] + extents[dead].size_bytes
+    for index in sorted(range(len(extents)), key=lambda index: (extents[index][1], -extents[index][2])):
+        size, first, last = extents[index]
+        for dead in [dead for moment in range(now, first) for dead in deaths.pop(moment, [])]:
+            start, end = offsets[dead], offsets[dead] + extents[dead][0]
             del starts_until[start], ends_until[end]
             free(start, end)
         now = first
@@ -108,11 +110,11 @@ def _in_time_order(extents: Sequence[Extent], target_bytes: int) -> list[int]:
     return offsets
 
 
-def _lowest_first(extents: Sequence[Extent], order: Sequence[int]) -> list[int]:
+def _lowest_first(extents: tuple[Held, ...], order: list[int]) -> list[int]:
     """Puts each, in the given order, at the lowest address that is free for its whole life."""
     offsets, placed = [0] * len(extents), list[tuple[int, int, int, int]]()
     for index in order:
-        _, _, size_bytes, first, last = extents[index]
+        size_bytes, first, last = extents[index]
         offset = 0
         for start, end, other_first, other_last in placed:
             if other_first <= last and other_last >= first:

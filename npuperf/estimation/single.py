@@ -23,6 +23,7 @@ from npuperf.estimation.summary import second_level_last, silicon_area, summary_
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, Points
 from npuperf.schedule import Candidates, Schedule
+from npuperf.schedule.liveness import live_bytes
 
 # Less than this share of the cycles shows only in the column `cycles_padding`.
 _NOTABLE_PADDING = 0.001
@@ -80,12 +81,8 @@ def _plain(value: object) -> object:
 
 
 def _live_sram_bytes(schedule: Schedule) -> list[int]:
-    changes = np.zeros(max(len(schedule.passes), 1) + 1, np.int64)
-    for held in schedule.allocations:
-        if held.area is Area.SRAM:
-            changes[held.first_pass] += held.size_bytes
-            changes[held.last_pass + 1] -= held.size_bytes
-    return list(map(int, changes.cumsum()))
+    held = [(one.size_bytes, one.first_pass, one.last_pass) for one in schedule.allocations if one.area is Area.SRAM]
+    return live_bytes(held, len(schedule.passes))
 
 
 def _pass_rows(run: Run) -> Iterator[Row]:

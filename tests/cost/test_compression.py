@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from npuperf.backends.blocks.datapath.compression import (
+    Layout,
     assumed_statistics,
     decoded_weights,
     encoded_bytes,
@@ -39,7 +40,7 @@ COUNT = 128 * 128
 
 
 def layout(coding=U55, **changes):
-    return {"depthwise": False, "kernel_first": False, "ifm_bits": 8, "coding": coding} | changes
+    return Layout(depthwise=False, kernel_first=False, ifm_bits=8, coding=coding)._replace(**changes)
 
 
 def drawn(values, shape=SHAPE, p=None):
@@ -47,7 +48,7 @@ def drawn(values, shape=SHAPE, p=None):
 
 
 def bits_a_weight(weights):
-    return 8 * encoded_bytes(weight_statistics(weights), **layout()) / weights.size
+    return 8 * encoded_bytes(weight_statistics(weights), layout()) / weights.size
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def bits_a_weight(weights):
     ],
 )
 def test_shapes_round_up_to_the_array(shape, options, expected):
-    assert decoded_weights(assumed_statistics(shape), **options) == expected
+    assert decoded_weights(assumed_statistics(shape), options) == expected
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,7 @@ def test_padding_costs_a_bit_a_zero_in_short_runs():
 def test_a_stream_without_channels_still_holds_its_zeros():
     # The first stream has all four channels, at 8 bits a weight; the other three have as many zeros at 1 bit.
     statistics = weight_statistics(drawn(range(-127, 128), (4, 1, 1, 4096)))
-    assert encoded_bytes(statistics, **layout(U85)) == pytest.approx(4 * 4096 * (8 + 3) / 8, rel=0.01)
+    assert encoded_bytes(statistics, layout(U85)) == pytest.approx(4 * 4096 * (8 + 3) / 8, rel=0.01)
 
 
 @pytest.mark.parametrize("shape", [SHAPE, (512, 1, 1, 300)])
@@ -143,25 +144,25 @@ def test_shallow_inputs_are_sparse_once_padded(depth, sparse):
 @pytest.mark.parametrize(("values", "bits"), [(4, 2), (5, 4), (16, 4), (17, 8)])
 def test_fast_format_has_a_header_and_a_fixed_width(values, bits):
     statistics = weight_statistics(drawn(range(values)))
-    assert fast_format_bytes(statistics, **layout(U85), slices=2) == 2 * 32 + COUNT * bits // 8
-    assert fast_format_bytes(statistics, **layout(U85, sparse=True)) == 32 + COUNT
+    assert fast_format_bytes(statistics, layout(U85), slices=2) == 2 * 32 + COUNT * bits // 8
+    assert fast_format_bytes(statistics, layout(U85, sparse=True)) == 32 + COUNT
 
 
 def test_without_compression_weights_keep_their_size():
-    assert encoded_bytes(weight_statistics(np.zeros((10, 1, 1, 100), np.int16)), **layout(WeightCoding())) == 2000
+    assert encoded_bytes(weight_statistics(np.zeros((10, 1, 1, 100), np.int16)), layout(WeightCoding())) == 2000
 
 
 def test_absent_weights_are_taken_to_be_dense():
     entropy = np.log2(40 * np.sqrt(2 * np.pi * np.e))
-    assert entropy * COUNT / 8 < encoded_bytes(assumed_statistics(SHAPE), **layout()) < COUNT
+    assert entropy * COUNT / 8 < encoded_bytes(assumed_statistics(SHAPE), layout()) < COUNT
 
 
 def test_pieces_and_spread_kernels():
     statistics = weight_statistics(drawn(range(-127, 128), (64, 3, 3, 64)))
-    assert encoded_bytes(statistics.part((16, 3, 3, 64)), **layout()) == pytest.approx(16 * 9 * 64, rel=0.01)
+    assert encoded_bytes(statistics.part((16, 3, 3, 64)), layout()) == pytest.approx(16 * 9 * 64, rel=0.01)
     # 9 weights of 8 bits; a run shift of 1 or 2 costs 2 x 9 + 40 / 2 or 3 x 9 + 40 / 4 bits for the 40 zeros.
     spread = statistics.spread_over((64, 7, 7, 64))
-    assert encoded_bytes(spread, **layout()) == pytest.approx(64 * 64 * (72 + 37) / 8, rel=0.01)
+    assert encoded_bytes(spread, layout()) == pytest.approx(64 * 64 * (72 + 37) / 8, rel=0.01)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
@@ -175,7 +176,7 @@ def test_pieces_and_spread_kernels():
 def test_streams_are_aligned_and_bounded(shape, spread, coding, kernel_first, slices):
     statistics = weight_statistics(drawn(range(-spread, spread + 1), shape))
     options = layout(coding, kernel_first=kernel_first)
-    size, decoded = encoded_bytes(statistics, **options, slices=slices), decoded_weights(statistics, **options)
+    size, decoded = encoded_bytes(statistics, options, slices=slices), decoded_weights(statistics, options)
     streams = slices * coding.weight_streams
     assert size % 16 == 0
     # A zero takes at least an eighth of a bit; a weight at most 9 bits and a run length, and a stream a palette.

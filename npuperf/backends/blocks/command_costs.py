@@ -1,14 +1,13 @@
 """What one command asks of the NPU and of each memory."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache, reduce
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Final, NamedTuple
 
 from npuperf.backends.blocks import traffic
-from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, holding_of, is_streamed, walk_of
+from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
 from npuperf.backends.blocks.commands import Dma, FeatureMap, Geometry, Kernel, Region
-from npuperf.backends.blocks.datapath.transfers import PortShape, run_of
+from npuperf.backends.blocks.datapath.transfers import PortShape, pieces_touched
 from npuperf.backends.blocks.effort import Effort, effort_of
 from npuperf.backends.blocks.sharing import Split, best_split
 from npuperf.cost.demand import Blocking, Demand, Flow, Purpose, Stream, Unit
@@ -22,21 +21,21 @@ class Bus(NamedTuple):
     port: PortShape
 
 
-@dataclass(eq=False)
 class Passage:
     """A kernel's way through the NPU, wherever its operands lie."""
 
-    walk: Walk
-    effort: Effort
-    holding: Holding
-    blockings: dict[Buffers, Blocking] = field(default_factory=dict)
+    def __init__(self, kernel: Kernel, npu: Datapath) -> None:
+        self.walk: Final = Walk(kernel, npu)
+        self.effort: Final = effort_of(kernel, self.walk, npu)
+        self.holding: Final = Holding(kernel, self.walk, npu)
+        self.blockings: Final[dict[int, Blocking]] = {}
 
 
 # A kernel, with the pieces of its input that local RAM holds.
 Buffered = tuple[Kernel, Passage, Buffers]
 # Bounds the memory of a search through any number of models.
-_MOST_REMEMBERED = 2**14
-_remembered = lru_cache(maxsize=_MOST_REMEMBERED)
+MOST_REMEMBERED: Final = 2**14
+_remembered = lru_cache(maxsize=MOST_REMEMBERED)
 
 
 class CommandCosts:
@@ -49,11 +48,9 @@ class CommandCosts:
 
     def passage(self, kernel: Kernel) -> Passage:
         if (passage := self._passages.get(geometry := kernel.geometry)) is None:
-            if len(self._passages) > _MOST_REMEMBERED:
+            if len(self._passages) > MOST_REMEMBERED:
                 self._passages.clear()
-            walk = walk_of(kernel, self._npu)
-            passage = Passage(walk, effort_of(kernel, walk, self._npu), holding_of(kernel, walk, self._npu))
-            self._passages[geometry] = passage
+            passage = self._passages[geometry] = Passage(kernel, self._npu)
         return passage
 
     def split(self, kernel: Kernel, batch: int) -> Split:
@@ -71,57 +68,72 @@ class CommandCosts:
     @_remembered
     def of_chain(self, chain: tuple[Buffered, ...], repeats: int, command_bytes: int, batch: int) -> Demand:
         """For one kernel, or several that hand their outputs on without memory."""
-        flows, *others = reduce(_chained, [self._of_kernel(*link, repeats, batch) for link in chain])
-        return Demand._make((flows + self._commands(command_bytes, repeats), *others))
+        kernel, passage, buffers = chain[0]
+        npu, walk = self._npu, passage.walk
+        flows = self._inputs(kernel, walk, buffers, repeats)
+        # Inputs are written to local RAM once and read at every step; each output's accumulator is written and read.
+        fetched_bytes = sum(flow.size_bytes for flow in flows)
+        lanes = npu.array.ifm_lanes
+        array_reads = passage.effort.mac_cycles * kernel.micro_block.height * kernel.micro_block.width * lanes
+        accumulating = 2 * kernel.accumulator_bits // 8 * kernel.work.ofm.elements
+        flows += self._weights(kernel, walk.places * repeats) + self._output(kernel, repeats)
+        effort = self._effort(kernel, passage, batch)
+        output_cycles = effort.output_cycles * repeats
+        # The output stage does each of the others to every element, one after the other.
+        for link, its_passage, its_buffers in chain[1:]:
+            flows += self._inputs(link, its_passage.walk, its_buffers, repeats)
+            flows += self._weights(link, its_passage.walk.places * repeats) + self._output(link, repeats)
+            output_cycles += self._effort(link, its_passage, batch).output_cycles * repeats
+        return Demand(
+            flows=flows + self._commands(command_bytes, repeats),
+            mac_cycles=effort.mac_cycles * repeats,
+            output_cycles=output_cycles,
+            decode_cycles=effort.decode_cycles * repeats,
+            issues=repeats,
+            blocking=self._blocking(kernel, passage, buffers[0], effort.uneven_cycles),
+            head_start=min(1.0, kernel.block_dependency * (walk.first_block_share / walk.pieces)),
+            local_ram_bytes=round(fetched_bytes + (array_reads + accumulating) * repeats),
+            kind=kernel.kind,
+        )
+
+    def _effort(self, kernel: Kernel, passage: Passage, batch: int) -> Effort:
+        """That of the busiest gang."""
+        if self._gangs == 1:
+            return passage.effort
+        return best_split(kernel, passage.walk, passage.effort, self._npu.array, self._gangs, batch)[1]
+
+    def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, uneven_cycles: float) -> Blocking:
+        blocking = passage.blockings.get(buffers)
+        if blocking is None or blocking.uneven_cycles != uneven_cycles:
+            blocking = passage.blockings[buffers] = blocking_of(kernel, passage.walk, buffers, uneven_cycles, self._npu)
+        return blocking
 
     def _commands(self, size_bytes: int, repeats: int) -> tuple[Flow, ...]:
         return self._linear(Region.CONSTANTS, Stream.COMMANDS, Purpose.COMMANDS, size_bytes, repeats)
 
-    @_remembered
     def _linear(
         self, region: Region, stream: Stream, purpose: Purpose, size_bytes: int, times: int
     ) -> tuple[Flow, ...]:
         if not (size_bytes and (bus := self._buses.get(region))):
             return ()
-        port = bus.port
-        if stream in (Stream.COMMANDS, Stream.SCALES):
-            port = PortShape(port.beat_bytes, min(port.burst_bytes, self._npu.sequencer.short_burst_bytes))
+        burst_bytes = bus.port.burst_bytes
+        if stream is Stream.COMMANDS or stream is Stream.SCALES:
+            burst_bytes = min(burst_bytes, self._npu.sequencer.short_burst_bytes)
         # Commands are one long stream, of which these are a part.
         is_part = stream is Stream.COMMANDS
-        bursts = size_bytes / port.burst_bytes if is_part else run_of(size_bytes, 0, port.beat_bytes, port).bursts
+        bursts = (
+            size_bytes / burst_bytes if is_part else pieces_touched(size_bytes, 0, bus.port.beat_bytes, burst_bytes)
+        )
         return (Flow(bus.home, stream, purpose, size_bytes * times, bursts * times),)
 
-    def _of_kernel(self, kernel: Kernel, passage: Passage, buffers: Buffers, repeats: int, batch: int) -> Demand:
-        npu, walk, effort = self._npu, passage.walk, passage.effort
-        inputs = list(self._inputs(kernel, walk, buffers, repeats))
-        # Inputs are written to local RAM once and read at every step; each output's accumulator is written and read.
-        array_reads = effort.mac_cycles * kernel.micro_block.height * kernel.micro_block.width * npu.array.ifm_lanes
-        accumulating = 2 * kernel.accumulator_bits // 8 * kernel.work.ofm.elements
-        if (blocking := passage.blockings.get(buffers)) is None:
-            blocking = passage.blockings[buffers] = blocking_of(kernel, walk, buffers[0], effort.uneven_cycles, npu)
-        if self._gangs > 1:
-            _, effort = best_split(kernel, walk, effort, npu.array, self._gangs, batch)
-            blocking = blocking._replace(uneven_cycles=effort.uneven_cycles)
-        piece_share = walk.first_block_share / walk.pieces
-        return Demand(
-            flows=(*inputs, *self._weights(kernel, walk.places * repeats), *self._output(kernel, repeats)),
-            mac_cycles=effort.mac_cycles * repeats,
-            output_cycles=effort.output_cycles * repeats,
-            decode_cycles=effort.decode_cycles * repeats,
-            issues=repeats,
-            blocking=blocking,
-            head_start=min(1, kernel.block_dependency * piece_share),
-            local_ram_bytes=round(sum(flow.size_bytes for flow in inputs) + (array_reads + accumulating) * repeats),
-            kind=kernel.kind,
-        )
-
-    def _inputs(self, kernel: Kernel, walk: Walk, buffers: Buffers, repeats: int) -> Iterator[Flow]:
+    def _inputs(self, kernel: Kernel, walk: Walk, buffers: Buffers, repeats: int) -> tuple[Flow, ...]:
         stream = Stream.OPERANDS if is_streamed(kernel, self._npu) else Stream.IFM
+        flows = []
         for index, part in enumerate(kernel.ifms):
             if bus := self._buses.get(part.region):
-                size_bytes, bursts = traffic.read(kernel, index, walk, buffers, self._npu, bus.port)
-                times = repeats * _packed_share(part)
-                yield Flow(bus.home, stream, Purpose.FEATURE_MAP, size_bytes * times, bursts * times)
+                moves = traffic.read(kernel, index, walk, buffers, self._npu, bus.port)
+                flows.append(_map_flow(bus.home, stream, part, moves, repeats))
+        return tuple(flows)
 
     def _weights(self, kernel: Kernel, readings: int) -> tuple[Flow, ...]:
         if not (weights := kernel.weights):
@@ -130,18 +142,13 @@ class CommandCosts:
         scales = self._linear(weights.scale_region, Stream.SCALES, Purpose.WEIGHTS, weights.scale_bytes, readings)
         return self._linear(weights.region, stream, Purpose.WEIGHTS, weights.size_bytes, readings) + scales
 
-    def _output(self, kernel: Kernel, repeats: int) -> Iterator[Flow]:
-        if bus := self._buses.get(kernel.ofm.region):
-            size_bytes, bursts = traffic.written(kernel, bus.port)
-            times = repeats * _packed_share(kernel.ofm)
-            yield Flow(bus.home, Stream.OUT, Purpose.FEATURE_MAP, size_bytes * times, bursts * times)
+    def _output(self, kernel: Kernel, repeats: int) -> tuple[Flow, ...]:
+        if not (bus := self._buses.get(kernel.ofm.region)):
+            return ()
+        return (_map_flow(bus.home, Stream.OUT, kernel.ofm, traffic.written(kernel, bus.port), repeats),)
 
 
-def _packed_share(part: FeatureMap) -> float:
-    """Addresses are worked out in whole bytes, which narrower elements share."""
-    return part.bits / 8 if 0 < part.bits < 8 else 1
-
-
-def _chained(first: Demand, then: Demand) -> Demand:
-    """The output stage does both to each element, one after the other."""
-    return first._replace(flows=first.flows + then.flows, output_cycles=first.output_cycles + then.output_cycles)
+def _map_flow(home: Home, stream: Stream, part: FeatureMap, moves: traffic.Moves, repeats: int) -> Flow:
+    # Addresses are worked out in whole bytes, which narrower elements share.
+    times = repeats * (part.bits / 8 if 0 < part.bits < 8 else 1.0)
+    return Flow(home, stream, Purpose.FEATURE_MAP, moves.size_bytes * times, moves.bursts * times)

@@ -1,15 +1,14 @@
 """What the NPU is told to do. The planner and the decoder both make these, and one costing reads them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
 from npuperf.hardware.validation import WorkKind
 
 # Addresses matter to the bus only as far as they decide where beats and bursts start.
-LARGEST_ALIGNMENT_BYTES = 256
+LARGEST_ALIGNMENT_BYTES: Final = 256
 
 Geometry = Hashable
 
@@ -121,22 +120,23 @@ class Wait(NamedTuple):
 Command = Kernel | Dma | Wait
 
 
-class Issue(NamedTuple):
+class Issue:
     """A command at its place in the stream."""
 
-    command: Command
-    # The pass that it serves: its row in the per-pass table.
-    pass_index: int
-    # A planner may state a kernel once for all the stripes, batches or time steps that are alike.
-    repeats: int = 1
-    # The stream from the command before up to this one; 0 where it is not known.
-    command_bytes: int = 0
+    def __init__(self, command: Command, pass_index: int, repeats: int = 1, command_bytes: int = 0) -> None:
+        self.command: Final = command
+        # The pass that it serves: its row in the per-pass table.
+        self.pass_index: Final = pass_index
+        # A planner may state a kernel once for all the stripes, batches or time steps that are alike.
+        self.repeats: Final = repeats
+        # The stream from the command before up to this one; 0 where it is not known.
+        self.command_bytes: Final = command_bytes
 
 
-@dataclass(frozen=True, eq=False)
 class Stretch:
     """Commands that follow one another. Compared by identity, so one that many plans share is costed once."""
 
-    issues: Sequence[Issue]
-    # How many repeats of each kernel can run side by side.
-    batch: int = 1
+    def __init__(self, issues: Sequence[Issue], batch: int = 1) -> None:
+        self.issues: Final = list(issues)
+        # How many repeats of each kernel can run side by side.
+        self.batch: Final = batch

@@ -1,14 +1,12 @@
 """Commands to jobs. Planned and decoded commands both pass through here."""
 
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Final
 
-from npuperf.backends.blocks.blocking import Buffers, input_buffers
-from npuperf.backends.blocks.command_costs import Buffered, Bus, CommandCosts, Passage
+from npuperf.backends.blocks.blocking import Buffers
+from npuperf.backends.blocks.command_costs import MOST_REMEMBERED, Buffered, Bus, CommandCosts, Passage
 from npuperf.backends.blocks.commands import Dma, Kernel, Region, Stretch, Unit, Wait
+from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.transfers import port_shape
 from npuperf.backends.blocks.order import Costed, in_order
 from npuperf.hardware import Area, Config, Datapath, Home
@@ -18,16 +16,18 @@ from npuperf.schedule import Job
 Buses = tuple[tuple[Region, Bus], ...]
 
 
-class _Known(NamedTuple):
+class _Known:
     """A stretch's kernels, and what the stretch came to with each set of buffers for them."""
 
-    passages: list[Passage]
-    steps: dict[tuple[Buffers, ...], list[Costed | Wait]]
+    def __init__(self, stretch: Stretch, costs: CommandCosts) -> None:
+        commands = [issue.command for issue in stretch.issues]
+        self.passages: Final = [costs.passage(command) for command in commands if isinstance(command, Kernel)]
+        self.steps: Final[dict[tuple[Buffers, ...], list[Costed | Wait]]] = {}
 
 
 @lru_cache(maxsize=8)
-def _for_any_ram(npu: Datapath, buses: Buses, gangs: int) -> tuple[CommandCosts, WeakKeyDictionary[Stretch, _Known]]:
-    return CommandCosts(npu, buses, gangs), WeakKeyDictionary()
+def _for_any_ram(npu: Datapath, buses: Buses, gangs: int) -> tuple[CommandCosts, dict[Stretch, _Known]]:
+    return CommandCosts(npu, buses, gangs), {}
 
 
 class Costing:
@@ -35,41 +35,47 @@ class Costing:
 
     def __init__(self, npu: Datapath, buses: Buses, gangs: int = 1) -> None:
         """`npu` has the cores of one gang."""
-        self.npu, self.gangs = npu, gangs
+        self.npu, self.gangs, self._banks = npu, gangs, Banks(npu.ram)
         self.commands, self._known = _for_any_ram(without_ram_size(npu), buses, gangs)
 
-    def jobs(self, stretches: Iterable[Stretch]) -> list[Job]:
+    def jobs(self, stretches: list[Stretch]) -> list[Job]:
         """For one run of the NPU. The lists of several runs can be joined end to end."""
-        return in_order(chain.from_iterable(map(self._steps, stretches)), self.npu.sequencer)
+        if len(self._known) > MOST_REMEMBERED:
+            self._known.clear()
+        return in_order([step for stretch in stretches for step in self._steps(stretch)], self.npu.sequencer)
 
     def _steps(self, stretch: Stretch) -> list[Costed | Wait]:
         if (known := self._known.get(stretch)) is None:
-            kernels = (issue.command for issue in stretch.issues if isinstance(issue.command, Kernel))
-            known = self._known[stretch] = _Known(list(map(self.commands.passage, kernels)), {})
-        buffers = tuple([input_buffers(passage.holding, self.npu.ram) for passage in known.passages])
+            known = self._known[stretch] = _Known(stretch, self.commands)
+        buffers = tuple(passage.holding.buffers_in(self._banks) for passage in known.passages)
         if (steps := known.steps.get(buffers)) is None:
-            steps = known.steps[buffers] = list(self._costed(stretch, zip(known.passages, buffers, strict=True)))
+            steps = known.steps[buffers] = self._costed(stretch, known.passages, buffers)
         return steps
 
-    def _costed(self, stretch: Stretch, kernels: Iterator[tuple[Passage, Buffers]]) -> Iterator[Costed | Wait]:
+    def _costed(self, stretch: Stretch, passages: list[Passage], buffers: tuple[Buffers, ...]) -> list[Costed | Wait]:
         sequencer, costs = self.npu.sequencer, self.commands
         batch = stretch.batch if self.gangs > 1 else 1
-        links: tuple[Buffered, ...] = ()
-        unread_bytes = 0
-        for command, pass_index, repeats, stated_bytes in stretch.issues:
+        steps: list[Costed | Wait] = []
+        links: list[Buffered] = []
+        unread_bytes = kernels = 0
+        for issue in stretch.issues:
+            command = issue.command
             if isinstance(command, Wait):
-                unread_bytes += stated_bytes
-                yield command
+                unread_bytes += issue.command_bytes
+                steps.append(command)
             elif isinstance(command, Dma):
-                size_bytes, unread_bytes = unread_bytes + (stated_bytes or sequencer.dma_command_bytes), 0
-                yield Costed(costs.of_dma(command, repeats, size_bytes), pass_index, Unit.DMA, size_bytes)
+                size_bytes, unread_bytes = unread_bytes + (issue.command_bytes or sequencer.dma_command_bytes), 0
+                demand = costs.of_dma(command, issue.repeats, size_bytes)
+                steps.append(Costed(demand, issue.pass_index, Unit.DMA, size_bytes))
             else:
-                unread_bytes += stated_bytes or sequencer.command_bytes
-                links += ((command, *next(kernels)),)
+                unread_bytes += issue.command_bytes or sequencer.command_bytes
+                links.append((command, passages[kernels], buffers[kernels]))
+                kernels += 1
                 if command.ofm.region is not Region.CHAIN:
-                    demand = costs.of_chain(links, repeats, unread_bytes, batch)
-                    yield Costed(demand, pass_index, Unit.KERNELS, unread_bytes)
-                    links, unread_bytes = (), 0
+                    demand = costs.of_chain(tuple(links), issue.repeats, unread_bytes, batch)
+                    steps.append(Costed(demand, issue.pass_index, Unit.KERNELS, unread_bytes))
+                    links, unread_bytes = [], 0
+        return steps
 
 
 _costing = lru_cache(maxsize=64)(Costing)

@@ -43,7 +43,7 @@ def effort_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Effort:
                 decoding = blocks * deep * micro_block.channels * per_channel
                 leaving = blocks * down.outputs * across.outputs * round_up(channels, granule) * per_element
                 mac, decode, output = mac + multiplying, decode + decoding, output + leaving
-                slowest += max(multiplying, decoding, leaving)
+                slowest += max(max(multiplying, decoding), leaving)
     if is_systolic(work, array):
         # Its weights stay in the array from block to block, and so its folds are counted over the whole output.
         return Effort(mac_cycles(work, array, micro_block, work.ofm), decode, output, 0)
@@ -81,8 +81,8 @@ def _decode_cycles_per_channel(kernel: Kernel, npu: Datapath) -> float:
 def _weights_per_channel(kernel: Kernel, npu: Datapath) -> int:
     """With the zeros that round them up to the array."""
     work, coding, precision = kernel.work, npu.coding, 0 if kernel.work.ifm_bits <= 8 else -1
-    heights, widths = (kernel_pieces(window, npu.array.max_kernel) for window in (work.rows, work.columns))
-    parts = [height * width for height in heights for width in widths]
+    most = npu.array.max_kernel
+    parts = [height * width for height in kernel_pieces(work.rows, most) for width in kernel_pieces(work.columns, most)]
     if not work.engine.mixes_channels:
         groups = sum(ceil_div(part, coding.depthwise_weight_positions) for part in parts)
         return groups * coding.depthwise_weight_slots[precision]

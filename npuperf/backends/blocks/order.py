@@ -1,8 +1,6 @@
 """What holds a command back: the stream's waits, the units' queues, and the buffer that commands are read into."""
 
-from collections import deque
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Final
 
 from npuperf.backends.blocks.commands import Unit, Wait
 from npuperf.cost.demand import Demand
@@ -10,46 +8,52 @@ from npuperf.hardware.npu import Sequencer
 from npuperf.schedule import Job
 
 
-class Costed(NamedTuple):
+class Costed:
     """A job before it has its place among the others."""
 
-    demand: Demand
-    pass_index: int
-    queue: Unit
-    # Of one of its commands.
-    command_bytes: int
+    def __init__(self, demand: Demand, pass_index: int, queue: Unit, command_bytes: int) -> None:
+        self.demand: Final = demand
+        self.pass_index: Final = pass_index
+        self.queue: Final = queue
+        # Of one of its commands.
+        self.command_bytes: Final = command_bytes
 
 
-def in_order(steps: Iterable[Costed | Wait], sequencer: Sequencer) -> list[Job]:
+class _Queue:
+    """The jobs of one unit."""
+
+    def __init__(self, places: int) -> None:
+        self.places = places
+        self.jobs: list[int] = []
+        self._ended = 0
+
+    def await_all_but(self, outstanding: int, index: int, after: list[int]) -> None:
+        """Adds how far before `index` the last job stands that must have ended, unless that is known already."""
+        if (ended := len(self.jobs) - outstanding) > self._ended:
+            self._ended = ended
+            after.append(index - self.jobs[ended - 1])
+
+
+def in_order(steps: list[Costed | Wait], sequencer: Sequencer) -> list[Job]:
     """The jobs of one run of the NPU."""
-    unfinished: dict[Unit, list[int]] = {Unit.KERNELS: [], Unit.DMA: []}
-    # A unit takes a command only when there is room in its queue.
-    for_room = {Unit.KERNELS: sequencer.kernel_queue - 1, Unit.DMA: sequencer.dma_queue - 1}
-    # Jobs whose commands may still be in the buffer, each with where they end. The first is the start of the run.
-    buffered, read_bytes = deque([(-1, 0)]), 0
+    kernels, dma = _Queue(sequencer.kernel_queue), _Queue(sequencer.dma_queue)
+    buffer_bytes = sequencer.command_stream_bytes
+    # Where each job's commands start in the stream, and the first of these places that may still be in the buffer.
+    starts, oldest = [0], 0
     jobs: list[Job] = []
-
-    def awaited(unit: Unit, outstanding: int) -> tuple[int, ...]:
-        """How far back the last job stands that must have ended, if any must."""
-        queue = unfinished[unit]
-        if (finished := len(queue) - outstanding) <= 0:
-            return ()
-        last = queue[finished - 1]
-        del queue[:finished]
-        return (len(jobs) - last,)
-
-    after: tuple[int, ...] = ()
+    after: list[int] = []
     for step in steps:
-        if isinstance(step, Wait):
-            after += awaited(*step)
+        index = len(jobs)
+        if not isinstance(step, Costed):
+            (dma if step.unit is Unit.DMA else kernels).await_all_but(step.outstanding, index, after)
             continue
-        index, (demand, pass_index, unit, command_bytes) = len(jobs), step
-        after += awaited(unit, for_room[unit])
-        oldest_kept = read_bytes + command_bytes - sequencer.command_stream_bytes
-        while buffered[0][1] < oldest_kept and len(buffered) > 1:
-            buffered.popleft()
-        jobs.append(Job(demand, pass_index, after, not index, index - buffered[0][0]))
-        unfinished[unit].append(index)
-        after, read_bytes = (), read_bytes + command_bytes * demand.issues
-        buffered.append((index, read_bytes))
+        # A unit takes a command only when there is room in its queue.
+        queue = dma if step.queue is Unit.DMA else kernels
+        queue.await_all_but(queue.places - 1, index, after)
+        while oldest < index and starts[oldest] < starts[index] + step.command_bytes - buffer_bytes:
+            oldest += 1
+        jobs.append(Job(step.demand, step.pass_index, tuple(after), not index, index + 1 - oldest))
+        queue.jobs.append(index)
+        starts.append(starts[index] + step.command_bytes * step.demand.issues)
+        after.clear()
     return jobs

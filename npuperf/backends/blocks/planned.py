@@ -9,12 +9,11 @@ from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.costing import Costing, costing_for
 from npuperf.backends.blocks.datapath.work import round_up
 from npuperf.backends.blocks.habits import habits_of
-from npuperf.backends.blocks.planning.emission import Emitter
+from npuperf.backends.blocks.planning.emission import emitter_for
 from npuperf.backends.blocks.planning.ladder import Ladder, ladder_for
 from npuperf.backends.blocks.planning.passes import View
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.program import ALIGNMENT_BYTES
-from npuperf.backends.blocks.planning.second_level import with_second_level
 from npuperf.backends.blocks.sharing import Split, with_one_gang
 from npuperf.backends.description import fallback_of
 from npuperf.backends.host import cpu_caveats
@@ -31,7 +30,7 @@ class Planned:
         self.ladder, self.costing, self.arena = ladder, costing, arena
         self._second_level_bytes = second_level_bytes
         self._plans: dict[int, Plan] = {}
-        self.emitter = Emitter(ladder.layers)
+        self.emitter = emitter_for(ladder.layers.on_array)
         self._jobs: dict[int, tuple[Job, ...]] = {}
         self._schedules: dict[int, Schedule] = {}
 
@@ -47,27 +46,28 @@ class Planned:
         if not self._second_level_bytes:
             return self.ladder.plan(rung)
         if rung not in self._plans:
-            program = self.ladder.layers.program
-            self._plans[rung] = with_second_level(self.ladder.plan(rung), program, self._second_level_bytes)
+            self._plans[rung] = Plan(self.ladder.layers, self.ladder.plan(rung).budget_bytes, self._second_level_bytes)
         return self._plans[rung]
 
     def jobs(self, rung: int) -> tuple[Job, ...]:
         if rung not in self._jobs:
-            runs = self.emitter.runs(self._plan(rung))
+            runs = self.emitter.runs(self._plan(rung), self.ladder.layers)
             self._jobs[rung] = tuple(chain.from_iterable(map(self.costing.jobs, runs)))
         return self._jobs[rung]
 
     def _splits(self, plan: Plan) -> dict[int, Split]:
         """How the first kernel of each pass is shared out."""
         splits: dict[int, Split] = {}
-        for stretch in chain.from_iterable(self.emitter.runs(plan)) if self.costing.gangs > 1 else ():
+        for stretch in (
+            chain.from_iterable(self.emitter.runs(plan, self.ladder.layers)) if self.costing.gangs > 1 else ()
+        ):
             for issue in stretch.issues:
                 if isinstance(issue.command, Kernel) and issue.pass_index not in splits:
                     splits[issue.pass_index] = self.costing.commands.split(issue.command, stretch.batch)
         return splits
 
     def sram_bytes(self, rung: int) -> int:
-        return self.ladder.plan(rung).sram.size_bytes
+        return self.ladder.plan(rung).sram().size_bytes
 
     def schedule(self, rung: int) -> Schedule:
         if rung not in self._schedules:
@@ -76,7 +76,7 @@ class Planned:
 
     def _make_schedule(self, rung: int) -> Schedule:
         plan, program, arena = self._plan(rung), self.ladder.layers.program, self.arena
-        allocations = {Area.SRAM: plan.sram} | ({} if arena is Area.SRAM else {arena: plan.external_arena})
+        allocations = {Area.SRAM: plan.sram()} | ({} if arena is Area.SRAM else {arena: plan.external_arena()})
         if plan.second_level:
             allocations[Area.L2] = allocate(list(plan.second_level.values()), len(program.passes))
         return Schedule(
@@ -139,7 +139,7 @@ def _passes(ladder: Ladder, plan: Plan, gangs: int, splits: Mapping[int, Split])
         tiling = ladder.layers.tiling(index, plan.stripe_heights[index])
         shape = shape._replace(
             streaming_strategy=("cascade" if index in cascade_of else "whole")
-            + ("+staged weights" if index in plan.staging else "")
+            + ("+staged weights" if plan.staging[index] else "")
             + (f"+{split}" if (split := str(splits.get(index, ""))) else ""),
             kernel=f"{work.rows.size}x{work.columns.size}",
             micro_block="x".join(map(str, tiling.micro_block)),

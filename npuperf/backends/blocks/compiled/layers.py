@@ -149,7 +149,8 @@ def layers_of(stream: Stream) -> list[Layer]:
     positions = defaultdict(list)
     summing: set[int] = set()
     previous: Kernel | None = None
-    for position, (command, index, *_) in enumerate(stream.issues):
+    for position, issue in enumerate(stream.issues):
+        command, index = issue.command, issue.pass_index
         if isinstance(command, Dma):
             copied[index] += command.size_bytes
         elif isinstance(command, Kernel):

@@ -78,7 +78,8 @@ class _Trace:
     def npu_run(self, operator: Operator, run: Run, first_pass: int) -> None:
         self.tensors(operator.inputs[FIRST_DATA_INPUT:], is_write=False)
         started = self.now + 1
-        for (command, index, *_), accesses in zip(run.stream.issues, run.stream.accesses, strict=True):
+        for issue, accesses in zip(run.stream.issues, run.stream.accesses, strict=True):
+            command, index = issue.command, issue.pass_index
             layer, number = run.layers[index], first_pass + index
             is_staging = isinstance(command, Dma) and command.source is Region.CONSTANTS and bool(layer.stripes)
             if isinstance(command, Kernel) or (isinstance(command, Dma) and not is_staging):

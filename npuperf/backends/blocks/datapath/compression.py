@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import product
 from math import ceil
+from typing import NamedTuple
 
 from npuperf.backends.blocks.datapath.walk import counted_parts
 from npuperf.backends.blocks.datapath.weight_statistics import (
@@ -17,6 +18,7 @@ from npuperf.backends.blocks.datapath.work import ceil_div, round_up
 from npuperf.hardware.coding import WeightCoding, two_of_four_bits
 
 __all__ = [
+    "Layout",
     "WeightStatistics",
     "assumed_statistics",
     "decoded_weights",
@@ -40,21 +42,22 @@ _FAST_WORD_BYTES = 32
 _SUB_KERNEL_SIDE = 8
 
 
-def decoded_weights(
-    statistics: WeightStatistics,
-    *,
-    depthwise: bool,
-    kernel_first: bool,
-    ifm_bits: int,
-    coding: WeightCoding,
-    ofm_granule: int = 0,
-    sparse: bool = False,
-) -> int:
-    """The weights that the decoders deliver: the tensor's own, and the zeros that round it up to the MAC array.
+class Layout(NamedTuple):
+    """How a pass reads its weights."""
 
-    `ofm_granule` is the depth of the pass's micro-block over all cores, if not `coding.weight_ofm_granule`.
-    `sparse` says that the pass runs in 2:4 mode, which takes twice the weights in a step.
-    """
+    depthwise: bool
+    kernel_first: bool
+    ifm_bits: int
+    coding: WeightCoding
+    # The depth of the pass's micro-block over all cores, if not `coding.weight_ofm_granule`.
+    ofm_granule: int = 0
+    # The pass runs in 2:4 mode, which takes twice the weights in a step.
+    sparse: bool = False
+
+
+def decoded_weights(statistics: WeightStatistics, layout: Layout) -> int:
+    """The weights that the decoders deliver: the tensor's own, and the zeros that round it up to the MAC array."""
+    depthwise, kernel_first, ifm_bits, coding, ofm_granule, sparse = layout
     outputs, height, width, depth = statistics.shape
     sparse = sparse and coding.weight_compression
     ofm_granule = ofm_granule or coding.weight_ofm_granule
@@ -83,35 +86,17 @@ def run_coded_share(statistics: WeightStatistics, decoded: int) -> float:
     return _run_coded_zeros(statistics, statistics.count, decoded) / decoded
 
 
-def encoded_bytes(
-    statistics: WeightStatistics,
-    *,
-    depthwise: bool,
-    kernel_first: bool,
-    ifm_bits: int,
-    coding: WeightCoding,
-    slices: int = 1,
-    ofm_granule: int = 0,
-    sparse: bool = False,
-) -> int:
+def encoded_bytes(statistics: WeightStatistics, layout: Layout, slices: int = 1) -> int:
     """Bytes in the standard format, when the output channels are cut into `slices` that are encoded apart."""
-    decoded = decoded_weights(
-        statistics,
-        depthwise=depthwise,
-        kernel_first=kernel_first,
-        ifm_bits=ifm_bits,
-        coding=coding,
-        ofm_granule=ofm_granule,
-        sparse=sparse,
-    )
+    decoded, coding = decoded_weights(statistics, layout), layout.coding
     streams, alignment = coding.weight_streams, coding.weight_alignment_bytes
     if statistics.raw_bits or not coding.weight_compression:
         depth = statistics.shape[-1]
         raw_bits = statistics.raw_bits or statistics.stored_bits
-        weight_bits = two_of_four_bits(raw_bits, depth) if sparse else raw_bits
+        weight_bits = two_of_four_bits(raw_bits, depth) if layout.sparse else raw_bits
         return slices * streams * round_up(ceil(decoded * weight_bits / 8 / streams / slices), alignment)
     outputs = statistics.shape[0]
-    granule = ofm_granule or coding.weight_ofm_granule
+    granule = layout.ofm_granule or coding.weight_ofm_granule
     per_channel = decoded / round_up(outputs, granule)
     size_bytes = 0
     for channels, alike in Counter(_stream_channels(outputs, coding)).items():
@@ -127,32 +112,14 @@ def encoded_bytes(
     return size_bytes
 
 
-def fast_format_bytes(
-    statistics: WeightStatistics,
-    *,
-    depthwise: bool,
-    kernel_first: bool,
-    ifm_bits: int,
-    coding: WeightCoding,
-    slices: int = 1,
-    ofm_granule: int = 0,
-    sparse: bool = False,
-) -> int:
+def fast_format_bytes(statistics: WeightStatistics, layout: Layout, slices: int = 1) -> int:
     """Bytes in the fast format: one stream of 8-bit weights, or of 4-bit or 2-bit indices if few values occur.
 
     Padding is stored in full. In 2:4 mode the zeros are stored too, and indices are not used.
     """
-    decoded = decoded_weights(
-        statistics,
-        depthwise=depthwise,
-        kernel_first=kernel_first,
-        ifm_bits=ifm_bits,
-        coding=coding,
-        ofm_granule=ofm_granule,
-        sparse=sparse,
-    )
+    decoded = decoded_weights(statistics, layout)
     values = statistics.distinct_nonzero_values + (statistics.zero_share > 0 or decoded > statistics.count)
-    bits = 8 if sparse or values > 16 else 4 if values > 4 else 2
+    bits = 8 if layout.sparse or values > 16 else 4 if values > 4 else 2
     return slices * _FAST_WORD_BYTES + round_up(ceil(decoded * bits / 8), _FAST_WORD_BYTES)
 
 

@@ -1,13 +1,14 @@
 """Cycles of the MAC array, the weight decoder and the output stage, with memory out of the way."""
 
 from math import ceil
+from typing import Final
 
 from npuperf.backends.blocks.datapath.walk import counted_parts, kernel_pieces
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div, round_up
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, OutputStep, Volume, Work, ceil_div, round_up
 from npuperf.hardware.npu import MacArray, OutputStage
 
 # Assumed: lanes are shared out among kernel positions in groups of at least this many.
-_NARROWEST_LANES = 8
+_NARROWEST_LANES: Final = 8
 
 
 def is_kernel_first(work: Work, array: MacArray) -> bool:
@@ -84,8 +85,8 @@ def flattened(work: Work, micro_block: Volume) -> Volume:
 
 
 def micro_block_count(volume: Volume, micro_block: Volume) -> int:
-    height, width, channels = (ceil_div(size, step) for size, step in zip(volume, micro_block, strict=True))
-    return height * width * channels
+    plane = ceil_div(volume.height, micro_block.height) * ceil_div(volume.width, micro_block.width)
+    return plane * ceil_div(volume.channels, micro_block.channels)
 
 
 def mac_cycles(work: Work, array: MacArray, micro_block: Volume, ofm: Volume) -> float:
@@ -119,8 +120,12 @@ def systolic_product_cycles(dataflow: str, rows: int, columns: int, m: int, k: i
 
 
 def output_cycles_per_element(work: Work, stage: OutputStage, cores: int) -> float:
-    def rate(step: str) -> float:
-        cycles: float = getattr(stage, f"{step}_cycles")
-        return cycles
+    cycles = 0.0
+    for steps in work.output_steps:
+        cycles += max([_step_cycles(step, stage) for step in steps])
+    return cycles / cores
 
-    return sum(max(map(rate, steps)) for steps in work.output_steps) / cores
+
+def _step_cycles(step: OutputStep, stage: OutputStage) -> float:
+    cycles: float = getattr(stage, step + "_cycles")
+    return cycles

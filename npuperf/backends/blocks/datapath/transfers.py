@@ -1,17 +1,11 @@
 """The beats and bursts that bytes at given addresses take on a bus."""
 
-from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
 from npuperf.backends.blocks.datapath.work import round_up
 from npuperf.hardware.npu import Sequencer
 from npuperf.hardware.system import Area, Memory
-
-
-class Transfer(NamedTuple):
-    size_bytes: float = 0
-    bursts: float = 0
 
 
 class PortShape(NamedTuple):
@@ -25,12 +19,7 @@ def port_shape(memory: Memory, sequencer: Sequencer, area: Area) -> PortShape:
     return PortShape(memory.port_width_bytes, max(burst_bytes, memory.port_width_bytes))
 
 
-@lru_cache(maxsize=8192)
-def run_of(size_bytes: int, offset_bytes: int, step_bytes: int, port: PortShape) -> Transfer:
-    """Bytes that lie together, averaged over starts that are `offset_bytes` past any multiple of `step_bytes`."""
-
-    def touched(piece_bytes: int) -> float:
-        step = gcd(step_bytes, piece_bytes)
-        return (round_up(offset_bytes % step + size_bytes, step) + piece_bytes - step) / piece_bytes
-
-    return Transfer(touched(port.beat_bytes) * port.beat_bytes, touched(port.burst_bytes))
+def pieces_touched(size_bytes: int, offset_bytes: int, step_bytes: int, piece_bytes: int) -> float:
+    """By bytes that lie together, averaged over starts that are `offset_bytes` past any multiple of `step_bytes`."""
+    step = piece_bytes if step_bytes % piece_bytes == 0 else gcd(step_bytes, piece_bytes)
+    return (round_up(offset_bytes % step + size_bytes, step) + piece_bytes - step) / piece_bytes

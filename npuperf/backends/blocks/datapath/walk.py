@@ -23,10 +23,13 @@ def kernel_pieces(window: Window, max_kernel: int) -> tuple[int, ...]:
     return tuple(size for count, size in counted_parts(window.size, step) for _ in range(count))
 
 
-def counted_parts(size: int, step: int) -> tuple[tuple[int, int], ...]:
+def counted_parts(size: int, step: int) -> list[tuple[int, int]]:
     """`size` cut into steps and a remainder, as how many parts there are of each size."""
-    whole, rest = divmod(size, step)
-    return ((whole, step),) * bool(whole) + ((1, rest),) * bool(rest)
+    whole, rest = size // step, size % step
+    parts = [(whole, step)] if whole else []
+    if rest:
+        parts.append((1, rest))
+    return parts
 
 
 @lru_cache(maxsize=8192)
@@ -49,3 +52,7 @@ def cuts(outputs: int, block: int, window: Window, inputs: int, padding: int, ma
         alike = Counter(map(read_by, (*firsts[:edge], *firsts[-edge:])))
         alike[read_by(firsts[edge])] += len(firsts) - 2 * edge
     return tuple(Cut(count, size, extents) for (size, extents), count in alike.items())
+
+
+def inputs_read(axis: tuple[Cut, ...]) -> int:
+    return sum(cut.blocks * inputs for cut in axis for inputs in cut.inputs)

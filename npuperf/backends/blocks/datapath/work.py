@@ -2,10 +2,10 @@
 
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 # Feature maps between passes keep their channels in bricks of this many.
-BRICK_CHANNELS = 16
+BRICK_CHANNELS: Final = 16
 
 
 class Volume(NamedTuple):

@@ -23,9 +23,5 @@ def banded(work: Work, stripe_height: int, npu: Datapath) -> Tiling:
     ifm_width = min(columns.inputs_for(width), ifm.width)
     height = fitting(ofm.height, ifm.height, positions // ifm_width, rows.reach, rows.stride)
     micro_block = best_micro_block(work, npu.array, ofm)
-    whole_stripes, last_height = divmod(work.ofm.height, stripe_height)
-    down = whole_stripes * ceil_div(stripe_height, height) + ceil_div(last_height, height)
     ifm_block = Volume(min(rows.inputs_for(height), ifm.height), ifm_width, ifm.channels)
-    return Tiling(
-        micro_block, Volume(height, width, micro_block.channels), ifm_block, down * ceil_div(ofm.width, width)
-    )
+    return Tiling(work.ofm, stripe_height, micro_block, Volume(height, width, micro_block.channels), ifm_block)

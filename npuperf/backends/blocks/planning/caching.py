@@ -1,36 +1,34 @@
 """Which feature maps stay in the cache, where the arena is outside the SRAM."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from npuperf.backends.blocks.datapath.work import Engine
 from npuperf.backends.blocks.planning.passes import Buffer
-from npuperf.backends.blocks.planning.program import Program
+from npuperf.backends.blocks.planning.program import Life, Program
 from npuperf.backends.blocks.planning.space import Space
 
 
-def cached_maps(maps: Sequence[Buffer], space: Space, cache_bytes: float) -> set[Buffer]:
-    """Fills the cache with the maps that save the most traffic for the time that they stay."""
-    lives, used = space.program.lives, list(space.used)
-
-    def worth(buffer: Buffer) -> tuple[float, int]:
-        life = lives[buffer]
-        return life.accesses / (life.last - life.first + 1), life.size_bytes
-
-    in_arena = _bound_to_arena(space.program)
-    small = [buffer for buffer in maps if lives[buffer].size_bytes <= cache_bytes and buffer not in in_arena]
-    cached: set[Buffer] = set()
-    for buffer in sorted(small, key=worth, reverse=True):
-        life = lives[buffer]
-        span = space.span(life.first, life.last)
-        if max(used[span.start : span.stop]) + life.size_bytes <= cache_bytes:
-            for index in span:
-                used[index] += life.size_bytes
-            cached.add(buffer)
+def cached_maps(program: Program, rolling: set[Buffer], space: Space, cache_bytes: float) -> set[Buffer]:
+    """Fills what is left of the cache. The `rolling` buffers are in it already."""
+    cached, used = set(rolling), list(space.used)
+    for life in _by_worth(program):
+        start, stop, size_bytes = space.starts[life.first], space.ends[life.last] + 1, life.size_bytes
+        fits = all(used[index] + size_bytes <= cache_bytes for index in range(start, stop))
+        if fits and life.buffer not in rolling:
+            for index in range(start, stop):
+                used[index] += size_bytes
+            cached.add(life.buffer)
     return cached
 
 
 @lru_cache(maxsize=64)
+def _by_worth(program: Program) -> list[Life]:
+    """The maps that can be cached, first those that save the most traffic for the time that they stay."""
+    bound = _bound_to_arena(program)
+    free = [life for buffer, life in program.lives.items() if buffer not in bound]
+    return sorted(free, key=lambda life: (life.accesses / (life.last - life.first + 1), life.size_bytes), reverse=True)
+
+
 def _bound_to_arena(program: Program) -> set[Buffer]:
     """A map that is written over by one in the arena has the same address, and so is in the arena too."""
     bound = {buffer for buffer, life in program.lives.items() if life.is_pinned or buffer.stays_in_arena}

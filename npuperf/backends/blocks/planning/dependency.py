@@ -1,57 +1,68 @@
 """How far a kernel may run ahead of the one whose output it reads."""
 
-from functools import lru_cache
-from itertools import islice, product
-from typing import NamedTuple
+from typing import Final
 
-from npuperf.backends.blocks.datapath.work import Volume, Work
+from npuperf.backends.blocks.datapath.work import Volume, Window, Work, ceil_div
 
-
-class Written(NamedTuple):
-    """The last kernel of a pass: its stripe and depth slice of the output, and the blocks in which it was written."""
-
-    ofm: Volume
-    height: int
-    channels: int
-    block: Volume
+# The first place, and the one after the last.
+Span = tuple[int, int]
 
 
-Box = tuple[range, ...]
+class _Boxes:
+    """Pieces of a feature map, in order: along the channels, then the width, then the height."""
+
+    def __init__(self, rows: list[Span], columns: list[Span], channels: list[Span]) -> None:
+        self._rows, self._columns, self._channels = rows, columns, channels
+        self.count: Final = len(rows) * len(columns) * len(channels)
+
+    def at(self, index: int) -> tuple[Span, Span, Span]:
+        place, across = index // len(self._channels), len(self._columns)
+        return self._rows[place // across], self._columns[place % across], self._channels[index % len(self._channels)]
 
 
-def _spans(start: int, size: int, step: int, wanted: slice = slice(None)) -> list[range]:
-    return [range(at, min(at + step, start + size)) for at in range(start, start + size, step)[wanted]]
-
-
-def _first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, count: int) -> list[Box]:
-    """The pieces of input that are fetched first: along the channels, then the width, then the height."""
-    rows, columns = (
-        [
-            range(start := (at * window.stride - pad) // window.upscale, start + window.inputs_for(step))
-            for at in range(0, min(size, count * step), step)
-        ]
-        for window, size, step, pad in zip((work.rows, work.columns), work.ofm[:2], block[:2], padding, strict=True)
+def last_writes(ofm: Volume, height: int, channels: int, block: Volume, most: int) -> _Boxes:
+    """The blocks of a pass's last stripe and depth slice, from the very last one backwards."""
+    return _Boxes(
+        _last_spans(0, height, block.height, most),
+        _last_spans(0, ofm.width, block.width, most),
+        _last_spans(ofm.channels - channels, channels, block.channels, most),
     )
-    step = fetched_channels if work.engine.mixes_channels else block.channels
-    return list(islice(product(rows, columns, _spans(0, min(work.ifm.channels, count * step), step)), count))
 
 
-@lru_cache(maxsize=8192)
-def block_dependency(
-    written: Written, work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, most: int
-) -> int:
+def _last_spans(start: int, size: int, step: int, most: int) -> list[Span]:
+    count = ceil_div(size, step)
+    firsts = [start + (count - 1 - back) * step for back in range(min(count, most))]
+    return [(first, min(first + step, start + size)) for first in firsts]
+
+
+def first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, most: int) -> _Boxes:
+    """The pieces of input that a pass fetches first."""
+    channels, step = work.ifm.channels, fetched_channels if work.engine.mixes_channels else block.channels
+    return _Boxes(
+        _first_spans(work.rows, work.ofm.height, block.height, padding[0], most),
+        _first_spans(work.columns, work.ofm.width, block.width, padding[1], most),
+        [(at * step, min((at + 1) * step, channels)) for at in range(min(ceil_div(channels, step), most))],
+    )
+
+
+def _first_spans(window: Window, outputs: int, step: int, padding: int, most: int) -> list[Span]:
+    size, blocks = window.inputs_for(step), min(ceil_div(outputs, step), most)
+    firsts = [(at * step * window.stride - padding) // window.upscale for at in range(blocks)]
+    return [(first, first + size) for first in firsts]
+
+
+def block_dependency(writes: _Boxes, reads: _Boxes, most: int) -> int:
     """The most blocks that may still be unwritten, without any of the first reads needing one of them."""
-    ofm, height, channels, written_block = written
-    axes = zip((0, 0, ofm.channels - channels), (height, ofm.width, channels), written_block, strict=True)
-    last_written = list(islice(product(*(_spans(*axis, slice(None, -most - 1, -1)) for axis in axes)), most))
     dependency = most
-    for reads_before, read in enumerate(_first_reads(work, block, padding, fetched_channels, most)):
-        for writes_after, box in enumerate(last_written[: max(dependency - reads_before, 0)]):
-            if all(map(_overlap, read, box)):
+    for reads_before in range(min(reads.count, most)):
+        rows, columns, channels = reads.at(reads_before)
+        for writes_after in range(min(writes.count, dependency - reads_before)):
+            box = writes.at(writes_after)
+            if _overlap(rows, box[0]) and _overlap(columns, box[1]) and _overlap(channels, box[2]):
                 dependency = reads_before + writes_after
                 break
     return dependency
 
 
-def _overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]

@@ -1,161 +1,178 @@
 """A plan as the commands that a compiler would write for it."""
 
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final
 
 from npuperf.backends.blocks.commands import Dma, EncodedWeights, Issue, Kernel, Region, Stretch, Unit, Wait
-from npuperf.backends.blocks.planning.dependency import Written, block_dependency
+from npuperf.backends.blocks.planning.dependency import block_dependency, first_reads, last_writes
 from npuperf.backends.blocks.planning.layers import Layers, OnArray
+from npuperf.backends.blocks.planning.passes import Buffer
 from npuperf.backends.blocks.planning.plan import Plan
-from npuperf.backends.blocks.planning.portions import Homes, portions_in
+from npuperf.backends.blocks.planning.portions import Homes
 from npuperf.backends.blocks.planning.staging import Staging
 from npuperf.backends.blocks.planning.tiling import Tiling, accumulator_bits
 from npuperf.backends.support.kinds import LSTM
 
-_IN_ARENA = Homes((), ())
+_FOR_DMA: Final = Wait(Unit.DMA)
+_FOR_KERNELS: Final = Wait(Unit.KERNELS)
+_FOR_EARLIER_KERNELS: Final = Wait(Unit.KERNELS, outstanding=1)
+
+# All that a plan decides about one pass: its index, its staging, where its operands lie, its stripes and blocks, and
+# how far its first kernel may run ahead of the pass before. Plans share most of these, so each is written out once.
+Situation = tuple[int, Staging | None, Homes, Tiling, int]
 
 
-class Situation(NamedTuple):
-    """All that a plan decides about one pass. Plans share most of these, so each is written out once."""
-
-    position: int
-    stripe_height: int
-    staging: Staging | None
-    homes: Homes
-    tiling: Tiling
-    # How far its first kernel may run ahead of the pass before.
-    dependency: int
-
-
-class Stripes(NamedTuple):
+class Stripes:
     """A pass's commands. In a cascade every pass makes its first stripe before any makes the others."""
 
-    first: Stretch
-    others: Stretch | None
-
-
-@lru_cache(maxsize=8)
-def _stripes_on(array: OnArray) -> dict[Situation, Stripes]:
-    """Local RAM's size reaches the commands only through the blocks, and those are in the situations."""
-    return {}
+    def __init__(self, first: Stretch, others: Stretch | None) -> None:
+        self.first: Final = first
+        self.others: Final = others
 
 
 class Emitter:
-    def __init__(self, layers: Layers) -> None:
-        self.layers, self.program = layers, layers.program
-        self.buffer_region = Region.CACHE if layers.arrangement.has_cache else Region.ARENA
-        self._stripes, self._portions = _stripes_on(layers.on_array), portions_in(layers.program)
+    """Local RAM's size reaches the commands only through the tilings, so one serves an array with any amount."""
 
-    def runs(self, plan: Plan) -> Iterator[list[Stretch]]:
+    def __init__(self, array: OnArray) -> None:
+        self._array, self._program = array, array.program
+        self._most_dependency = array.npu.sequencer.max_block_dependency
+        self._stripes: dict[Situation, Stripes] = {}
+        self._dependencies: dict[tuple[int, Tiling, int, Tiling], int] = {}
+
+    def runs(self, plan: Plan, layers: Layers) -> list[list[Stretch]]:
         """The commands for each run of the NPU."""
         continues = {index for cascade in plan.cascades for index in range(cascade.first, cascade.last)}
-        for indices in self.program.runs:
+        runs = []
+        for indices in self._program.runs:
             stretches: list[Stretch] = []
             postponed: list[Stretch] = []
             for index in indices:
-                situation = self._situation(plan, index)
-                if (stripes := self._stripes.get(situation)) is None:
-                    stripes = self._stripes[situation] = self._write(situation)
+                stripes = self._stripes_of(plan, layers, index)
                 stretches.append(stripes.first)
                 if stripes.others:
                     postponed.append(stripes.others)
                 if postponed and index not in continues:
                     stretches += postponed
                     postponed = []
-            yield stretches
+            runs.append(stretches)
+        return runs
 
-    def _situation(self, plan: Plan, index: int) -> Situation:
-        height, operands, homes = plan.stripe_heights[index], self.program.operands[index], _IN_ARENA
-        if plan.cached or plan.second_level:
-            homes = Homes(*[tuple(filter(held.__contains__, operands)) for held in (plan.cached, plan.second_level)])
-        tiling = self.layers.tiling(index, height)
-        return Situation(index, height, plan.staging.get(index), homes, tiling, self._dependency(plan, index, tiling))
+    def _stripes_of(self, plan: Plan, layers: Layers, index: int) -> Stripes:
+        tiling, staging = layers.tiling(index, plan.stripe_heights[index]), plan.staging[index]
+        homes = tuple(_region_of(buffer, plan) for buffer in self._array.layers[index].operands)
+        dependency = self._dependency(plan, layers, index, tiling)
+        situation = index, staging, homes, tiling, dependency
+        if (stripes := self._stripes.get(situation)) is None:
+            stripes = self._stripes[situation] = _Writer(self._array, index, staging, homes, tiling).stripes(dependency)
+        return stripes
 
-    def _dependency(self, plan: Plan, index: int, tiling: Tiling) -> int:
-        most = self.layers.npu.sequencer.max_block_dependency
-        if not self.program.reads_previous[index]:
-            return most if self.program.on_npu(index - 1) else 0
-        if not self.program.reads_as_written[index]:
+    def _dependency(self, plan: Plan, layers: Layers, index: int, tiling: Tiling) -> int:
+        layer, most = self._array.layers[index], self._most_dependency
+        if not layer.reads_previous:
+            return most if layer.follows_npu else 0
+        if not layer.reads_as_written:
             return 0
-        step, ofm = self.program.passes[index], self.program.passes[index - 1].work.ofm
-        height, before = plan.stripe_heights[index - 1], plan.staging.get(index - 1)
+        ofm, height = self._array.layers[index - 1].work.ofm, plan.stripe_heights[index - 1]
+        before, written = plan.staging[index - 1], layers.tiling(index - 1, height)
         channels = before.slices[-1] if before else ofm.channels
-        last = Written(ofm, height, channels, self.layers.tiling(index - 1, height).block)
-        blocks = block_dependency(last, step.work, tiling.block, step.padding, tiling.ifm_block.channels, most)
+        if (blocks := self._dependencies.get(key := (index, written, channels, tiling))) is None:
+            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels, most)
+            blocks = block_dependency(last_writes(ofm, height, channels, written.block, most), reads, most)
+            self._dependencies[key] = blocks
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
 
-    def _write(self, situation: Situation) -> Stripes:
-        index, height, staging, _, _, dependency = situation
-        step = self.program.passes[index]
-        slices = staging.slices if staging else (step.work.ofm.channels,)
-        whole_stripes, last_height = divmod(step.work.ofm.height, height)
-        most = self.layers.npu.sequencer.max_block_dependency
+
+emitter_for = lru_cache(maxsize=8)(Emitter)
+
+
+def _region_of(buffer: Buffer, plan: Plan) -> Region:
+    if buffer in plan.cached:
+        return Region.CACHE
+    return Region.SECOND_LEVEL if buffer in plan.second_level else Region.ARENA
+
+
+class _Writer:
+    """Writes the commands of one pass."""
+
+    def __init__(self, array: OnArray, index: int, staging: Staging | None, homes: Homes, tiling: Tiling) -> None:
+        self._array, self._layer, self._index = array, array.layers[index], index
+        self._staging, self._homes, self._tiling = staging, homes, tiling
+        self._buffer_region = Region.CACHE if array.arrangement.has_cache else Region.ARENA
+
+    def stripes(self, dependency: int) -> Stripes:
+        step, height = self._layer.step, self._tiling.stripe_height
+        ofm, repeats = self._layer.work.ofm, step.repeats
+        slices = self._staging.slices if self._staging else (ofm.channels,)
+        most = self._array.npu.sequencer.max_block_dependency
 
         first: list[Issue] = []
         for number, count in _runs_of_slices(len(slices)):
-            first += self._fetches(situation, number, count)
-            blocks = most if number else dependency
-            free = count * (step.repeats - 1) * step.is_unrolled
-            first += self._kernels(situation, height, slices[number], blocks, count * step.repeats - free)
-            first += self._kernels(situation, height, slices[number], most, free) if free else ()
+            first += self._fetches(number, count)
+            free = count * (repeats - 1) if step.is_unrolled else 0
+            first += self._kernels(height, slices[number], most if number else dependency, count * repeats - free)
+            if free:
+                first += self._kernels(height, slices[number], most, free)
         others: list[Issue] = []
         # The compiler issues each pass's stripes in pairs, and only the first of a pair can follow its own input.
-        fed = (whole_stripes - 1) // 2
-        later = ((height, dependency, fed), (height, most, whole_stripes - 1 - fed), (last_height, most, 1))
-        for rows, blocks, count in later:
-            for channels in slices if rows and count else ():
-                others += self._kernels(situation, rows, channels, blocks, count * step.repeats)
+        later, last_height = ofm.height // height - 1, ofm.height % height
+        fed = later // 2
+        for rows, blocks, count in ((height, dependency, fed), (height, most, later - fed), (last_height, most, 1)):
+            if rows and count:
+                for channels in slices:
+                    others += self._kernels(rows, channels, blocks, count * repeats)
         # An LSTM's repeats are time steps, and each waits for the one before.
-        batch = 1 if step.operators[0].kind == LSTM else step.repeats
+        batch = 1 if step.operators[0].kind == LSTM else repeats
         return Stripes(Stretch(first, batch), Stretch(others, batch) if others else None)
 
-    def _fetches(self, situation: Situation, number: int, count: int) -> Iterator[Issue]:
+    def _fetches(self, number: int, count: int) -> list[Issue]:
         """What must arrive before a depth slice can start; or before `count` like slices can."""
-        index, staging = situation.position, situation.staging
-        step = self.program.passes[index]
-        table = step.table if not number and index in self.layers.table_loads else None
+        index, layer, staging = self._index, self._layer, self._staging
+        table = layer.step.table if not number and index in self._array.table_loads else None
+        issues = []
         if staging:
             # The buffer is free once the last kernel but one has ended, unless the last one is using its room.
-            yield Issue(Wait(Unit.KERNELS, int(staging.is_double_buffered if number else staging.is_prefetched)), index)
-            size_bytes = sum(self.layers.streams[index].part(staging.slices[number]))
-            transfers = 1 if step.reuses_weights and len(staging.slices) == 1 else count * step.repeats
-            yield Issue(Dma(Region.CONSTANTS, self.buffer_region, size_bytes), index, transfers)
+            is_free = staging.is_double_buffered if number else staging.is_prefetched
+            issues.append(Issue(_FOR_EARLIER_KERNELS if is_free else _FOR_KERNELS, index))
+            size_bytes = layer.stream.part_bytes(staging.slices[number])
+            transfers = 1 if layer.reuses_weights and len(staging.slices) == 1 else count * layer.step.repeats
+            issues.append(Issue(Dma(Region.CONSTANTS, self._buffer_region, size_bytes), index, transfers))
         if table:
-            yield Issue(Dma(Region.CONSTANTS, Region.LOCAL, table.size_bytes), index)
+            issues.append(Issue(Dma(Region.CONSTANTS, Region.LOCAL, table.size_bytes), index))
         # Over many slices with two buffers, transfers and kernels run side by side.
         if table or (staging and not (count > 1 and staging.is_double_buffered)):
-            yield Issue(Wait(Unit.DMA), index)
+            issues.append(Issue(_FOR_DMA, index))
+        return issues
 
-    def _kernels(self, situation: Situation, rows: int, channels: int, dependency: int, repeats: int) -> list[Issue]:
+    def _kernels(self, rows: int, channels: int, dependency: int, repeats: int) -> list[Issue]:
         """One stripe of one depth slice: a kernel for the pass, and one for each operator that is chained to it."""
-        layers, index, tiling = self.layers, situation.position, situation.tiling
-        step, stream = self.program.passes[index], layers.streams[index]
+        array, step, stream, tiling = self._array, self._layer.step, self._layer.stream, self._tiling
+        portions = array.portions(self._index, rows, channels, self._homes)
         issues = []
-        for link, portion in zip(
-            step.links or (step,), self._portions(step, rows, channels, situation.homes), strict=True
-        ):
+        for number, link in enumerate(step.links or (step,)):
             weights = None
             if link.weights:
-                region = self.buffer_region if situation.staging else Region.CONSTANTS
+                region = self._buffer_region if self._staging else Region.CONSTANTS
                 encoded_bytes, scale_bytes = stream.part(channels)
                 weights = EncodedWeights(region, encoded_bytes, region, scale_bytes, stream.is_fast_format)
+            work, ifms, ofm = portions[number]
             kernel = Kernel(
-                *portion,
+                work,
+                ifms,
+                ofm,
                 weights,
                 tiling.block,
                 tiling.micro_block,
-                link in layers.on_array.kernel_first,
+                link in array.kernel_first,
                 link.padding,
                 dependency,
                 link.ofm_order,
                 link.operation,
-                accumulator_bits(link.work, layers.npu.ram),
+                accumulator_bits(link.work, array.npu.ram),
                 link.upscales_with_zeros,
                 link.rescales_operand,
             )
-            issues.append(Issue(kernel, index, repeats))
+            issues.append(Issue(kernel, self._index, repeats))
         return issues
 
 

@@ -10,7 +10,7 @@ from math import inf
 from npuperf.backends.blocks.abilities import abilities_of
 from npuperf.backends.blocks.planning.cascades import least_peak_bytes, thinnest_in_arena
 from npuperf.backends.blocks.planning.layers import Arrangement, Layers, WeightSource
-from npuperf.backends.blocks.planning.plan import Plan, make_plan
+from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.program import Program, Storage, compile_program
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, Datapath
@@ -29,7 +29,7 @@ class Ladder:
 
     def __init__(self, layers: Layers) -> None:
         self.layers, self.has_cache = layers, layers.arrangement.has_cache
-        free = make_plan(layers, inf)
+        free = Plan(layers, inf)
         thinnest = thinnest_in_arena(layers.program) if layers.arrangement.cascading and not self.has_cache else ()
         least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
         whole_bytes = 0 if self.has_cache else max(layers.program.needed_bytes)
@@ -42,7 +42,7 @@ class Ladder:
 
     def plan(self, rung: int) -> Plan:
         if rung not in self._plans:
-            self._plans[rung] = make_plan(self.layers, self.budgets[rung])
+            self._plans[rung] = Plan(self.layers, self.budgets[rung])
         return self._plans[rung]
 
     def _rungs_between(self, low_bytes: float, high_bytes: float) -> list[float]:

@@ -1,12 +1,15 @@
 """What is known of each pass on a given NPU before any SRAM is shared out."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
+from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, mac_cycles, output_cycles_per_element
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, ceil_div
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div
+from npuperf.backends.blocks.habits import habits_of
 from npuperf.backends.blocks.planning.bands import banded
 from npuperf.backends.blocks.planning.passes import LookupTable
+from npuperf.backends.blocks.planning.portions import portions_in
 from npuperf.backends.blocks.planning.program import Program
 from npuperf.backends.blocks.planning.tiling import BlockSearch, Tiling
 from npuperf.backends.blocks.planning.weights import weight_stream
@@ -14,8 +17,8 @@ from npuperf.hardware import Datapath
 from npuperf.hardware.sizing import without_ram_size
 
 # Fitted to the times in Vela 5.2.0's printed schedules: it expects a pass to take this much longer than its units do.
-_CAUTION = {Engine.CONVOLUTION: 1.15, Engine.DEPTHWISE: 1.3, Engine.POOL: 4}
-_TRIPS_PER_BRICK = 0.85
+_CAUTION: Final = {Engine.CONVOLUTION: 1.15, Engine.DEPTHWISE: 1.3, Engine.POOL: 4.0}
+_TRIPS_PER_BRICK: Final = 0.85
 
 
 class WeightSource(NamedTuple):
@@ -37,36 +40,65 @@ class Arrangement(NamedTuple):
     reuses_memory: bool = True
 
 
+class Layer:
+    """One pass on a MAC array."""
+
+    def __init__(self, program: Program, index: int, npu: Datapath, arrangement: Arrangement) -> None:
+        self.step: Final = program.passes[index]
+        self.work: Final = self.step.work
+        self.operands: Final = program.operands[index]
+        self.follows_npu: Final = program.on_npu(index - 1)
+        self.reads_previous: Final = program.reads_previous[index]
+        self.reads_as_written: Final = program.reads_as_written[index]
+        self.reuses_weights: Final = self.step.reuses_weights
+        self.stream: Final = weight_stream(self.step, npu, favour_speed=arrangement.weight_source is None)
+        # By the height of its stripes.
+        self.searches: Final[dict[int, BlockSearch]] = {}
+
+
 class OnArray:
     """What holds for a MAC array with any amount of local RAM."""
 
     def __init__(self, program: Program, npu: Datapath, arrangement: Arrangement) -> None:
-        self.program, self.npu, self.arrangement = program, npu, arrangement
-        favour_speed = arrangement.weight_source is None
-        self.streams = [weight_stream(step, npu, favour_speed=favour_speed) for step in program.passes]
+        self.program, self.npu, self.arrangement, self.habits = program, npu, arrangement, habits_of(npu)
+        self.layers = [Layer(program, index, npu, arrangement) for index in range(len(program.passes))]
+        self.streams = [layer.stream for layer in self.layers]
+        self.portions = portions_in(program)
         self.table_loads = _table_loads(program, npu.output.table_ram_bytes)
-        links = (link for step in program.passes for link in step.links or (step,))
+        links = [link for step in program.passes for link in step.links or (step,)]
         self.kernel_first = {link for link in links if is_kernel_first(link.work, npu.array)}
-        self._searches: dict[tuple[int, int], BlockSearch] = {}
-        self._cycles: dict[tuple[int, Volume], float] = {}
+        # So that equal bands are one object, as equal blocks are.
+        self.bands: dict[tuple[int, int, Volume], Tiling] = {}
+        self._searches: dict[tuple[Work, int, int], BlockSearch] = {}
+        self._cycles: dict[tuple[int, Tiling], float] = {}
 
     def block_search(self, index: int, stripe_height: int) -> BlockSearch:
-        if (search := self._searches.get((index, stripe_height))) is None:
-            step = self.program.passes[index]
+        layer = self.layers[index]
+        if (search := layer.searches.get(stripe_height)) is None:
             # A constant that is too wide for its register passes through local RAM, however small it is.
-            ifms = (step.links or (step,))[0].ifms
+            ifms = (layer.step.links or (layer.step,))[0].ifms
             operands = sum(view.volume.elements > 1 or view.buffer.is_constant for view in ifms)
-            search = self._searches[index, stripe_height] = BlockSearch(step.work, stripe_height, operands, self.npu)
+            if (search := self._searches.get(key := (layer.work, stripe_height, operands))) is None:
+                search = self._searches[key] = BlockSearch(layer.work, stripe_height, operands, self.npu)
+            layer.searches[stripe_height] = search
         return search
 
-    def working_cycles(self, index: int, micro_block: Volume) -> float:
-        """Of the MAC array or the output stage, whichever is slower."""
-        if (cycles := self._cycles.get((index, micro_block))) is None:
-            work, npu = self.program.passes[index].work, self.npu
-            cycles = self._cycles[index, micro_block] = max(
-                mac_cycles(work, npu.array, micro_block, work.ofm),
-                work.ofm.elements * output_cycles_per_element(work, npu.output, npu.array.cores),
-            )
+    def expected_cycles(self, index: int, tiling: Tiling) -> float:
+        """A rough time for the pass, by which to judge how much DMA it can hide."""
+        if (cycles := self._cycles.get((index, tiling))) is None:
+            cycles = self._cycles[index, tiling] = self._expected_cycles(self.layers[index], tiling)
+        return cycles
+
+    def _expected_cycles(self, layer: Layer, tiling: Tiling) -> float:
+        work, npu, source = layer.work, self.npu, self.arrangement.weight_source
+        multiplying = mac_cycles(work, npu.array, tiling.micro_block, work.ofm)
+        leaving = work.ofm.elements * output_cycles_per_element(work, npu.output, npu.array.cores)
+        decoding = layer.stream.decode_cycles * tiling.positions
+        cycles = _CAUTION.get(work.engine, 1.0) * max(max(multiplying, leaving), decoding)
+        if source and work.engine is not Engine.ELEMENTWISE:
+            # Its start is a round trip away, and each brick of scales nearly so.
+            bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if layer.step.weights else 1
+            cycles += source.latency_cycles * (1 + _TRIPS_PER_BRICK * bricks)
         return cycles
 
 
@@ -74,42 +106,28 @@ _on_array = lru_cache(maxsize=16)(OnArray)
 
 
 class Layers:
+    """The passes on an array with a given amount of local RAM."""
+
     def __init__(self, program: Program, npu: Datapath, arrangement: Arrangement) -> None:
         self.program, self.npu, self.arrangement = program, npu, arrangement
-        self.on_array = _on_array(program, without_ram_size(npu), arrangement)
-        self.streams, self.table_loads = self.on_array.streams, self.on_array.table_loads
-        self._tilings: dict[tuple[int, int], Tiling] = {}
-        self._cycles: dict[tuple[int, int], float] = {}
+        self.on_array: OnArray = _on_array(program, without_ram_size(npu), arrangement)
+        self.streams, self._banks = self.on_array.streams, Banks(npu.ram)
+        # For each pass, by the height of its stripes.
+        self._tilings: list[dict[int, Tiling]] = [{} for _ in self.streams]
 
     def tiling(self, index: int, stripe_height: int) -> Tiling:
-        if (tiling := self._tilings.get((index, stripe_height))) is None:
-            work = self.program.passes[index].work
+        if (tiling := self._tilings[index].get(stripe_height)) is None:
+            work = self.on_array.layers[index].work
             if self.npu.ram.input_band_share and work.engine.mixes_channels:
                 tiling = banded(work, stripe_height, self.npu)
+                tiling = self.on_array.bands.setdefault((index, stripe_height, tiling.block), tiling)
             else:
-                tiling = self.on_array.block_search(index, stripe_height).best(self.npu.ram)
-            self._tilings[index, stripe_height] = tiling
+                tiling = self.on_array.block_search(index, stripe_height).best(self._banks)
+            self._tilings[index][stripe_height] = tiling
         return tiling
 
     def expected_cycles(self, index: int, stripe_height: int) -> float:
-        """A rough time for the pass, by which to judge how much DMA it can hide."""
-        if (cycles := self._cycles.get((index, stripe_height))) is None:
-            cycles = self._cycles[index, stripe_height] = self._expected_cycles(index, stripe_height)
-        return cycles
-
-    def _expected_cycles(self, index: int, stripe_height: int) -> float:
-        if not self.program.on_npu(index):
-            return 0
-        step, tiling = self.program.passes[index], self.tiling(index, stripe_height)
-        work, source = step.work, self.arrangement.weight_source
-        decode_cycles = self.streams[index].decode_cycles * tiling.positions
-        working_cycles = self.on_array.working_cycles(index, tiling.micro_block)
-        cycles = _CAUTION.get(work.engine, 1) * max(working_cycles, decode_cycles)
-        if source and work.engine is not Engine.ELEMENTWISE:
-            # Its start is a round trip away, and each brick of scales nearly so.
-            bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if step.weights else 1
-            cycles += source.latency_cycles * (1 + _TRIPS_PER_BRICK * bricks)
-        return cycles
+        return self.on_array.expected_cycles(index, self.tiling(index, stripe_height))
 
 
 def _table_loads(program: Program, ram_bytes: int) -> set[int]:

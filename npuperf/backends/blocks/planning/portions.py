@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Region
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div, round_up
-from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
+from npuperf.backends.blocks.planning.passes import Pass, View
 from npuperf.backends.blocks.planning.program import Program
 
 
@@ -18,30 +18,27 @@ class Portion(NamedTuple):
     ofm: FeatureMap
 
 
-class Homes(NamedTuple):
-    """A pass's operands that are not in the arena."""
-
-    cached: tuple[Buffer, ...]
-    in_second_level: tuple[Buffer, ...]
+# Where each of a pass's `Program.operands` lies.
+Homes = tuple[Region, ...]
 
 
 @lru_cache(maxsize=8)
-def portions_in(program: Program) -> Callable[[Pass, int, int, Homes], tuple[Portion, ...]]:
+def portions_in(program: Program) -> Callable[[int, int, int, Homes], tuple[Portion, ...]]:
     """No size of array changes them, so all share one memo."""
     return lru_cache(maxsize=2**14)(partial(_portions, program))
 
 
-def _portions(program: Program, step: Pass, rows: int, channels: int, homes: Homes) -> tuple[Portion, ...]:
+def _portions(program: Program, index: int, rows: int, channels: int, homes: Homes) -> tuple[Portion, ...]:
     """One for the pass, and one for each operator that is chained to it."""
+    step, regions = program.passes[index], dict(zip(program.operands[index], homes, strict=True))
     links = step.links or (step,)
     handed_on = [link.ofm.buffer for link in links[:-1]]
 
     def placed(view: View, volume: Volume) -> FeatureMap:
         if view.buffer in handed_on:
             return FeatureMap(Region.CHAIN, volume, view.buffer.bits, True, 0, 0)
-        region = Region.CACHE if view.buffer in homes.cached else Region.ARENA
-        region = Region.SECOND_LEVEL if view.buffer in homes.in_second_level else region
-        return _feature_map(program, view, volume, Region.CONSTANTS if view.buffer.is_constant else region)
+        region = Region.CONSTANTS if view.buffer.is_constant else regions.get(view.buffer, Region.ARENA)
+        return _feature_map(program, view, volume, region)
 
     def portion_of(link: Pass) -> Portion:
         ofm = Volume(rows, link.work.ofm.width, channels)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
 from npuperf.backends.support import Objection, place, prepare
 from npuperf.graph import Graph, Operator
 from npuperf.rewrites.signatures import as_its_signatures_say
+from npuperf.schedule.liveness import live_bytes
 
 ALIGNMENT_BYTES = 16
 _CPU_ONLY = Objection("The estimate is for the CPU alone.", "--cpu-only", "Leave the flag out to use the NPU.")
@@ -28,10 +29,10 @@ class Storage(NamedTuple):
     cpu_alignment_bytes: int = ALIGNMENT_BYTES
 
 
-@dataclass(frozen=True)
-class Life:
+class Life(NamedTuple):
     """A buffer's size, and the passes between which it holds data."""
 
+    buffer: Buffer
     size_bytes: int
     is_bricked: bool
     first: int
@@ -74,10 +75,6 @@ class Program:
         return tuple(step.work.ofm.height for step in self.passes)
 
     @cached_property
-    def weighted(self) -> tuple[int, ...]:
-        return tuple(index for index, step in enumerate(self.passes) if step.weights)
-
-    @cached_property
     def operands(self) -> tuple[tuple[Buffer, ...], ...]:
         """Each pass's feature maps, without its constants."""
         each = (dict.fromkeys(view.buffer for view in step.ifms + step.ofms) for step in self.passes)
@@ -106,11 +103,8 @@ class Program:
     @cached_property
     def live_bytes(self) -> tuple[int, ...]:
         """The whole feature maps that are live during each pass, if none overwrites another."""
-        changes = [0] * (len(self.passes) + 2)
-        for life in self.lives.values():
-            changes[life.first] += life.size_bytes
-            changes[life.last + 1] -= life.size_bytes
-        return tuple(accumulate(changes[: max(len(self.passes), 1)]))
+        held = [(life.size_bytes, life.first, life.last) for life in self.lives.values()]
+        return tuple(live_bytes(held, len(self.passes)))
 
     @cached_property
     def needed_bytes(self) -> tuple[int, ...]:
@@ -187,7 +181,7 @@ def _lives(
                 elements * buffer.bits // 8, storage.cpu_alignment_bytes if buffer in pinned else ALIGNMENT_BYTES
             )
             lives[buffer] = Life(
-                size_bytes, buffer not in plain, indices[0], indices[-1], len(indices), buffer in pinned
+                buffer, size_bytes, buffer not in plain, indices[0], indices[-1], len(indices), buffer in pinned
             )
     return _with_overwriting(lives, passes, {*from_start, *to_end}) if storage.overwrites_inputs else lives
 
@@ -205,7 +199,7 @@ def _with_overwriting(lives: dict[Buffer, Life], passes: Sequence[Pass], protect
             if life and life.last == index and readers[buffer] == 1 and buffer not in protected:
                 is_alike = (life.size_bytes, life.is_bricked) == (output.size_bytes, output.is_bricked)
                 if is_alike and view.volume == step.ofm.volume and buffer is not step.ofm.buffer:
-                    lives[step.ofm.buffer] = replace(output, overwrites=buffer)
+                    lives[step.ofm.buffer] = output._replace(overwrites=buffer)
                     break
     return lives
 

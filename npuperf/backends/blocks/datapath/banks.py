@@ -1,0 +1,23 @@
+"""Local RAM, which is handed out in banks."""
+
+from math import ceil
+from typing import Final
+
+from npuperf.hardware.npu import LocalRam
+
+
+class Banks:
+    """All that depends on the size of local RAM."""
+
+    def __init__(self, ram: LocalRam) -> None:
+        self.room_bytes: Final = ram.local_ram_bytes - ram.reserved_ram_bytes
+        self.ifm_granule_bytes: Final = ram.ifm_granule_bytes
+        self.accumulator_granule_bytes: Final = ram.accumulator_granule_bytes
+        self.ifm_buffers: Final = ram.ifm_buffers
+
+    def for_input(self, size_bytes: float) -> int:
+        return ceil(size_bytes / self.ifm_granule_bytes) * self.ifm_granule_bytes
+
+    def for_accumulators(self, size_bytes: float, bank_bits: int = 32) -> int:
+        granule_bytes = self.accumulator_granule_bytes * bank_bits // 32
+        return ceil(size_bytes / granule_bytes) * granule_bytes
