@@ -10,8 +10,7 @@ from fitting import HERE, find_model, rows
 
 import npuperf
 from npuperf.backends.selection import candidates_for, config_for
-from npuperf.cost.timing import job_cycles
-from npuperf.estimation.timeline import Timeline
+from npuperf.estimation.timed import timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Points
 
@@ -54,9 +53,8 @@ class Run:
 
     def cycles(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """With each key set to each of its values in turn."""
-        points, workload = Points(self.config, len(next(iter(values.values()))), values), self._workload
-        timeline = Timeline(job_cycles(workload.demands, points), points)
-        return np.atleast_1d(timeline.total_cycles(workload.job_lists[0], workload.rows[0]))
+        (jobs,) = timed(self._workload, Points(self.config, len(next(iter(values.values()))), values))
+        return np.atleast_1d(jobs.total_cycles())
 
 
 def measured_runs(folders: Sequence[Path]) -> list[Run]:

@@ -18,7 +18,7 @@ def launch() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Importing makes many objects and no garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         from npuperf.cli import build_app, run_app
         from npuperf.cli.lazy_schema import load_schema_lazily

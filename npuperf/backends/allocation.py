@@ -2,12 +2,14 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from math import inf
 from typing import Final, Literal, NamedTuple
 
+from npuperf.hardware import Area
+from npuperf.schedule import Allocated
 from npuperf.schedule.liveness import Held, live_bytes
 
 # Reordering tries cost time in the square of the number of extents, so large arenas get fewer.
@@ -31,6 +33,20 @@ class Allocation(NamedTuple):
     extents: tuple[Extent, ...]
     offsets: tuple[int, ...]
     size_bytes: int
+
+
+# The designs of a sweep put most of their data at the same addresses.
+_allocated = lru_cache(maxsize=4096)(Allocated)
+
+
+def as_allocated(allocations: Mapping[Area, Allocation]) -> tuple[Allocated, ...]:
+    return tuple(
+        _allocated(
+            extent.name, extent.kind, area, allocation.offsets[index], extent.size_bytes, extent.first, extent.last
+        )
+        for area, allocation in allocations.items()
+        for index, extent in enumerate(allocation.extents)
+    )
 
 
 def end_to_end(extents: Sequence[Extent]) -> Allocation:

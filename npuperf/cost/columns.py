@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple
+from struct import Struct
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.demand import Blocking, Demand, Stream, Unit
 from npuperf.hardware import Area
+
+_WIDTH: Final = 7 + len(Blocking._fields)
+_ROW: Final = Struct(f"{_WIDTH}d")
 
 
 class Traffic(NamedTuple):
@@ -24,35 +26,63 @@ class Demands:
     """A row for each demand. Apart from `issues`, every column describes one of its commands."""
 
     def __init__(self, demands: Sequence[Demand]) -> None:
-        self.each = demands
-        self.issues, self.head_start, self.on_engine = _columns(
-            [(one.issues, one.head_start, one.unit is Unit.ENGINE) for one in demands], 3
-        )
-        cycles = [(one.mac_cycles, one.output_cycles, one.decode_cycles, one.fixed_cycles) for one in demands]
-        self.mac_cycles, self.output_cycles, self.decode_cycles, self.fixed_cycles = _columns(cycles, 4) / self.issues
+        self.each: Final = list(demands)
+        rows = [_numbers(demand) for demand in self.each]
+        columns = np.frombuffer(b"".join(rows)).reshape(-1, _WIDTH).T.copy()[:, :, None]
+        self.issues: Final[Array] = columns[0]
+        self.head_start: Final[Array] = columns[1]
+        self.on_engine: Final[Array] = columns[2]
+        self.mac_cycles: Final[Array] = columns[3] / self.issues
+        self.output_cycles: Final[Array] = columns[4] / self.issues
+        self.decode_cycles: Final[Array] = columns[5] / self.issues
+        self.fixed_cycles: Final[Array] = columns[6] / self.issues
         # Its fields are columns here.
-        self.blocking: Any = Blocking._make(_columns([one.blocking for one in demands], len(Blocking._fields)))
-        zeros = [0.0] * len(demands)
-        sums: dict[tuple[Area, Stream], tuple[list[float], ...]] = defaultdict(lambda: (zeros.copy(), zeros.copy()))
-        for row, demand in enumerate(demands):
-            for home, stream, _, size_bytes, bursts in demand.flows:
-                all_bytes, all_bursts = sums[home.memory, stream]
-                all_bytes[row] += size_bytes
-                all_bursts[row] += bursts
-        # In a fixed order, so that a sum does not depend on which demands share the table.
-        self.traffic: dict[Area, dict[Stream, Traffic]] = {}
-        for memory, stream in sorted(sums):
-            totals = np.array(sums[memory, stream])[:, :, None]
-            self.traffic.setdefault(memory, {})[stream] = Traffic(*totals / self.issues)
+        self.blocking: Final[Any] = Blocking._make(columns[7:])
+        self.traffic: Final = _traffic(self.each, self.issues)
+        self._parts: list[tuple[list[int], Demands]] = []
 
-    @cached_property
     def by_external_streams(self) -> list[tuple[list[int], "Demands"]]:
         """Smaller tables, each with its rows in this one. Most demands use few of the streams outside the SRAM."""
-        alike: dict[frozenset[Stream], list[int]] = defaultdict(list)
-        for row, demand in enumerate(self.each):
-            alike[frozenset(flow.stream for flow in demand.flows if flow.home.memory is not Area.SRAM)].append(row)
-        return [(rows, Demands([self.each[row] for row in rows])) for rows in alike.values()]
+        if not self._parts:
+            alike: dict[frozenset[Stream], list[int]] = defaultdict(list)
+            for row, demand in enumerate(self.each):
+                alike[frozenset(flow.stream for flow in demand.flows if flow.home.memory is not Area.SRAM)].append(row)
+            self._parts = [(rows, Demands([self.each[row] for row in rows])) for rows in alike.values()]
+        return self._parts
 
 
-def _columns(rows: Sequence[Sequence[float]], width: int) -> Array:
-    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, width).T.copy()[:, :, None]
+def _numbers(one: Demand) -> bytes:
+    return _ROW.pack(
+        one.issues,
+        one.head_start,
+        one.unit is Unit.ENGINE,
+        one.mac_cycles,
+        one.output_cycles,
+        one.decode_cycles,
+        one.fixed_cycles,
+        *one.blocking,
+    )
+
+
+def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Traffic]]:
+    count = len(demands)
+    used: dict[Area, dict[Stream, int]] = defaultdict(dict)
+    # Each flow's cell in a table that has a column for each stream on each memory.
+    cells, sizes, bursts, columns = [], [], [], 0
+    for row, demand in enumerate(demands):
+        for flow in demand.flows:
+            if (column := used[flow.home.memory].setdefault(flow.stream, columns)) == columns:
+                columns += 1
+            cells.append(column * count + row)
+            sizes.append(flow.size_bytes)
+            bursts.append(flow.bursts)
+    places = np.fromiter(cells, np.intp, len(cells))
+    all_bytes, all_bursts = (
+        np.bincount(places, np.fromiter(values, np.float64), columns * count).reshape(columns, count, 1) / issues
+        for values in (sizes, bursts)
+    )
+    # In a fixed order, so that a sum does not depend on which demands share the table.
+    return {
+        memory: {stream: Traffic(all_bytes[column], all_bursts[column]) for stream, column in sorted(streams.items())}
+        for memory, streams in sorted(used.items())
+    }

@@ -96,7 +96,7 @@ def job_cycles(demands: Demands, points: Points) -> JobCycles:
         return _job_cycles(demands, compact)
     ports = {area: PortCycles(*np.zeros((len(PortCycles._fields), *shape))) for area in demands.traffic}
     cycles = JobCycles._make([*np.empty((len(JobCycles._fields) - 1, *shape)), ports])
-    for rows, alike in demands.by_external_streams:
+    for rows, alike in demands.by_external_streams():
         part = _job_cycles(alike, compact)
         for column, values in zip(cycles[:-1], part[:-1], strict=True):
             column[rows] = values

@@ -1,30 +1,23 @@
 """One schedule on some design points, pass by pass."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
-from math import ceil
 
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices
 from npuperf.cost.cpu import CpuWork, cpu_cycles
-from npuperf.cost.demand import Stream, Unit
-from npuperf.cost.timing import JobCycles, job_cycles
+from npuperf.estimation.ledger import Ledger
 from npuperf.estimation.speeds import speeds_of
-from npuperf.estimation.timeline import Timeline, Times
+from npuperf.estimation.timed import Timed, timed
+from npuperf.estimation.timeline import Times
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Config, Points
 from npuperf.schedule import Schedule
 
-PURPOSES = ("total", "weights", "feature_map")
-DIRECTIONS = ("total", "read", "write")
 # A port that moves data for at least this share of its time is said to be short of bandwidth, and else of latency.
 _SATURATED = 0.8
-
-# By area, purpose and direction.
-Moved = dict[tuple[Area, str, str], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +39,8 @@ class Run:
     bound: Indices
     byte_macs: Array
     local_ram_bytes: Array
-    moved_bytes: Moved
+    # With a first axis for each of `ledger.MOVES`.
+    moved_bytes: Array
 
 
 def bounds(config: Config) -> tuple[str, ...]:
@@ -56,74 +50,35 @@ def bounds(config: Config) -> tuple[str, ...]:
     return (words.array, words.output, "weight decoder", *limits, words.start, "CPU")
 
 
-class _Ledger:
-    """Adds up a schedule's jobs by pass."""
-
-    def __init__(self, schedule: Schedule) -> None:
-        self.workload = Workload([schedule.jobs])
-        self._pass_count = len(schedule.passes)
-        self._owners = np.array([job.pass_index for job in schedule.jobs], np.intp)
-        self._order = np.argsort(self._owners, kind="stable")
-        self._rows = np.array(self.workload.rows[0], np.intp)[self._order]
-        self._passes, self._firsts = np.unique(self._owners[self._order], return_index=True)
-        # Time is charged to the engine's jobs. DMA gets what is left at the end of a run, and all of a plain copy.
-        computing = {job.pass_index for job in schedule.jobs if job.demand.unit is Unit.ENGINE}
-        self._is_charged = _column(
-            [job.demand.unit is Unit.ENGINE or job.pass_index not in computing for job in schedule.jobs]
-        )
-        self.moved_bytes = self._moved_bytes()
-
-    def of_jobs(self, values: Array) -> Array:
-        return self._by_pass(values[self._order])
-
-    def of_demands(self, values: Array) -> Array:
-        return self._by_pass(np.ceil(values)[self._rows])
-
-    def _by_pass(self, in_order: Array) -> Array:
-        sums = np.zeros((self._pass_count, in_order.shape[1]))
-        if len(in_order):
-            sums[self._passes] = np.add.reduceat(in_order, self._firsts)
-        return sums
-
-    def elapsed(self, times: Times) -> Array:
-        """The cycles by which each pass puts the end of the work back."""
-        clock = np.maximum.accumulate(times.ends * self._is_charged)
-        clock[-1:] = times.ends.max(axis=0, initial=0)
-        return self.of_jobs(np.diff(clock, axis=0, prepend=0))
-
-    def _moved_bytes(self) -> Moved:
-        demands = self.workload.demands.each
-        sizes: dict[tuple[Area, str, str], list[float]] = defaultdict(lambda: [0.0] * len(demands))
-        for row, demand in enumerate(demands):
-            for flow in demand.flows:
-                way = "write" if flow.stream is Stream.OUT else "read"
-                sizes[flow.home.area, flow.purpose, way][row] += ceil(flow.size_bytes)
-        moved = dict.fromkeys(product(Area, PURPOSES, DIRECTIONS), np.zeros((self._pass_count, 1)))
-        for (area, why, way), column in sizes.items():
-            size_bytes = self.of_demands(_column(column))
-            for key in moved.keys() & product([area], (why, "total"), (way, "total")):
-                moved[key] = moved[key] + size_bytes
-        return moved
+@lru_cache(maxsize=64)
+def _ledger_of(schedule: Schedule) -> Ledger:
+    return Ledger(list(schedule.jobs), len(schedule.passes))
 
 
-_ledger_of = lru_cache(maxsize=256)(_Ledger)
+@lru_cache(maxsize=64)
+def _workload_of(schedule: Schedule) -> Workload:
+    return Workload([schedule.jobs])
 
 
-def run_schedule(schedule: Schedule, points: Points, least_cycles: Array) -> Run:
+def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known: Timed | None) -> Run:
+    """`known` has the schedule's jobs on these points, if they have been timed already."""
     config, passes, ledger = points.config, schedule.passes, _ledger_of(schedule)
-    demands = ledger.workload.demands
     distinct, kinds = speeds_of(points)
-    costs = job_cycles(demands, distinct)
-    times = Timeline(costs, distinct).times(schedule.jobs, ledger.workload.rows[0])
+    jobs = known or timed(_workload_of(schedule), distinct)[0]
+    costs, times, rows = jobs.costs, jobs.times(), np.array(jobs.rows, np.intp)[ledger.order]
+
+    def of_demands(values: Array) -> Array:
+        return ledger.by_pass(np.ceil(values).take(rows, axis=0))
+
     on_cpu = np.array([step.on_cpu for step in passes], bool)
     elapsed = ledger.elapsed(times)
-    limits = [*_limits(ledger, costs, elapsed, distinct), np.where(on_cpu[:, None], np.inf, 0)]
+    limits = [*_limits(of_demands, jobs, elapsed, distinct), np.where(on_cpu[:, None], np.inf, 0)]
     elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
 
     def at_each_point(values: Array) -> Array:
-        by_pass = ledger.of_demands(values)
+        by_pass = of_demands(values)
         return by_pass if by_pass.shape[1] == 1 else by_pass.take(kinds, axis=1)
 
     # Where passes overlap, the part of one that is hidden behind another is not counted twice.
@@ -146,9 +101,9 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array) -> Run
         useful_cycles=np.minimum(np.floor(_column([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
-        bound=np.stack(np.broadcast_arrays(*limits)).argmax(axis=0).take(kinds, axis=1),
+        bound=_largest(limits, distinct.size).take(kinds, axis=1),
         byte_macs=_column([step.byte_macs for step in passes]),
-        local_ram_bytes=ledger.of_demands(_column([demand.local_ram_bytes for demand in demands.each])),
+        local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=ledger.moved_bytes,
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
@@ -161,7 +116,7 @@ def _times(run: Run, count: int) -> Run:
         run,
         **{name: getattr(run, name) * count for name in sums},
         access_cycles={area: cycles * count for area, cycles in run.access_cycles.items()},
-        moved_bytes={key: size_bytes * count for key, size_bytes in run.moved_bytes.items()},
+        moved_bytes=run.moved_bytes * count,
     )
 
 
@@ -174,28 +129,36 @@ def _spread(cycles: Array, weights: Array) -> Array:
     return shares
 
 
-def _limits(ledger: _Ledger, costs: JobCycles, elapsed: Array, points: Points) -> list[Array]:
+def _limits(of_demands: Callable[[Array], Array], jobs: Timed, elapsed: Array, points: Points) -> list[Array]:
     """For each of the NPU's `bounds`, the cycles that it would take alone."""
-    demands = ledger.workload.demands
+    demands, costs = jobs.demands, jobs.costs
     alone = (demands.mac_cycles, demands.output_cycles, demands.decode_cycles)
-    limits = list(map(ledger.of_demands, (demands.issues * one for one in alone)))
-    working = ledger.of_demands(costs.span * demands.on_engine)
+    limits = list(map(of_demands, (demands.issues * one for one in alone)))
+    working = of_demands(costs.span * demands.on_engine)
     waiting = np.maximum(elapsed - working, 0)
     for area in points.config.memories:
         if port := costs.ports.get(area):
-            own = ledger.of_demands(port.total * demands.on_engine)
-            everything = ledger.of_demands(port.total)
+            own = of_demands(port.total * demands.on_engine)
+            everything = of_demands(port.total)
             # DMA limits a pass only as far as the pass has to wait for it.
             waited_for = np.minimum(everything - own, waiting)
             total = own + waited_for
-            is_saturated = ledger.of_demands(port.bandwidth) >= _SATURATED * everything
+            is_saturated = of_demands(port.bandwidth) >= _SATURATED * everything
             limits += [total * is_saturated, total * ~is_saturated]
         else:
             limits += [np.zeros_like(elapsed)] * 2
-    copying = ledger.of_demands(costs.span * (1 - demands.on_engine))
-    idle = ledger.of_demands(costs.overhead)
+    copying = of_demands(costs.span * (1 - demands.on_engine))
+    idle = of_demands(costs.overhead)
     return [*limits, idle + np.maximum(waiting - copying, 0)]
 
 
-def _column(values: list[float] | list[int] | list[bool]) -> Array:
+def _largest(limits: list[Array], points: int) -> Indices:
+    stacked = np.empty((len(limits), len(limits[0]), points))
+    for layer, cycles in zip(stacked, limits, strict=True):
+        layer[:] = cycles
+    largest: Indices = stacked.argmax(axis=0)
+    return largest
+
+
+def _column(values: list[float] | list[int]) -> Array:
     return np.array(values, np.float64).reshape(-1, 1)

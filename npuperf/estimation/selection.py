@@ -1,16 +1,15 @@
 """Picks, for each design point, the plan for its SRAM budget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices
-from npuperf.cost.timing import job_cycles
 from npuperf.estimation.footprint import sram_for_plans
 from npuperf.estimation.speeds import speeds_of
-from npuperf.estimation.timeline import Timeline
+from npuperf.estimation.timed import Timed, timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Points
 from npuperf.schedule import Candidates
@@ -40,6 +39,8 @@ class Choice(NamedTuple):
 
     rungs: Indices
     least_cycles: Array
+    # For a single point, the rungs that were compared, which need not be timed again.
+    compared: Mapping[int, Timed]
 
 
 class _Probe(NamedTuple):
@@ -60,14 +61,19 @@ def choose(candidates: Candidates, points: Points) -> Choice:
     budgets, top = points.sram_budget_bytes, max(candidates.unconstrained, default=0)
     rungs = np.zeros(points.size, np.intp)
     if not top:
-        return Choice(rungs, np.zeros(points.size))
+        return Choice(rungs, np.zeros(points.size), {})
     if points.config.mode.optimise == "Size":
         budgets = np.full(points.size, -1.0)
     elif np.isfinite(points.free_bytes(Area.SRAM)).any():
         budgets = sram_for_plans(candidates.schedule(top).footprint, points)
     roomiest = _probe(candidates, budgets, top, np.arange(points.size))
     probes = [roomiest, *_bisection(candidates, budgets, range(1, top), roomiest.too_small)]
-    smallest, *totals = _total_cycles(workload_of(candidates, (0, *(probe.rung for probe in probes))), points)
+    probed = (0, *(probe.rung for probe in probes))
+    if points.size == 1:
+        compared = dict(zip(probed, timed(Workload(list(map(candidates.jobs, probed))), points), strict=True))
+        smallest, *totals = np.array([[plan.total_cycles()] for plan in compared.values()])
+    else:
+        compared, (smallest, *totals) = {}, _total_cycles(workload_of(candidates, probed), points)
 
     # The smallest plan is the last resort. It beats the roomiest only where it is clearly faster.
     least = np.minimum(totals[0], np.ceil(smallest * _CLEARLY_FASTER))
@@ -75,11 +81,11 @@ def choose(candidates: Candidates, points: Points) -> Choice:
     for (rung, fitting, too_small), total in zip(probes, totals, strict=True):
         # Of equally fast plans, the one with the most room is taken, as a compiler would.
         rungs[fitting[total[fitting] <= most[fitting]]] = rung
-        held = np.clip(total, least, most)
+        held = np.minimum(np.maximum(total, least), most)
         most[fitting] = held[fitting]
         if rung != top:
             least[too_small] = held[too_small]
-    return Choice(rungs, most)
+    return Choice(rungs, most, compared)
 
 
 def _probe(candidates: Candidates, budgets: Array, rung: int, asking: Indices) -> _Probe:
@@ -109,8 +115,6 @@ def _total_cycles(table: Workload, points: Points) -> Array:
     distinct, kinds = speeds_of(points)
     totals = np.zeros((len(table.rows), distinct.size))
     for chunk in chunks(distinct.size, len(table.demands.each)):
-        some = distinct.take(chunk)
-        timeline = Timeline(job_cycles(table.demands, some), some)
-        for plan, (jobs, rows) in enumerate(zip(table.job_lists, table.rows, strict=True)):
-            totals[plan, chunk] = timeline.total_cycles(jobs, rows)
+        for index, plan in enumerate(timed(table, distinct.take(chunk))):
+            totals[index, chunk] = plan.total_cycles()
     return totals[:, kinds]

@@ -13,6 +13,7 @@ from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import energy_joules
 from npuperf.estimation.assumed_costs import assumed_cost_notes
 from npuperf.estimation.confidence import confidence_in
+from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.margins import fits_of
 from npuperf.estimation.result import Estimate
 from npuperf.estimation.rows import PassRow, Row, Summary
@@ -32,9 +33,9 @@ _NOTABLE_PADDING = 0.001
 def estimate_one(candidates: Candidates, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
     points = Points(config)
-    rungs, least_cycles = choose(candidates, points)
-    schedule = candidates.schedule(int(rungs[0]))
-    run = run_schedule(schedule, points, least_cycles)
+    rungs, least_cycles, compared = choose(candidates, points)
+    schedule = candidates.schedule(rung := int(rungs[0]))
+    run = run_schedule(schedule, points, least_cycles, compared.get(rung))
     rows = tuple(cast(PassRow, second_level_last(row)) for row in _pass_rows(run))
     stated = tuple(fits_of(candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
     summary = cast(Summary, {name: _plain(value) for name, value in summary_of(run).items()})
@@ -88,11 +89,12 @@ def _live_sram_bytes(schedule: Schedule) -> list[int]:
 def _pass_rows(run: Run) -> Iterator[Row]:
     schedule, points, config = run.schedule, run.points, run.points.config
     seconds = run.cycles / points["core_clock"] + run.cpu_cycles / cpu_clock_hz(points)
+    moved = dict(zip(MOVES, run.moved_bytes, strict=True))
     energy = energy_joules(
         points,
         byte_macs=run.byte_macs,
         local_ram_bytes=run.local_ram_bytes,
-        moved_bytes={area: run.moved_bytes[area, "total", "total"] for area in Area},
+        moved_bytes={area: moved[area, "total", "total"] for area in Area},
         cpu_cycles=run.cpu_cycles,
         seconds=seconds,
         area=silicon_area(run),
@@ -106,7 +108,7 @@ def _pass_rows(run: Run) -> Iterator[Row]:
         "cycles_npu": whole(run.compute_cycles),
         **{f"cycles_{area.column}_access": whole(run.access_cycles[area]) for area in Area},
     }
-    traffic = {f"bytes_{area.column}_{why}_{way}": whole(size) for (area, why, way), size in run.moved_bytes.items()}
+    traffic = {f"bytes_{area.column}_{why}_{way}": whole(size) for (area, why, way), size in moved.items()}
     split = {
         "cycles_useful": whole(run.useful_cycles),
         "cycles_underuse": whole(run.compute_cycles - run.useful_cycles),

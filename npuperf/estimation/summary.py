@@ -15,6 +15,7 @@ from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
+from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.run import Run, bounds, run_schedule
 from npuperf.estimation.selection import choose, chunks
 from npuperf.hardware import Area, Points
@@ -31,13 +32,14 @@ HOST_BOUND = "host overhead"
 
 def summarise_points(candidates: Candidates, points: Points) -> Columns:
     """Every summary column, with one value for each point."""
-    rungs, least_cycles = choose(candidates, points)
+    rungs, least_cycles, compared = choose(candidates, points)
     columns: Columns = {}
     for rung in sorted(set(rungs.tolist())):
         schedule, chosen = candidates.schedule(rung), np.flatnonzero(rungs == rung)
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            for name, values in summary_of(run_schedule(schedule, points.take(indices), least_cycles[indices])).items():
+            run = run_schedule(schedule, points.take(indices), least_cycles[indices], compared.get(rung))
+            for name, values in summary_of(run).items():
                 if name not in columns:
                     kind = np.asarray(values).dtype
                     columns[name] = np.empty(points.size, object if kind.kind == "U" else kind)
@@ -86,7 +88,7 @@ def summary_of(run: Run) -> dict[str, Any]:
     time = npu_time + cpu_time + host_time
     rate = 1 / np.where(time > 0, time, np.inf)
     macs = sum(step.nn_macs for step in schedule.passes) * schedule.invocations
-    moved = {key: int(size_bytes.sum()) for key, size_bytes in run.moved_bytes.items()}
+    moved = dict(zip(MOVES, map(int, run.moved_bytes.sum(axis=(1, 2)).tolist()), strict=True))
 
     area = silicon_area(run)
     energy = energy_joules(

@@ -4,14 +4,15 @@ A time is only ever a sum, a maximum or a minimum of earlier times and of job le
 make a schedule longer.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.demand import Stream, Unit
-from npuperf.cost.memory import port_of
+from npuperf.cost.memory import PortCycles, port_of
 from npuperf.cost.timing import JobCycles
 from npuperf.hardware import Points
 from npuperf.schedule import Job
@@ -27,21 +28,22 @@ class Times(NamedTuple):
     ends: Array
 
 
-class _Lengths(NamedTuple):
+class _Lengths:
     """One row of `JobCycles`."""
 
-    command_lead: Time
-    input_lead: Time
-    weight_lead: Time
-    weight_rest: Time
-    body: Time
-    span: Time
-    dependent_body: Time
-    dependent_span: Time
-    output: Time
-    tail: Time
-    # For each memory that it uses, by number, the time for which it holds the port.
-    ports: dict[int, Time]
+    def __init__(self, columns: list[list[Time]], row: int, ports: list[Time | None]) -> None:
+        self.command_lead: Final = columns[0][row]
+        self.input_lead: Final = columns[1][row]
+        self.weight_lead: Final = columns[2][row]
+        self.weight_rest: Final = columns[3][row]
+        self.body: Final = columns[4][row]
+        self.span: Final = columns[5][row]
+        self.dependent_body: Final = columns[6][row]
+        self.dependent_span: Final = columns[7][row]
+        self.output: Final = columns[8][row]
+        self.tail: Final = columns[9][row]
+        # For each memory, the time for which it holds the port, if it uses it.
+        self.ports: Final = ports
 
 
 class Timeline:
@@ -49,14 +51,11 @@ class Timeline:
 
     def __init__(self, cycles: JobCycles, points: Points) -> None:
         self._points, self._memories = points, len(cycles.ports)
-        self._start_cycles = self._rows(np.ceil(points["start_stop_cycles"])[None])[0]
-        ports: list[dict[int, Time]] = [{} for _ in cycles.body]
-        for memory, port in enumerate(cycles.ports.values()):
-            shared = self._rows(port.shared)
-            for row in np.flatnonzero(port.bandwidth[:, 0]).tolist():
-                ports[row][memory] = shared[row]
-        columns = (self._rows(getattr(cycles, name)) for name in _Lengths._fields[:-1])
-        self._lengths = list(map(_Lengths, *columns, ports))
+        self._start_cycles: Time = self._rows(np.ceil(points["start_stop_cycles"])[None])[0]
+        ports = [self._where_used(port) for port in cycles.ports.values()]
+        lengths: Sequence[Any] = cycles
+        columns = [self._rows(column) for column in lengths[: JobCycles._fields.index("compute")]]
+        self._lengths = [_Lengths(columns, row, [port[row] for port in ports]) for row in range(len(cycles.body))]
         self._pausing = {
             area: (first, port_of(points, area))
             for area in cycles.ports
@@ -66,24 +65,27 @@ class Timeline:
     def _rows(self, values: Array) -> list[Time]:
         return list(values[:, 0].tolist() if self._points.size == 1 else values)
 
-    def total_cycles(self, jobs: Sequence[Job], rows: Sequence[int]) -> Time:
+    def _where_used(self, port: PortCycles) -> list[Time | None]:
+        moving: list[float] = port.bandwidth[:, 0].tolist()
+        return [shared if moving[row] else None for row, shared in enumerate(self._rows(port.shared))]
+
+    def total_cycles(self, jobs: list[Job], rows: list[int]) -> Time:
         return self._lay_out(jobs, rows)[1]
 
-    def times(self, jobs: Sequence[Job], rows: Sequence[int]) -> Times:
+    def times(self, jobs: list[Job], rows: list[int]) -> Times:
         runs, _ = self._lay_out(jobs, rows)
         starts = [start + began for began, run in runs for start in run.starts]
         ends = [end + began for began, run in runs for end in run.ends]
-        return Times(*(np.array(times, np.float64).reshape(-1, self._points.size) for times in (starts, ends)))
+        return Times(*[np.array(times, np.float64).reshape(-1, self._points.size) for times in (starts, ends)])
 
-    def _lay_out(self, jobs: Sequence[Job], rows: Sequence[int]) -> tuple[list[tuple[Time, "_Run"]], Time]:
+    def _lay_out(self, jobs: list[Job], rows: list[int]) -> tuple[list[tuple[Time, "_Run"]], Time]:
         """Each run with when it begins, and when the last one ends."""
-        bounds = (_later, _earlier) if self._points.size == 1 else (np.maximum, np.minimum)
         firsts = [index for index, job in enumerate(jobs) if job.starts_run or not index]
         runs, now = [], self._start_cycles * 0
-        for first, last in zip(firsts, [*firsts[1:], len(jobs)], strict=False):
-            run = _Run(self._start_cycles, self._memories, *bounds)
-            for job, row in zip(jobs[first:last], rows[first:last], strict=True):
-                run.add(job, self._lengths[row])
+        for first, last in pairwise([*firsts, len(jobs)]):
+            run = _Run(self._start_cycles, self._memories)
+            for index in range(first, last):
+                run.add(jobs[index], self._lengths[rows[index]])
             run.ends[-1] = self._past_first_pause(run.end, jobs[last - 1])
             runs.append((now, run))
             now = now + run.ends[-1]
@@ -99,77 +101,78 @@ class Timeline:
         return end
 
 
-def _later(one: float, other: float) -> float:
-    """Twice as quick as `max`, which is most of the work here."""
-    return one if one > other else other
+def _later(one: Time, other: Time) -> Time:
+    if isinstance(one, float) and isinstance(other, float):
+        return one if one > other else other
+    return np.maximum(one, other)
 
 
-def _earlier(one: float, other: float) -> float:
-    return one if one < other else other
+def _earlier(one: Time, other: Time) -> Time:
+    return min(one, other) if isinstance(one, float) else np.minimum(one, other)
 
 
 class _Run:
     """One run of the NPU, on a clock that starts with it."""
 
-    def __init__(
-        self, ready: Time, memories: int, latest: Callable[[Time, Time], Time], earliest: Callable[[Time, Time], Time]
-    ) -> None:
-        self._latest, self._earliest = latest, earliest
+    def __init__(self, ready: Time, memories: int) -> None:
         self.starts: list[Time] = []
         self.ends: list[Time] = []
         self._issues = [ready]
         self._weights_free = self._array_free = self._output_free = self._engine_done = self._dma_done = ready
         # When each port would be through with all that has been issued, if it never stood idle.
         self._ports_free = [ready] * memories
-        self._last_kernel: tuple[Time, dict[int, Time]] = (ready, {})
+        # Of the kernel that was issued last.
+        self._kernel_start = ready
+        self._kernel_ports: list[Time | None] = [None] * memories
         self._last_dma = -1
 
     @property
     def end(self) -> Time:
-        return self._latest(self._engine_done, self._dma_done)
+        return _later(self._engine_done, self._dma_done)
 
     def add(self, job: Job, lengths: _Lengths) -> None:
-        latest, issued = self._latest, self._issues[-1]
+        issued, awaits_all_dma = self._issues[-1], False
         if job.fetched_after:
-            issued = latest(issued, self._issues[-job.fetched_after] + lengths.command_lead)
+            issued = _later(issued, self._issues[-job.fetched_after] + lengths.command_lead)
         for distance in job.after:
-            issued = latest(issued, self.ends[-distance])
+            issued = _later(issued, self.ends[-distance])
+            awaits_all_dma = awaits_all_dma or len(self.ends) - distance == self._last_dma
         self._issues.append(issued)
         if job.demand.unit is Unit.DMA:
             self._add_dma(issued, lengths)
         else:
-            self._add_kernel(issued, lengths, job.demand.head_start, len(self.ends) - self._last_dma in job.after)
+            self._add_kernel(issued, lengths, job.demand.head_start, awaits_all_dma)
 
     def _add_dma(self, issued: Time, lengths: _Lengths) -> None:
-        latest, (kernel_start, kernel_ports) = self._latest, self._last_kernel
-        start = latest(issued, self._dma_done)
-        for memory, cycles in lengths.ports.items():
-            turn = latest(self._ports_free[memory], issued)
-            if memory in kernel_ports:
-                # The kernel that was issued last runs beside it, and the port has both to serve.
-                turn = latest(turn, self._earliest(start, kernel_start) + kernel_ports[memory])
-            self._ports_free[memory] = turn + cycles
+        start = _later(issued, self._dma_done)
+        for memory, cycles in enumerate(lengths.ports):
+            if cycles is not None:
+                turn = _later(self._ports_free[memory], issued)
+                if (beside := self._kernel_ports[memory]) is not None:
+                    # The kernel that was issued last runs beside it, and the port has both to serve.
+                    turn = _later(turn, _earlier(start, self._kernel_start) + beside)
+                self._ports_free[memory] = turn + cycles
         self._dma_done, self._last_dma = start + lengths.span + lengths.tail, len(self.ends)
         self.starts.append(start)
         self.ends.append(self._dma_done)
 
     def _add_kernel(self, issued: Time, lengths: _Lengths, head_start: float, awaits_all_dma: bool) -> None:
-        latest = self._latest
-        inputs_asked = issued if head_start else latest(issued, self._engine_done)
-        start = latest(self._array_free, inputs_asked + lengths.input_lead)
-        start = latest(start, latest(issued, self._weights_free) + lengths.weight_lead)
+        inputs_asked = issued if head_start else _later(issued, self._engine_done)
+        start = _later(self._array_free, inputs_asked + lengths.input_lead)
+        start = _later(start, _later(issued, self._weights_free) + lengths.weight_lead)
         if awaits_all_dma:
             for free in self._ports_free:
-                start = latest(start, free)
+                start = _later(start, free)
         self._weights_free, self._array_free = start + lengths.weight_rest, start + lengths.body
-        self._output_free = latest(start + lengths.span, self._output_free + lengths.output)
+        self._output_free = _later(start + lengths.span, self._output_free + lengths.output)
         if 0 < head_start < 1:
             resumes = self._engine_done + lengths.input_lead
-            self._array_free = latest(self._array_free, resumes + lengths.dependent_body)
-            self._output_free = latest(self._output_free, resumes + lengths.dependent_span)
-        for memory, cycles in lengths.ports.items():
-            self._ports_free[memory] = latest(self._ports_free[memory], issued) + cycles
-        self._engine_done = latest(self._engine_done, self._output_free + lengths.tail)
-        self._last_kernel = start, lengths.ports
+            self._array_free = _later(self._array_free, resumes + lengths.dependent_body)
+            self._output_free = _later(self._output_free, resumes + lengths.dependent_span)
+        for memory, cycles in enumerate(lengths.ports):
+            if cycles is not None:
+                self._ports_free[memory] = _later(self._ports_free[memory], issued) + cycles
+        self._engine_done = _later(self._engine_done, self._output_free + lengths.tail)
+        self._kernel_start, self._kernel_ports = start, lengths.ports
         self.starts.append(start)
         self.ends.append(self._engine_done)

@@ -59,7 +59,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Plans are many small objects with few cycles among them. Looking for those would take a third of the time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
 
 
 @contextmanager

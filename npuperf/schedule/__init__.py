@@ -1,7 +1,8 @@
 """The seam between deciding and timing: what each unit and memory is asked to do, and what lies where."""
 
 from npuperf.schedule.candidates import Amended, Candidates, Settled
-from npuperf.schedule.contents import Allocated, Fallback, Footprint, Job, Origin, PassShape, Schedule, ScheduledPass
+from npuperf.schedule.contents import Allocated, Fallback, Footprint, Origin, PassShape, Schedule, ScheduledPass
+from npuperf.schedule.job import Job
 
 __all__ = [
     "Allocated",

@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from npuperf.schedule.contents import Job, Schedule
+from npuperf.schedule.contents import Schedule
+from npuperf.schedule.job import Job
 
 
 class Candidates(Hashable, Protocol):

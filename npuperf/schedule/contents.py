@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from npuperf.cost.cpu import CpuWork
-from npuperf.cost.demand import Demand
 from npuperf.hardware import Area
+from npuperf.schedule.job import Job
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,6 @@ class ScheduledPass:
     @property
     def on_cpu(self) -> bool:
         return self.cpu_work is not None
-
-
-class Job(NamedTuple):
-    """One kernel or DMA. A pass may have any number, and those of several passes may take turns."""
-
-    demand: Demand
-    pass_index: int
-    # Jobs that must have ended before this one or any later one is issued, each as how many places earlier it stands.
-    after: tuple[int, ...] = ()
-    # Whether the host starts the NPU for it. Everything before it has then ended.
-    starts_run: bool = False
-    # Its commands are fetched once the job this many places earlier has been issued; 0 if they take no time.
-    fetched_after: int = 0
 
 
 @dataclass(frozen=True)

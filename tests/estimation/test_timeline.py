@@ -4,8 +4,7 @@ import pytest
 
 import npuperf
 from npuperf.cost.demand import Demand, Flow, Purpose, Stream, Unit
-from npuperf.cost.timing import job_cycles
-from npuperf.estimation.timeline import Timeline
+from npuperf.estimation.timed import timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Home, Points
 from npuperf.schedule import Job
@@ -30,8 +29,8 @@ def dma(size_bytes, after=()):
 
 
 def cycles(*jobs, **settings):
-    points, workload = Points(npuperf.load_config("ethos-u65.ini", **BARE | settings)), Workload([jobs])
-    return Timeline(job_cycles(workload.demands, points), points).total_cycles(jobs, workload.rows[0])
+    (only,) = timed(Workload([jobs]), Points(npuperf.load_config("ethos-u65.ini", **BARE | settings)))
+    return only.total_cycles()
 
 
 def test_kernels_follow_one_another():
@@ -39,7 +38,9 @@ def test_kernels_follow_one_another():
 
 
 def test_each_run_is_started_anew():
-    assert cycles(kernel(300), kernel(500)._replace(starts_run=True), start_stop_cycles=7) == (7 + 300) + (7 + 500)
+    assert cycles(kernel(300), Job(Demand(mac_cycles=500), 0, starts_run=True), start_stop_cycles=7) == (7 + 300) + (
+        7 + 500
+    )
 
 
 @pytest.mark.parametrize("first_cycles", [400, 3000])

@@ -59,21 +59,11 @@ def _as_it_is(graph: Graph) -> tuple[int, int]:
 
 
 def _once_compiled(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, int]:
-    """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them."""
-    footprint = schedule.footprint
-    on_cpu = _cpu_operators(graph, schedule)
-    run = npu_run("", b"", graph.inputs, graph.outputs, constant_bytes=0, arena_bytes=0)
-    _, constants, scratch, cache = operands_of(run)
-    shared = (constants, scratch, cache if arena is Area.SRAM else replace(cache))
-    runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in schedule.run_starts]
-    on_npu = set(graph.operators).difference(on_cpu.values())
-    states = (_listed() for operator in on_npu for _ in range(_state_listings(operator)))
-    runs[0] = replace(runs[0], inputs=(*runs[0].inputs, *states))
-    compiled = replace(graph, operators=(*on_cpu.values(), *runs), file_bytes=None)
-
+    footprint, on_cpu = schedule.footprint, _cpu_operators(graph, schedule)
+    compiled = _compiled(graph, tuple(on_cpu.values()), len(schedule.run_starts), arena)
     # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
     planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
-    heads = [planned + sum(map(aligned, scratch_bytes(runs[0])))]
+    heads = [planned + sum(map(aligned, scratch_bytes(compiled.operators[len(on_cpu)])))]
     for index, operator in on_cpu.items():
         # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
         below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
@@ -82,8 +72,23 @@ def _once_compiled(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, 
     return _arena_bytes(compiled, max(heads)), stored + _file_bytes(compiled)
 
 
+@lru_cache(maxsize=16)
+def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> Graph:
+    """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them."""
+    run = npu_run("", b"", graph.inputs, graph.outputs, constant_bytes=0, arena_bytes=0)
+    _, constants, scratch, cache = operands_of(run)
+    shared = (constants, scratch, cache if arena is Area.SRAM else replace(cache))
+    runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in range(npu_runs)]
+    on_npu = set(graph.operators).difference(on_cpu)
+    states = (_listed() for operator in on_npu for _ in range(_state_listings(operator)))
+    runs[0] = replace(runs[0], inputs=(*runs[0].inputs, *states))
+    return replace(graph, operators=(*on_cpu, *runs), file_bytes=None)
+
+
 def _cpu_operators(graph: Graph, schedule: Schedule) -> dict[int, Operator]:
     """By their pass. Operators that share a name are taken in order."""
+    if not schedule.cpu_operator_types:
+        return {}
     named: dict[tuple[str, str], deque[Operator]] = defaultdict(deque)
     for operator in graph.operators:
         named[operator.name, operator.type_name].append(operator)
@@ -121,6 +126,14 @@ def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
 
 
 def _arena_bytes(graph: Graph, head: int) -> int:
+    planning, tail = _own_bytes(graph)
+    # The arena need not start on a boundary.
+    return aligned(max(head, planning) + tail) + ALIGNMENT_BYTES
+
+
+@lru_cache(maxsize=16)
+def _own_bytes(graph: Graph) -> tuple[int, int]:
+    """What the interpreter borrows from the head while it plans, and what it keeps in the tail."""
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)
     state = [tensor.size_bytes for tensor in tensors if tensor.is_variable and tensor.arena_offset is None]
@@ -145,10 +158,10 @@ def _arena_bytes(graph: Graph, head: int) -> int:
         + sum(map(aligned, state))
         + sum(_VARIABLE_BYTES + aligned(size_bytes) for size_bytes in resources.values())
     )
-    # The arena need not start on a boundary.
-    return aligned(max(head, planning) + tail) + ALIGNMENT_BYTES
+    return planning, tail
 
 
+@lru_cache(maxsize=16)
 def _file_bytes(graph: Graph) -> int:
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from npuperf.backends.allocation import Allocation, Extent, allocate
+from npuperf.backends.allocation import Allocation, Extent, allocate, as_allocated
 from npuperf.backends.description import fallback_of
 from npuperf.backends.host import cpu_caveats, cpu_work
 from npuperf.backends.layerwise.steps import Program, Step
@@ -16,7 +16,7 @@ from npuperf.graph import Tensor
 from npuperf.hardware import Area, Config, Datapath, Home
 from npuperf.ops import count_macs
 from npuperf.rewrites.batch import batch_size
-from npuperf.schedule import Allocated, Footprint, Job, PassShape, Schedule, ScheduledPass
+from npuperf.schedule import Footprint, Job, PassShape, Schedule, ScheduledPass
 
 # Weights flow in beside the work like any other operand: there is no decoder whose buffer must fill first.
 WEIGHT_STREAM = Stream.OPERANDS
@@ -140,11 +140,7 @@ class Ladder(ABC):
             batch_size=batch_size(graph),
             passes=tuple(map(self._pass, steps)),
             jobs=self.jobs(rung),
-            allocations=tuple(
-                Allocated(extent.name, extent.kind, area, offset, extent.size_bytes, extent.first, extent.last)
-                for area, allocation in allocations.items()
-                for extent, offset in zip(allocation.extents, allocation.offsets, strict=True)
-            ),
+            allocations=as_allocated(allocations),
             footprint=self._footprint(allocations),
             passes_before_fusing=len(graph.operators),
             npu_operators=len(graph.operators) - len(on_cpu),

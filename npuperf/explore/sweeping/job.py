@@ -100,7 +100,8 @@ class Job:
 
         own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
         starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
-        for group in np.split(np.arange(points), starts):
+        # The blocks that are ranked for the most local RAM serve every smaller size too.
+        for group in reversed(np.split(np.arange(points), starts)):
             chosen = group[reasons[group, 0] == ""]
             for network, source in enumerate(self.sources if len(chosen) else ()):
                 try:

@@ -50,7 +50,7 @@ def _settled(program: Program, costing: Costing, arena: Area) -> Settled:
         if run := program.runs.get(operator):
             first = len(passes)
             own = costing.jobs([Stretch(run.stream.issues)])
-            jobs += (job._replace(pass_index=first + job.pass_index) for job in own)
+            jobs += (job.in_pass(first + job.pass_index) for job in own)
             passes += (_npu_pass(layer, at, cascades, costing.npu) for at, layer in enumerate(run.layers, first))
             cascades += max((layer.cascade for layer in run.layers), default=0)
         else:

@@ -1,0 +1,78 @@
+"""Adds up a schedule's jobs by pass."""
+
+from itertools import product
+from math import ceil
+from typing import Final
+
+import numpy as np
+
+from npuperf.cost.arrays import Array, Indices
+from npuperf.cost.demand import Purpose, Stream, Unit
+from npuperf.estimation.timeline import Times
+from npuperf.hardware import Area
+from npuperf.schedule import Job
+
+# The rows of `Ledger.moved_bytes`: by area, purpose and direction.
+MOVES: Final = tuple(product(Area, ("total", "weights", "feature_map"), ("total", "read", "write")))
+_KINDS: Final = tuple(product(Area, Purpose, ("read", "write")))
+_FIRST_KIND: Final = {area: {why: _KINDS.index((area, why, "read")) for why in Purpose} for area in Area}
+# 1 where a kind of flow counts towards a row.
+_COUNTS_TOWARDS: Final = np.array(
+    [
+        [area is at and why in ("total", purpose) and way in ("total", direction) for at, purpose, direction in _KINDS]
+        for area, why, way in MOVES
+    ],
+    np.float64,
+)
+
+
+class Ledger:
+    def __init__(self, jobs: list[Job], passes: int) -> None:
+        self._pass_count = passes
+        owners = np.array([job.pass_index for job in jobs], np.intp)
+        self.order: Final[Indices] = owners.argsort(kind="stable")
+        counts = np.bincount(owners, minlength=passes)
+        self._passes = counts.nonzero()[0]
+        self._firsts = (counts.cumsum() - counts)[self._passes]
+        # Time is charged to the engine's jobs. DMA gets what is left at the end of a run, and all of a plain copy.
+        computing = {job.pass_index for job in jobs if job.demand.unit is Unit.ENGINE}
+        is_charged = [job.demand.unit is Unit.ENGINE or job.pass_index not in computing for job in jobs]
+        self._is_charged = np.array(is_charged, np.float64).reshape(-1, 1)
+        self.local_ram_bytes: Final = self.of_jobs(
+            np.array([job.demand.local_ram_bytes for job in jobs], float)[:, None]
+        )
+        # `MOVES` x passes x 1.
+        self.moved_bytes: Final = _moved_bytes(jobs, passes)
+
+    def of_jobs(self, values: Array) -> Array:
+        return self.by_pass(values[self.order])
+
+    def by_pass(self, in_order: Array) -> Array:
+        """For a row of each job, in the order of their passes."""
+        if len(self._passes) == self._pass_count > 0:
+            every: Array = np.add.reduceat(in_order, self._firsts)
+            return every
+        sums = np.zeros((self._pass_count, in_order.shape[1]))
+        if len(in_order):
+            sums[self._passes] = np.add.reduceat(in_order, self._firsts)
+        return sums
+
+    def elapsed(self, times: Times) -> Array:
+        """The cycles by which each pass puts the end of the work back."""
+        clock = np.maximum.accumulate(times.ends * self._is_charged)
+        clock[-1:] = times.ends.max(axis=0, initial=0)
+        steps = clock.copy()
+        steps[1:] -= clock[:-1]
+        return self.of_jobs(steps)
+
+
+def _moved_bytes(jobs: list[Job], passes: int) -> Array:
+    cells, sizes = [], []
+    for job in jobs:
+        for flow in job.demand.flows:
+            kind = _FIRST_KIND[flow.home.area][flow.purpose] + (flow.stream is Stream.OUT)
+            cells.append(kind * passes + job.pass_index)
+            sizes.append(float(ceil(flow.size_bytes)))
+    by_kind = np.bincount(np.array(cells, np.intp), np.array(sizes), len(_KINDS) * passes).reshape(len(_KINDS), passes)
+    moved: Array = (_COUNTS_TOWARDS @ by_kind)[:, :, None]
+    return moved
