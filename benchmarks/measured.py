@@ -54,7 +54,7 @@ class Run:
     def cycles(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """With each key set to each of its values in turn."""
         (jobs,) = timed(self._workload, Points(self.config, len(next(iter(values.values()))), values))
-        return np.atleast_1d(jobs.total_cycles())
+        return np.atleast_1d(jobs.layout.total_cycles)
 
 
 def measured_runs(folders: Sequence[Path]) -> list[Run]:

@@ -9,7 +9,7 @@ from functools import reduce
 from npuperf.backends.interpreter.sizes import with_firmware_sizes
 from npuperf.backends.selection import candidates_for, config_for
 from npuperf.batching import better_of, is_better, repeated, ways_through
-from npuperf.estimation import Columns, Estimate, estimate_one, summarise_points
+from npuperf.estimation import Columns, Estimate, Search, estimate_one, summarise_points
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points
 from npuperf.schedule import Candidates
@@ -26,11 +26,19 @@ def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> E
 
 def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Columns:
     """Every summary column, with one value for each point."""
+    return summarise_searches(searches_for(graph, points, cpu_only))
+
+
+def searches_for(graph: Graph, points: Points, cpu_only: bool) -> list[Search]:
+    """The plans to compare, for each way through the batch."""
     if graph.is_compiled:
         points = replace(points, config=config_for(graph, points.config))
     ways = ways_through(graph, points.config, cpu_only)
-    results = (summarise_points(deployed_candidates(way, points.config, cpu_only), points) for way in ways)
-    return reduce(better_of, results)
+    return [Search(deployed_candidates(way, points.config, cpu_only), points) for way in ways]
+
+
+def summarise_searches(searches: list[Search]) -> Columns:
+    return reduce(better_of, map(summarise_points, searches))
 
 
 def deployed_candidates(graph: Graph, config: Config, cpu_only: bool) -> Candidates:

@@ -4,8 +4,20 @@ A point's result must not depend on which other points share its array. So costs
 IEEE 754 rounds exactly, and are rounded to whole numbers before they are summed.
 """
 
+from struct import pack
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Indices = NDArray[np.intp]
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+
+def array_of(values: list[float]) -> Array:
+    """Several times as quick as `np.array`, which first looks at the type of each. It is read-only."""
+    return np.frombuffer(pack(f"{len(values)}d", *values))
+
+
+def indices_of(values: list[int]) -> Indices:
+    return np.frombuffer(pack(f"{len(values)}n", *values), np.intp)

@@ -2,17 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from struct import Struct
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from npuperf.cost.arrays import Array
+from npuperf.cost.arrays import Array, array_of, indices_of
 from npuperf.cost.demand import Blocking, Demand, Stream, Unit
 from npuperf.hardware import Area
-
-_WIDTH: Final = 7 + len(Blocking._fields)
-_ROW: Final = Struct(f"{_WIDTH}d")
 
 
 class Traffic(NamedTuple):
@@ -27,17 +23,20 @@ class Demands:
 
     def __init__(self, demands: Sequence[Demand]) -> None:
         self.each: Final = list(demands)
-        rows = [_numbers(demand) for demand in self.each]
-        columns = np.frombuffer(b"".join(rows)).reshape(-1, _WIDTH).T.copy()[:, :, None]
-        self.issues: Final[Array] = columns[0]
-        self.head_start: Final[Array] = columns[1]
-        self.on_engine: Final[Array] = columns[2]
-        self.mac_cycles: Final[Array] = columns[3] / self.issues
-        self.output_cycles: Final[Array] = columns[4] / self.issues
-        self.decode_cycles: Final[Array] = columns[5] / self.issues
-        self.fixed_cycles: Final[Array] = columns[6] / self.issues
+        self.issues: Final = _column([float(one.issues) for one in self.each])
+        self.head_start: Final = _column([one.head_start for one in self.each])
+        self.on_engine: Final = _column([1.0 if one.unit is Unit.ENGINE else 0.0 for one in self.each])
+        self.mac_cycles: Final = _column([one.mac_cycles for one in self.each]) / self.issues
+        self.output_cycles: Final = _column([one.output_cycles for one in self.each]) / self.issues
+        self.decode_cycles: Final = _column([one.decode_cycles for one in self.each]) / self.issues
+        self.fixed_cycles: Final = _column([one.fixed_cycles for one in self.each]) / self.issues
+        fields: list[float] = []
+        for one in self.each:
+            fields.extend(one.blocking)
         # Its fields are columns here.
-        self.blocking: Final[Any] = Blocking._make(columns[7:])
+        self.blocking: Final[Any] = Blocking._make(
+            array_of(fields).reshape(-1, len(Blocking._fields)).T.copy()[:, :, None]
+        )
         self.traffic: Final = _traffic(self.each, self.issues)
         self._parts: list[tuple[list[int], Demands]] = []
 
@@ -51,17 +50,8 @@ class Demands:
         return self._parts
 
 
-def _numbers(one: Demand) -> bytes:
-    return _ROW.pack(
-        one.issues,
-        one.head_start,
-        one.unit is Unit.ENGINE,
-        one.mac_cycles,
-        one.output_cycles,
-        one.decode_cycles,
-        one.fixed_cycles,
-        *one.blocking,
-    )
+def _column(values: list[float]) -> Array:
+    return array_of(values)[:, None]
 
 
 def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Traffic]]:
@@ -76,11 +66,9 @@ def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Tr
             cells.append(column * count + row)
             sizes.append(flow.size_bytes)
             bursts.append(flow.bursts)
-    places = np.fromiter(cells, np.intp, len(cells))
-    all_bytes, all_bursts = (
-        np.bincount(places, np.fromiter(values, np.float64), columns * count).reshape(columns, count, 1) / issues
-        for values in (sizes, bursts)
-    )
+    places, shape = indices_of(cells), (columns, count, 1)
+    all_bytes = np.bincount(places, array_of(sizes), columns * count).reshape(shape) / issues
+    all_bursts = np.bincount(places, array_of(bursts), columns * count).reshape(shape) / issues
     # In a fixed order, so that a sum does not depend on which demands share the table.
     return {
         memory: {stream: Traffic(all_bytes[column], all_bursts[column]) for stream, column in sorted(streams.items())}

@@ -1,7 +1,7 @@
 """What one job asks of its unit and of the memories. Nothing here depends on any memory's speed."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from npuperf.hardware import Home
 from npuperf.hardware.validation import WorkKind
@@ -38,14 +38,18 @@ class Purpose(StrEnum):
     COMMANDS = "commands"
 
 
-class Flow(NamedTuple):
+class Flow:
     """Bytes that one stream moves to or from one memory."""
 
-    home: Home
-    stream: Stream
-    purpose: Purpose
-    size_bytes: float
-    bursts: float
+    def __init__(self, home: Home, stream: Stream, purpose: Purpose, size_bytes: float, bursts: float) -> None:
+        self.home: Final = home
+        self.stream: Final = stream
+        self.purpose: Final = purpose
+        self.size_bytes: Final = size_bytes
+        self.bursts: Final = bursts
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Flow, (self.home, self.stream, self.purpose, self.size_bytes, self.bursts)
 
 
 class Blocking(NamedTuple):
@@ -72,21 +76,42 @@ class Blocking(NamedTuple):
     uneven_cycles: float = 0
 
 
-class Demand(NamedTuple):
+_STRAIGHT_THROUGH: Final = Blocking()
+
+
+class Demand:
     """A job takes as long as its slowest unit, stream or memory, with the time to fill and drain around that."""
 
-    flows: tuple[Flow, ...] = ()
-    mac_cycles: float = 0
-    output_cycles: float = 0
-    decode_cycles: float = 0
-    unit: Unit = Unit.ENGINE
-    # Like commands in a row. The flows, cycles and bytes cover them all.
-    issues: int = 1
-    blocking: Blocking = Blocking()
-    # The share of a command that can be done before the command before it has written everything.
-    head_start: float = 1
-    local_ram_bytes: int = 0
-    # Cycles that nothing overlaps, beside `issue_cycles` for each command.
-    fixed_cycles: float = 0
-    # Decides only how sure the time is.
-    kind: WorkKind = WorkKind.ORDINARY
+    def __init__(
+        self,
+        flows: tuple[Flow, ...] = (),
+        mac_cycles: float = 0,
+        output_cycles: float = 0,
+        decode_cycles: float = 0,
+        unit: Unit = Unit.ENGINE,
+        issues: int = 1,
+        blocking: Blocking = _STRAIGHT_THROUGH,
+        head_start: float = 1,
+        local_ram_bytes: int = 0,
+        fixed_cycles: float = 0,
+        kind: WorkKind = WorkKind.ORDINARY,
+    ) -> None:
+        self.flows: Final = flows
+        self.mac_cycles: Final = mac_cycles
+        self.output_cycles: Final = output_cycles
+        self.decode_cycles: Final = decode_cycles
+        self.unit: Final = unit
+        # Like commands in a row. The flows, cycles and bytes cover them all.
+        self.issues: Final = issues
+        self.blocking: Final = blocking
+        # The share of a command that can be done before the command before it has written everything.
+        self.head_start: Final = head_start
+        self.local_ram_bytes: Final = local_ram_bytes
+        # Cycles that nothing overlaps, beside `issue_cycles` for each command.
+        self.fixed_cycles: Final = fixed_cycles
+        # Decides only how sure the time is.
+        self.kind: Final = kind
+
+    def __reduce__(self) -> tuple[object, ...]:
+        work = self.flows, self.mac_cycles, self.output_cycles, self.decode_cycles, self.unit, self.issues
+        return Demand, (*work, self.blocking, self.head_start, self.local_ram_bytes, self.fixed_cycles, self.kind)

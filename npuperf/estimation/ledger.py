@@ -1,12 +1,11 @@
 """Adds up a schedule's jobs by pass."""
 
 from itertools import product
-from math import ceil
 from typing import Final
 
 import numpy as np
 
-from npuperf.cost.arrays import Array, Indices
+from npuperf.cost.arrays import Array, Indices, array_of, indices_of
 from npuperf.cost.demand import Purpose, Stream, Unit
 from npuperf.estimation.timeline import Times
 from npuperf.hardware import Area
@@ -29,17 +28,17 @@ _COUNTS_TOWARDS: Final = np.array(
 class Ledger:
     def __init__(self, jobs: list[Job], passes: int) -> None:
         self._pass_count = passes
-        owners = np.array([job.pass_index for job in jobs], np.intp)
+        owners = indices_of([job.pass_index for job in jobs])
         self.order: Final[Indices] = owners.argsort(kind="stable")
         counts = np.bincount(owners, minlength=passes)
         self._passes = counts.nonzero()[0]
         self._firsts = (counts.cumsum() - counts)[self._passes]
         # Time is charged to the engine's jobs. DMA gets what is left at the end of a run, and all of a plain copy.
         computing = {job.pass_index for job in jobs if job.demand.unit is Unit.ENGINE}
-        is_charged = [job.demand.unit is Unit.ENGINE or job.pass_index not in computing for job in jobs]
-        self._is_charged = np.array(is_charged, np.float64).reshape(-1, 1)
+        is_charged = [1.0 if job.demand.unit is Unit.ENGINE or job.pass_index not in computing else 0.0 for job in jobs]
+        self._is_charged = array_of(is_charged)[:, None]
         self.local_ram_bytes: Final = self.of_jobs(
-            np.array([job.demand.local_ram_bytes for job in jobs], float)[:, None]
+            array_of([float(job.demand.local_ram_bytes) for job in jobs])[:, None]
         )
         # `MOVES` x passes x 1.
         self.moved_bytes: Final = _moved_bytes(jobs, passes)
@@ -49,10 +48,7 @@ class Ledger:
 
     def by_pass(self, in_order: Array) -> Array:
         """For a row of each job, in the order of their passes."""
-        if len(self._passes) == self._pass_count > 0:
-            every: Array = np.add.reduceat(in_order, self._firsts)
-            return every
-        sums = np.zeros((self._pass_count, in_order.shape[1]))
+        sums = np.zeros((self._pass_count, *in_order.shape[1:]))
         if len(in_order):
             sums[self._passes] = np.add.reduceat(in_order, self._firsts)
         return sums
@@ -72,7 +68,9 @@ def _moved_bytes(jobs: list[Job], passes: int) -> Array:
         for flow in job.demand.flows:
             kind = _FIRST_KIND[flow.home.area][flow.purpose] + (flow.stream is Stream.OUT)
             cells.append(kind * passes + job.pass_index)
-            sizes.append(float(ceil(flow.size_bytes)))
-    by_kind = np.bincount(np.array(cells, np.intp), np.array(sizes), len(_KINDS) * passes).reshape(len(_KINDS), passes)
+            sizes.append(flow.size_bytes)
+    by_kind = np.bincount(indices_of(cells), np.ceil(array_of(sizes)), len(_KINDS) * passes).reshape(
+        len(_KINDS), passes
+    )
     moved: Array = (_COUNTS_TOWARDS @ by_kind)[:, :, None]
     return moved

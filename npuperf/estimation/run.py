@@ -1,16 +1,15 @@
 """One schedule on some design points, pass by pass."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from npuperf.cost.arrays import Array, Indices
+from npuperf.cost.arrays import Array, Indices, array_of, indices_of
 from npuperf.cost.cpu import CpuWork, cpu_cycles
 from npuperf.estimation.ledger import Ledger
 from npuperf.estimation.speeds import speeds_of
-from npuperf.estimation.timed import Timed, timed
+from npuperf.estimation.timed import PortWork, Timed, Work, timed
 from npuperf.estimation.timeline import Times
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Config, Points
@@ -64,29 +63,22 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
     """`known` has the schedule's jobs on these points, if they have been timed already."""
     config, passes, ledger = points.config, schedule.passes, _ledger_of(schedule)
     distinct, kinds = speeds_of(points)
-    jobs = known or timed(_workload_of(schedule), distinct)[0]
-    costs, times, rows = jobs.costs, jobs.times(), np.array(jobs.rows, np.intp)[ledger.order]
-
-    def of_demands(values: Array) -> Array:
-        return ledger.by_pass(np.ceil(values).take(rows, axis=0))
-
-    on_cpu = np.array([step.on_cpu for step in passes], bool)
-    elapsed = ledger.elapsed(times)
-    limits = [*_limits(of_demands, jobs, elapsed, distinct), np.where(on_cpu[:, None], np.inf, 0)]
+    layout, table, rows = known or next(timed(_workload_of(schedule), distinct))
+    work, ports = table.named(ledger.by_pass(table.work.take(indices_of(rows)[ledger.order], axis=0)))
+    on_cpu = np.array([step.cpu_work is not None for step in passes], bool)
+    elapsed = ledger.elapsed(times := layout.times())
+    bound = np.array(_limits(work, ports, elapsed, config)).argmax(axis=0)
+    bound[on_cpu] = len(bounds(config)) - 1
     elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
 
-    def at_each_point(values: Array) -> Array:
-        by_pass = of_demands(values)
-        return by_pass if by_pass.shape[1] == 1 else by_pass.take(kinds, axis=1)
-
     # Where passes overlap, the part of one that is hidden behind another is not counted twice.
-    compute = np.minimum(at_each_point(costs.compute), cycles)
+    compute = np.minimum(work.compute.take(kinds, axis=1), cycles)
     access = dict.fromkeys(Area, np.zeros((len(passes), 1)))
-    for memory, port in costs.ports.items():
+    for memory, port in ports.items():
         is_constants = memory is config.constants.memory and memory is not Area.SRAM
-        access[config.constants.area if is_constants else memory] = at_each_point(port.total)
+        access[config.constants.area if is_constants else memory] = port.for_all.take(kinds, axis=1)
 
     cpu = np.zeros((len(passes), points.size if on_cpu.any() else 1))
     if on_cpu.any():
@@ -101,7 +93,7 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         useful_cycles=np.minimum(np.floor(_column([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
-        bound=_largest(limits, distinct.size).take(kinds, axis=1),
+        bound=bound.take(kinds, axis=1),
         byte_macs=_column([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=ledger.moved_bytes,
@@ -129,36 +121,19 @@ def _spread(cycles: Array, weights: Array) -> Array:
     return shares
 
 
-def _limits(of_demands: Callable[[Array], Array], jobs: Timed, elapsed: Array, points: Points) -> list[Array]:
+def _limits(work: Work, ports: dict[Area, PortWork], elapsed: Array, config: Config) -> list[Array]:
     """For each of the NPU's `bounds`, the cycles that it would take alone."""
-    demands, costs = jobs.demands, jobs.costs
-    alone = (demands.mac_cycles, demands.output_cycles, demands.decode_cycles)
-    limits = list(map(of_demands, (demands.issues * one for one in alone)))
-    working = of_demands(costs.span * demands.on_engine)
-    waiting = np.maximum(elapsed - working, 0)
-    for area in points.config.memories:
-        if port := costs.ports.get(area):
-            own = of_demands(port.total * demands.on_engine)
-            everything = of_demands(port.total)
+    limits, waiting = [work.mac, work.output, work.decode], np.maximum(elapsed - work.working, 0)
+    for area in config.memories:
+        if port := ports.get(area):
             # DMA limits a pass only as far as the pass has to wait for it.
-            waited_for = np.minimum(everything - own, waiting)
-            total = own + waited_for
-            is_saturated = of_demands(port.bandwidth) >= _SATURATED * everything
+            total = port.for_engine + np.minimum(port.for_all - port.for_engine, waiting)
+            is_saturated = port.at_peak_rate >= _SATURATED * port.for_all
             limits += [total * is_saturated, total * ~is_saturated]
         else:
             limits += [np.zeros_like(elapsed)] * 2
-    copying = of_demands(costs.span * (1 - demands.on_engine))
-    idle = of_demands(costs.overhead)
-    return [*limits, idle + np.maximum(waiting - copying, 0)]
+    return [*limits, work.overhead + np.maximum(waiting - work.copying, 0)]
 
 
-def _largest(limits: list[Array], points: int) -> Indices:
-    stacked = np.empty((len(limits), len(limits[0]), points))
-    for layer, cycles in zip(stacked, limits, strict=True):
-        layer[:] = cycles
-    largest: Indices = stacked.argmax(axis=0)
-    return largest
-
-
-def _column(values: list[float] | list[int]) -> Array:
-    return np.array(values, np.float64).reshape(-1, 1)
+def _column(values: list[float]) -> Array:
+    return array_of(values)[:, None]

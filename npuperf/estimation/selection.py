@@ -1,6 +1,7 @@
 """Picks, for each design point, the plan for its SRAM budget."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from npuperf.cost.arrays import Array, Indices
 from npuperf.estimation.footprint import sram_for_plans
 from npuperf.estimation.speeds import speeds_of
-from npuperf.estimation.timed import Timed, timed
+from npuperf.estimation.timed import Timed, speeds_at, timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Points
 from npuperf.schedule import Candidates
@@ -25,7 +26,7 @@ _USUAL_BYTES = frozenset(multiple * 2**power for multiple in (1, 3) for power in
 
 
 @lru_cache(maxsize=256)
-def workload_of(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
+def _workload_of(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
     return Workload([candidates.jobs(rung) for rung in rungs])
 
 
@@ -39,8 +40,6 @@ class Choice(NamedTuple):
 
     rungs: Indices
     least_cycles: Array
-    # For a single point, the rungs that were compared, which need not be timed again.
-    compared: Mapping[int, Timed]
 
 
 class _Probe(NamedTuple):
@@ -52,40 +51,74 @@ class _Probe(NamedTuple):
     too_small: Indices
 
 
-def choose(candidates: Candidates, points: Points) -> Choice:
+class Search:
     """Plans are heuristic, so a tighter one may be faster by luck. Yet more SRAM must never be slower.
 
     A point's time is therefore held between those of the rungs that its search passes: a tighter plan is taken where it
     is faster, and one that beats a roomier plan is padded. The search is the same at every speed of memory.
     """
-    budgets, top = points.sram_budget_bytes, max(candidates.unconstrained, default=0)
-    rungs = np.zeros(points.size, np.intp)
-    if not top:
-        return Choice(rungs, np.zeros(points.size), {})
+
+    def __init__(self, candidates: Candidates, points: Points) -> None:
+        self.candidates, self.points = candidates, points
+        self._probes = _probes(candidates, points)
+        self.rungs = (0, *(probe.rung for probe in self._probes))
+        # For a single point, its rungs once they have been timed.
+        self.timed: dict[int, Timed] = {}
+
+    def choice(self) -> Choice:
+        rungs = np.zeros(self.points.size, np.intp)
+        if not self._probes:
+            return Choice(rungs, np.zeros(self.points.size))
+        smallest, *totals = self._total_cycles()
+        # The smallest plan is the last resort. It beats the roomiest only where it is clearly faster.
+        least = np.minimum(totals[0], np.ceil(smallest * _CLEARLY_FASTER))
+        most = np.maximum(smallest, least)
+        for (rung, fitting, too_small), total in zip(self._probes, totals, strict=True):
+            # Of equally fast plans, the one with the most room is taken, as a compiler would.
+            rungs[fitting[total[fitting] <= most[fitting]]] = rung
+            held = np.minimum(np.maximum(total, least), most)
+            most[fitting] = held[fitting]
+            if rung != self._probes[0].rung:
+                least[too_small] = held[too_small]
+        return Choice(rungs, most)
+
+    def _total_cycles(self) -> Array:
+        """Rungs x points."""
+        if self.points.size == 1:
+            time_together([self])
+            return np.array([[self.timed[rung].layout.total_cycles] for rung in self.rungs])
+        workload, (distinct, kinds) = _workload_of(self.candidates, self.rungs), speeds_of(self.points)
+        totals = np.zeros((len(self.rungs), distinct.size))
+        for chunk in chunks(distinct.size, len(workload.demands.each)):
+            for index, plan in enumerate(timed(workload, distinct.take(chunk))):
+                totals[index, chunk] = plan.layout.total_cycles
+        return totals[:, kinds]
+
+
+def time_together(searches: Iterable[Search]) -> None:
+    """Single points with the same speeds share one table, and designs that are alike share most of its rows."""
+    alike: dict[Hashable, list[Search]] = defaultdict(list)
+    for search in searches:
+        if search.points.size == 1 and not search.timed:
+            alike[speeds_at(search.points)].append(search)
+    for group in alike.values():
+        wanted = [(search, rung) for search in group for rung in search.rungs]
+        plans = timed(Workload([search.candidates.jobs(rung) for search, rung in wanted]), group[0].points)
+        for (search, rung), plan in zip(wanted, plans, strict=True):
+            search.timed[rung] = plan
+
+
+def _probes(candidates: Candidates, points: Points) -> list[_Probe]:
+    """The roomiest rung comes first. There are none where there is nothing to choose."""
+    if not (top := max(candidates.unconstrained, default=0)):
+        return []
+    budgets = points.sram_budget_bytes
     if points.config.mode.optimise == "Size":
         budgets = np.full(points.size, -1.0)
     elif np.isfinite(points.free_bytes(Area.SRAM)).any():
         budgets = sram_for_plans(candidates.schedule(top).footprint, points)
     roomiest = _probe(candidates, budgets, top, np.arange(points.size))
-    probes = [roomiest, *_bisection(candidates, budgets, range(1, top), roomiest.too_small)]
-    probed = (0, *(probe.rung for probe in probes))
-    if points.size == 1:
-        compared = dict(zip(probed, timed(Workload(list(map(candidates.jobs, probed))), points), strict=True))
-        smallest, *totals = np.array([[plan.total_cycles()] for plan in compared.values()])
-    else:
-        compared, (smallest, *totals) = {}, _total_cycles(workload_of(candidates, probed), points)
-
-    # The smallest plan is the last resort. It beats the roomiest only where it is clearly faster.
-    least = np.minimum(totals[0], np.ceil(smallest * _CLEARLY_FASTER))
-    most = np.maximum(smallest, least)
-    for (rung, fitting, too_small), total in zip(probes, totals, strict=True):
-        # Of equally fast plans, the one with the most room is taken, as a compiler would.
-        rungs[fitting[total[fitting] <= most[fitting]]] = rung
-        held = np.minimum(np.maximum(total, least), most)
-        most[fitting] = held[fitting]
-        if rung != top:
-            least[too_small] = held[too_small]
-    return Choice(rungs, most, compared)
+    return [roomiest, *_bisection(candidates, budgets, range(1, top), roomiest.too_small)]
 
 
 def _probe(candidates: Candidates, budgets: Array, rung: int, asking: Indices) -> _Probe:
@@ -108,13 +141,3 @@ def _bisection(candidates: Candidates, budgets: Array, rungs: range, asking: Ind
 def _pivot(sizes: Sequence[float], rungs: range) -> int:
     """Usual sizes are climbed one by one, so that no roomier rung pads them. Between two, the rungs are halved."""
     return next((rung for rung in rungs if sizes[rung] in _USUAL_BYTES), rungs[len(rungs) // 2])
-
-
-def _total_cycles(table: Workload, points: Points) -> Array:
-    """Plans x points."""
-    distinct, kinds = speeds_of(points)
-    totals = np.zeros((len(table.rows), distinct.size))
-    for chunk in chunks(distinct.size, len(table.demands.each)):
-        for index, plan in enumerate(timed(table, distinct.take(chunk))):
-            totals[index, chunk] = plan.total_cycles()
-    return totals[:, kinds]

@@ -18,7 +18,7 @@ from npuperf.estimation.margins import fits_of
 from npuperf.estimation.result import Estimate
 from npuperf.estimation.rows import PassRow, Row, Summary
 from npuperf.estimation.run import Run, bounds, run_schedule
-from npuperf.estimation.selection import choose
+from npuperf.estimation.selection import Search
 from npuperf.estimation.spans import spans_of
 from npuperf.estimation.summary import second_level_last, silicon_area, summary_of
 from npuperf.graph import Graph
@@ -32,10 +32,10 @@ _NOTABLE_PADDING = 0.001
 
 def estimate_one(candidates: Candidates, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
-    points = Points(config)
-    rungs, least_cycles, compared = choose(candidates, points)
+    search = Search(candidates, points := Points(config))
+    rungs, least_cycles = search.choice()
     schedule = candidates.schedule(rung := int(rungs[0]))
-    run = run_schedule(schedule, points, least_cycles, compared.get(rung))
+    run = run_schedule(schedule, points, least_cycles, search.timed.get(rung))
     rows = tuple(cast(PassRow, second_level_last(row)) for row in _pass_rows(run))
     stated = tuple(fits_of(candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
     summary = cast(Summary, {name: _plain(value) for name, value in summary_of(run).items()})

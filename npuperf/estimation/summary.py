@@ -17,9 +17,9 @@ from npuperf.estimation.confidence import confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.run import Run, bounds, run_schedule
-from npuperf.estimation.selection import choose, chunks
-from npuperf.hardware import Area, Points
-from npuperf.schedule import Candidates, Schedule
+from npuperf.estimation.selection import Search, chunks
+from npuperf.hardware import Area
+from npuperf.schedule import Schedule
 
 Columns = dict[str, NDArray[Any]]
 
@@ -30,21 +30,27 @@ _NO_BUDGET_BYTES = 2**32
 HOST_BOUND = "host overhead"
 
 
-def summarise_points(candidates: Candidates, points: Points) -> Columns:
+def summarise_points(search: Search) -> Columns:
     """Every summary column, with one value for each point."""
-    rungs, least_cycles, compared = choose(candidates, points)
+    points, (rungs, least_cycles) = search.points, search.choice()
     columns: Columns = {}
     for rung in sorted(set(rungs.tolist())):
-        schedule, chosen = candidates.schedule(rung), np.flatnonzero(rungs == rung)
+        schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            run = run_schedule(schedule, points.take(indices), least_cycles[indices], compared.get(rung))
-            for name, values in summary_of(run).items():
-                if name not in columns:
-                    kind = np.asarray(values).dtype
-                    columns[name] = np.empty(points.size, object if kind.kind == "U" else kind)
+            summary = summary_of(
+                run_schedule(schedule, points.take(indices), least_cycles[indices], search.timed.get(rung))
+            )
+            if points.size == 1:
+                return {name: _as_array(values) for name, values in summary.items()}
+            columns = columns or {name: np.empty(points.size, _as_array(one).dtype) for name, one in summary.items()}
+            for name, values in summary.items():
                 columns[name][indices] = values
     return columns
+
+
+def _as_array(values: object) -> NDArray[Any]:
+    return values if isinstance(values, np.ndarray) else np.array([values], object if isinstance(values, str) else None)
 
 
 @lru_cache(maxsize=64)
@@ -71,6 +77,13 @@ def arena_cache_kib(size_bytes: Array) -> Array:
 def _whole(values: Array) -> NDArray[np.int64]:
     # The cap is only reached by memories so slow that the figure means nothing anyway.
     return np.minimum(values, 2.0**62).astype(np.int64)
+
+
+def _cycles_by_bound(run: Run, count: int) -> Array:
+    """Bounds x points."""
+    size = run.points.size
+    sums = np.bincount((run.bound * size + np.arange(size)).ravel(), run.cycles.ravel(), count * size)
+    return np.asarray(sums, np.float64).reshape(count, size)
 
 
 def summary_of(run: Run) -> dict[str, Any]:
@@ -104,8 +117,8 @@ def summary_of(run: Run) -> dict[str, Any]:
     excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(footprint, points)))
 
     names = bounds(config)
-    by_bound = [(run.cycles * (run.bound == index)).sum(axis=0) / clock_hz for index in range(len(names) - 1)]
-    bound = np.array([*names, HOST_BOUND])[np.stack([*by_bound, cpu_time, host_time]).argmax(axis=0)]
+    by_bound = _cycles_by_bound(run, len(names))[:-1] / clock_hz
+    bound = np.array([*names, HOST_BOUND], object)[np.vstack([by_bound, cpu_time, host_time]).argmax(axis=0)]
 
     def peak_gib_per_second(area: Area) -> Array | float:
         memory = config.constants.memory if area is config.constants.area else area

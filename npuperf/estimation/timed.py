@@ -1,33 +1,86 @@
-"""Job lists with the lengths of their jobs."""
+"""Lists of jobs laid out in time, with the cycles of each job."""
 
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from npuperf.cost.columns import Demands
-from npuperf.cost.timing import JobCycles, job_cycles
-from npuperf.estimation.timeline import Time, Timeline, Times
+import numpy as np
+
+from npuperf.cost.arrays import Array
+from npuperf.cost.timing import job_cycles
+from npuperf.estimation.timeline import Layout, Timeline
 from npuperf.estimation.workload import Workload
-from npuperf.hardware import Points
-from npuperf.schedule import Job
+from npuperf.hardware import Area, Points
+
+
+class Work(NamedTuple):
+    """Cycles that are added up by pass, each as if nothing else took time."""
+
+    mac: Array
+    output: Array
+    decode: Array
+    compute: Array
+    overhead: Array
+    # From the beginning to the end of the engine's jobs, and of DMA's.
+    working: Array
+    copying: Array
+
+
+class PortWork(NamedTuple):
+    """The same for a memory."""
+
+    for_engine: Array
+    for_all: Array
+    at_peak_rate: Array
+
+
+class Table:
+    """The cycles of a workload's demands on some points."""
+
+    def __init__(self, workload: Workload, points: Points) -> None:
+        self._demands, self._points = workload.demands, points.size
+        self.costs = job_cycles(workload.demands, points)
+
+    @cached_property
+    def work(self) -> Array:
+        """Demands x the fields of `Work` and of each memory's `PortWork` x points, in whole cycles."""
+        demands, costs = self._demands, self.costs
+        alone = (demands.issues * one for one in (demands.mac_cycles, demands.output_cycles, demands.decode_cycles))
+        spans = costs.span * demands.on_engine, costs.span * (1 - demands.on_engine)
+        columns = [*alone, costs.compute, costs.overhead, *spans]
+        for port in costs.ports.values():
+            columns += PortWork(port.total * demands.on_engine, port.total, port.bandwidth)
+        work = np.empty((len(demands.each), len(columns), self._points))
+        for index, column in enumerate(columns):
+            work[:, index] = np.ceil(column)
+        return work
+
+    def named(self, work: Array) -> tuple[Work, dict[Area, PortWork]]:
+        """For sums of the rows of `work`."""
+        columns = iter(work.swapaxes(0, 1))
+        own = Work(*islice(columns, len(Work._fields)))
+        return own, {area: PortWork(*islice(columns, len(PortWork._fields))) for area in self.costs.ports}
 
 
 class Timed(NamedTuple):
-    """One list of jobs on some points. Its tables may hold the demands of other lists too."""
+    """One list of jobs on some points."""
 
-    jobs: list[Job]
-    # For each job, its row in the tables.
+    layout: Layout
+    # It may hold the demands of other lists too. `rows` has that of each job.
+    table: Table
     rows: list[int]
-    demands: Demands
-    costs: JobCycles
-    timeline: Timeline
-
-    def total_cycles(self) -> Time:
-        return self.timeline.total_cycles(self.jobs, self.rows)
-
-    def times(self) -> Times:
-        return self.timeline.times(self.jobs, self.rows)
 
 
-def timed(workload: Workload, points: Points) -> list[Timed]:
-    costs = job_cycles(workload.demands, points)
-    timeline, lists = Timeline(costs, points), zip(workload.job_lists, workload.rows, strict=True)
-    return [Timed(jobs, rows, workload.demands, costs, timeline) for jobs, rows in lists]
+def timed(workload: Workload, points: Points) -> Iterator[Timed]:
+    table = Table(workload, points)
+    timeline = Timeline(table.costs, points)
+    for jobs, rows in zip(workload.job_lists, workload.rows, strict=True):
+        yield Timed(timeline.lay_out(jobs, rows), table, rows)
+
+
+def speeds_at(point: Points) -> Hashable:
+    """Equal for single points on which the same jobs take the same cycles."""
+    config = point.config
+    varied = tuple((key, values.item()) for key, values in point.varied.items())
+    return config.npu.timing, config.npu.array.cores_in_lockstep, tuple(config.memories.items()), varied

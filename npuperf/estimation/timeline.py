@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from npuperf.cost.arrays import Array
+from npuperf.cost.arrays import Array, array_of
 from npuperf.cost.demand import Stream, Unit
 from npuperf.cost.memory import PortCycles, port_of
 from npuperf.cost.timing import JobCycles
@@ -50,7 +50,7 @@ class Timeline:
     """Times any number of job lists that draw on one table of demands."""
 
     def __init__(self, cycles: JobCycles, points: Points) -> None:
-        self._points, self._memories = points, len(cycles.ports)
+        self._points, self._memories, self._is_single = points, len(cycles.ports), points.size == 1
         self._start_cycles: Time = self._rows(np.ceil(points["start_stop_cycles"])[None])[0]
         ports = [self._where_used(port) for port in cycles.ports.values()]
         lengths: Sequence[Any] = cycles
@@ -63,33 +63,23 @@ class Timeline:
         }
 
     def _rows(self, values: Array) -> list[Time]:
-        return list(values[:, 0].tolist() if self._points.size == 1 else values)
+        return list(values[:, 0].tolist() if self._is_single else values)
 
     def _where_used(self, port: PortCycles) -> list[Time | None]:
         moving: list[float] = port.bandwidth[:, 0].tolist()
         return [shared if moving[row] else None for row, shared in enumerate(self._rows(port.shared))]
 
-    def total_cycles(self, jobs: list[Job], rows: list[int]) -> Time:
-        return self._lay_out(jobs, rows)[1]
-
-    def times(self, jobs: list[Job], rows: list[int]) -> Times:
-        runs, _ = self._lay_out(jobs, rows)
-        starts = [start + began for began, run in runs for start in run.starts]
-        ends = [end + began for began, run in runs for end in run.ends]
-        return Times(*[np.array(times, np.float64).reshape(-1, self._points.size) for times in (starts, ends)])
-
-    def _lay_out(self, jobs: list[Job], rows: list[int]) -> tuple[list[tuple[Time, "_Run"]], Time]:
-        """Each run with when it begins, and when the last one ends."""
+    def lay_out(self, jobs: list[Job], rows: list[int]) -> "Layout":
         firsts = [index for index, job in enumerate(jobs) if job.starts_run or not index]
         runs, now = [], self._start_cycles * 0
         for first, last in pairwise([*firsts, len(jobs)]):
-            run = _Run(self._start_cycles, self._memories)
+            run = _Run(self._start_cycles, self._memories, self._is_single)
             for index in range(first, last):
                 run.add(jobs[index], self._lengths[rows[index]])
             run.ends[-1] = self._past_first_pause(run.end, jobs[last - 1])
             runs.append((now, run))
             now = now + run.ends[-1]
-        return runs, now
+        return Layout(runs, now, self._points.size)
 
     def _past_first_pause(self, end: Time, last: Job) -> Time:
         """Pauses are averaged into every job, but a run shorter than their period meets the whole of the first one."""
@@ -101,20 +91,32 @@ class Timeline:
         return end
 
 
-def _later(one: Time, other: Time) -> Time:
-    if isinstance(one, float) and isinstance(other, float):
-        return one if one > other else other
-    return np.maximum(one, other)
+class Layout:
+    """A list of jobs in time."""
+
+    def __init__(self, runs: list[tuple[Time, "_Run"]], total_cycles: Time, points: int) -> None:
+        # Each run with when it begins.
+        self._runs, self._points = runs, points
+        self.total_cycles: Final = total_cycles
+
+    def times(self) -> Times:
+        starts = [start + began for began, run in self._runs for start in run.starts]
+        ends = [end + began for began, run in self._runs for end in run.ends]
+        return Times(self._stacked(starts), self._stacked(ends))
+
+    def _stacked(self, times: list[Time]) -> Array:
+        return (array_of(times) if self._points == 1 else np.array(times)).reshape(-1, self._points)
 
 
-def _earlier(one: Time, other: Time) -> Time:
-    return min(one, other) if isinstance(one, float) else np.minimum(one, other)
+def _is_later(one: float, other: float) -> bool:
+    return one > other
 
 
 class _Run:
     """One run of the NPU, on a clock that starts with it."""
 
-    def __init__(self, ready: Time, memories: int) -> None:
+    def __init__(self, ready: Time, memories: int, is_single: bool) -> None:
+        self._is_single = is_single
         self.starts: list[Time] = []
         self.ends: list[Time] = []
         self._issues = [ready]
@@ -126,16 +128,22 @@ class _Run:
         self._kernel_ports: list[Time | None] = [None] * memories
         self._last_dma = -1
 
+    def _later(self, one: Time, other: Time) -> Time:
+        return (one if _is_later(one, other) else other) if self._is_single else np.maximum(one, other)
+
+    def _earlier(self, one: Time, other: Time) -> Time:
+        return (other if _is_later(one, other) else one) if self._is_single else np.minimum(one, other)
+
     @property
     def end(self) -> Time:
-        return _later(self._engine_done, self._dma_done)
+        return self._later(self._engine_done, self._dma_done)
 
     def add(self, job: Job, lengths: _Lengths) -> None:
         issued, awaits_all_dma = self._issues[-1], False
         if job.fetched_after:
-            issued = _later(issued, self._issues[-job.fetched_after] + lengths.command_lead)
+            issued = self._later(issued, self._issues[-job.fetched_after] + lengths.command_lead)
         for distance in job.after:
-            issued = _later(issued, self.ends[-distance])
+            issued = self._later(issued, self.ends[-distance])
             awaits_all_dma = awaits_all_dma or len(self.ends) - distance == self._last_dma
         self._issues.append(issued)
         if job.demand.unit is Unit.DMA:
@@ -144,35 +152,35 @@ class _Run:
             self._add_kernel(issued, lengths, job.demand.head_start, awaits_all_dma)
 
     def _add_dma(self, issued: Time, lengths: _Lengths) -> None:
-        start = _later(issued, self._dma_done)
+        start = self._later(issued, self._dma_done)
         for memory, cycles in enumerate(lengths.ports):
             if cycles is not None:
-                turn = _later(self._ports_free[memory], issued)
+                turn = self._later(self._ports_free[memory], issued)
                 if (beside := self._kernel_ports[memory]) is not None:
                     # The kernel that was issued last runs beside it, and the port has both to serve.
-                    turn = _later(turn, _earlier(start, self._kernel_start) + beside)
+                    turn = self._later(turn, self._earlier(start, self._kernel_start) + beside)
                 self._ports_free[memory] = turn + cycles
         self._dma_done, self._last_dma = start + lengths.span + lengths.tail, len(self.ends)
         self.starts.append(start)
         self.ends.append(self._dma_done)
 
     def _add_kernel(self, issued: Time, lengths: _Lengths, head_start: float, awaits_all_dma: bool) -> None:
-        inputs_asked = issued if head_start else _later(issued, self._engine_done)
-        start = _later(self._array_free, inputs_asked + lengths.input_lead)
-        start = _later(start, _later(issued, self._weights_free) + lengths.weight_lead)
+        inputs_asked = issued if head_start else self._later(issued, self._engine_done)
+        start = self._later(self._array_free, inputs_asked + lengths.input_lead)
+        start = self._later(start, self._later(issued, self._weights_free) + lengths.weight_lead)
         if awaits_all_dma:
             for free in self._ports_free:
-                start = _later(start, free)
+                start = self._later(start, free)
         self._weights_free, self._array_free = start + lengths.weight_rest, start + lengths.body
-        self._output_free = _later(start + lengths.span, self._output_free + lengths.output)
+        self._output_free = self._later(start + lengths.span, self._output_free + lengths.output)
         if 0 < head_start < 1:
             resumes = self._engine_done + lengths.input_lead
-            self._array_free = _later(self._array_free, resumes + lengths.dependent_body)
-            self._output_free = _later(self._output_free, resumes + lengths.dependent_span)
+            self._array_free = self._later(self._array_free, resumes + lengths.dependent_body)
+            self._output_free = self._later(self._output_free, resumes + lengths.dependent_span)
         for memory, cycles in enumerate(lengths.ports):
             if cycles is not None:
-                self._ports_free[memory] = _later(self._ports_free[memory], issued) + cycles
-        self._engine_done = _later(self._engine_done, self._output_free + lengths.tail)
+                self._ports_free[memory] = self._later(self._ports_free[memory], issued) + cycles
+        self._engine_done = self._later(self._engine_done, self._output_free + lengths.tail)
         self._kernel_start, self._kernel_ports = start, lengths.ports
         self.starts.append(start)
         self.ends.append(self._engine_done)

@@ -1,7 +1,7 @@
 """Checks layered settings, and makes a Config of them."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
@@ -28,7 +28,7 @@ DEFAULT = "default"
 
 
 def assemble(names: Selection, settings: Layer, notes: list[str], source: Source) -> Config:
-    durations, settings = stated_durations(settings), settings_in_cycles(settings)
+    settings = settings_in_cycles(settings, durations := stated_durations(settings))
     system = _part(System, settings)
     on_ports = _memories_in_use(system, settings)
     npu = _npu(names.accelerator_config, settings)
@@ -102,14 +102,21 @@ def _assumed_timing(names: Selection, settings: Layer, on_ports: Sequence[Area])
 
 
 def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
-    stated = tuple((key.name, settings[key.name]) for key in keys_of(model, area) if key.name in settings)
+    stated = tuple(map(settings.get, _names_of(model, area)))
     # The points of a sweep share most parts. A caller's own value may be a list, which cannot be looked up.
-    is_shared = all(setting.origin != OVERRIDE for _, setting in stated)
+    is_shared = OVERRIDE not in [setting.origin for setting in stated if setting]
     return cast(P, (_checked_once if is_shared else _checked)(model, stated, area))
 
 
-def _checked(model: type[BaseModel], stated: tuple[tuple[str, Setting], ...], area: Area | None) -> BaseModel:
-    keys, settings = {key.field: key for key in keys_of(model, area)}, dict(stated)
+@cache
+def _names_of(model: type[BaseModel], area: Area | None) -> tuple[str, ...]:
+    return tuple(key.name for key in keys_of(model, area))
+
+
+def _checked(model: type[BaseModel], stated: tuple[Setting | None, ...], area: Area | None) -> BaseModel:
+    """`stated` has a place for each of the model's keys."""
+    keys = {key.field: key for key in keys_of(model, area)}
+    settings = {name: setting for name, setting in zip(_names_of(model, area), stated, strict=True) if setting}
     values = {field: key.prepared(settings[key.name].value) for field, key in keys.items() if key.name in settings}
     try:
         return model.model_validate(values)

@@ -1,7 +1,8 @@
 """A whole, checked hardware description."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -9,15 +10,13 @@ from pydantic.json_schema import SkipJsonSchema
 
 from npuperf.hardware.host import Host
 from npuperf.hardware.ini import Document
-from npuperf.hardware.keys import NPU_PARTS, Key, Selection, Sizing, find_key
+from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key
 from npuperf.hardware.npu import Npu
 from npuperf.hardware.part import Part
 from npuperf.hardware.system import Area, Axi, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
 from npuperf.hardware.units import Duration
 from npuperf.hardware.validation import Coverage, Validation
-
-_NPU_PART_NAMES = {part: name for name, part in NPU_PARTS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,17 +121,17 @@ class Config(Part):
 
     def value(self, name: str) -> Any:
         """The resolved value of an `.ini` key, or None for a memory that no port uses."""
-        key = find_key(name)
+        key = KEYS.get(name) or find_key(name)
         if key.part is Sizing:
             array = self.npu.array
             return {"macs": array.macs, "array_rows": array.ifm_lanes}.get(key.field, array.micro_blocks[0][2])
-        part = self._part(key)
-        return None if part is None else getattr(part, key.field)
-
-    def _part(self, key: Key) -> object:
         if key.area:
-            return self.memories.get(key.area)
-        if key.part in _NPU_PART_NAMES:
-            return getattr(self.npu, _NPU_PART_NAMES[key.part])
-        own = (self.names, self.system, self.mode, self.host, self.technology, self.validation, self.coverage)
-        return next((part for part in own if type(part) is key.part), None)
+            return getattr(self.memories.get(key.area), key.field, None)
+        return getattr(_PARTS[key.part](self), key.field) if key.part in _PARTS else None
+
+
+# What takes each kind of part from a config.
+_PARTS: dict[object, Callable[[Config], object]] = {
+    **{info.annotation: attrgetter(name) for name, info in Config.model_fields.items()},
+    **{part: attrgetter(f"npu.{name}") for name, part in NPU_PARTS.items()},
+}

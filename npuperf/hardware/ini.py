@@ -48,7 +48,7 @@ class Section:
         return f"{self.kind}.{self.name}" if self.name else self.kind
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Document:
     """The sections of one or more files, by their headers in lower case."""
 

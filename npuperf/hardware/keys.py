@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -92,6 +92,9 @@ class Key:
 
     def parse(self, value: object) -> Any:
         """The checked value in base units."""
+        return _parsed_text(self, value) if isinstance(value, str) else self._parse(value)
+
+    def _parse(self, value: object) -> Any:
         try:
             if self.field.endswith("_latency_cycles") and (duration := as_duration(value)):
                 return duration
@@ -100,6 +103,9 @@ class Key:
             raise ConfigError(f"{self.name}={value}: {first_problem(error)}") from None
         except ValueError as error:
             raise ConfigError(f"{self.name}={value}: {error}") from None
+
+
+_parsed_text = lru_cache(maxsize=1024)(Key._parse)
 
 
 def first_problem(error: ValidationError) -> str:

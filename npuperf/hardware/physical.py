@@ -12,17 +12,17 @@ from npuperf.hardware.keys import KEYS
 from npuperf.hardware.system import Area
 from npuperf.hardware.units import Duration
 
-_LATENCIES = ("read_latency", "write_latency")
+_LATENCIES = [f"{area}_{way}_latency" for area in Area for way in ("read", "write")]
+_BANDWIDTH_OF = {f"{area}_clock_scale": f"{area}_bandwidth" for area in Area}
 
 
 def superseded(layer: Collection[str]) -> set[str]:
     """A `clock_scale` replaces a bandwidth from an earlier layer. Within one layer the bandwidth wins."""
-    return {f"{area}_bandwidth" for area in Area if f"{area}_clock_scale" in layer} - set(layer)
+    return {bandwidth for scale, bandwidth in _BANDWIDTH_OF.items() if scale in layer} - set(layer)
 
 
 def stated_durations(settings: Layer) -> dict[str, Duration]:
-    latencies = (f"{area}_{latency}" for area in Area for latency in _LATENCIES)
-    values = {key: _parsed(key, settings) for key in latencies if key in settings}
+    values = {key: _parsed(key, settings) for key in _LATENCIES if key in settings}
     return {key: value for key, value in values.items() if isinstance(value, Duration)}
 
 
@@ -37,11 +37,11 @@ def in_cycles(
         yield key, duration.seconds * value("core_clock")
 
 
-def settings_in_cycles(settings: Layer) -> Layer:
+def settings_in_cycles(settings: Layer, durations: Mapping[str, Duration]) -> Layer:
     if "core_clock" not in settings:
         return settings
     stated = [area for area in Area if f"{area}_bandwidth" in settings and _parsed(f"{area}_bandwidth", settings)]
-    derived = in_cycles(lambda key: _parsed(key, settings), stated, stated_durations(settings))
+    derived = in_cycles(lambda key: _parsed(key, settings), stated, durations)
     sources = {f"{area}_clock_scale": f"{area}_bandwidth" for area in stated}
     return settings | {key: Setting(number, settings[sources.get(key, key)].origin) for key, number in derived}
 

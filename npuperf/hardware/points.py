@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,13 @@ BROADCAST_KEYS = frozenset(
 ) - {"L2_capacity"}
 
 
+@lru_cache(maxsize=512)
+def _filled(value: float | None, size: int) -> NDArray[np.float64]:
+    values = np.full(size, np.nan if value is None else value, np.float64)
+    values.flags.writeable = False
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     config: Config
@@ -34,7 +42,9 @@ class Points:
 
     def __post_init__(self) -> None:
         """Speeds in physical units take other numbers of cycles at each clock, and so vary too."""
-        varied, config = self.varied, self.config
+        if not (varied := self.varied):
+            return
+        config = self.config
         with_bandwidth = [
             area
             for area, memory in config.memories.items()
@@ -55,11 +65,9 @@ class Points:
         """The key's value at each point."""
         if key in self.varied:
             return self.varied[key]
-        if key not in self._shared:
-            value = self.config.value(key)
-            self._shared[key] = np.array([np.nan if value is None else value], np.float64).repeat(self.size)
-            self._shared[key].flags.writeable = False
-        return self._shared[key]
+        if (values := self._shared.get(key)) is None:
+            values = self._shared[key] = _filled(self.config.value(key), self.size)
+        return values
 
     def take(self, indices: NDArray[np.intp]) -> "Points":
         if self.size == len(indices) == 1:
@@ -75,7 +83,7 @@ class Points:
         """What the application leaves of a memory; NaN where its capacity is not stated."""
         return np.maximum(self[f"{area}_capacity"] - self[f"{area}_reserved"], 0)
 
-    @property
+    @cached_property
     def sram_budget_bytes(self) -> NDArray[np.float64]:
         """The lower of the SRAM budget and the SRAM that is free; infinite where neither is stated."""
         most = np.inf if self.config.uses_sram else 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.assemble import DEFAULT, OVERRIDE, assemble
@@ -19,7 +20,7 @@ from npuperf.hardware.ini import (
     merged,
     read_document,
 )
-from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key, keys_of
+from npuperf.hardware.keys import NPU_PARTS, Selection, Sizing, find_key, keys_of
 from npuperf.hardware.library import ETHOS_FILES, library
 from npuperf.hardware.migration import with_split_keys
 from npuperf.hardware.physical import superseded
@@ -37,10 +38,14 @@ VELA_DEFAULT = "internal-default"
 # With no file, Vela gives the U65 this system, and not the one that boards and vendors' files start from.
 _VELA_U65_SYSTEM = "Ethos_U65_Client_Server"
 _USUAL_HOST = "cortex-m55"
+# The keys that describe the NPU. `ignore_ops` is the compiler's choice among what it offers, and leaves it as it is.
+_NPU_KEYS = {key.name for part in (Sizing, *NPU_PARTS.values()) for key in keys_of(part)} - {"ignore_ops"}
+_VALIDATION_KEYS = {key.name for key in keys_of(Validation)}
 # What Vela takes a missing key to be.
-# The compiler's choices among what the NPU offers, which leave the NPU as it is.
-_CHOICES = {"ignore_ops"}
 _MISSING = {"clock_scale": 1, "ports_used": 1, "burst_length": 1, "read_latency": 1, "write_latency": 1}
+_UNSTATED_IF_ZERO = {f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length")} | {
+    f"{area}_max_writes" for area in Area if area.is_writable
+}
 _MISSING_MODE = {"const_mem_area": "Axi0", "arena_mem_area": "Axi0", "cache_mem_area": "Axi0"}
 
 
@@ -88,9 +93,30 @@ def _canonical(overrides: Mapping[str, object]) -> dict[str, object]:
     return {find_key(name).name: value for name, value in overrides.items()}
 
 
+class _Chosen(NamedTuple):
+    """The sections that a config is made from."""
+
+    names: Selection
+    settings: Layer
+    notes: tuple[str, ...]
+    # False where a board is given another NPU than its own.
+    has_usual_npu: bool
+
+
 def _resolve(document: Document, overrides: Mapping[str, object], checked: Mapping[str, object]) -> Config:
-    notes = list(document.notes)
     own = {key: Setting(value, OVERRIDE) for key, value in overrides.items() if not _asks_default(document, key, value)}
+    chosen = _choose(document, tuple((key, str(own[key].value)) for key in SECTION_KINDS if key in own))
+    settings = _stacked_on(chosen.settings, own)
+    if "board_checked" in settings and not chosen.has_usual_npu:
+        settings = settings | {"board_checked": own.get("board_checked", Setting(False, "not the board's own NPU"))}
+    origins = {key: setting.origin for key, setting in settings.items()}
+    return assemble(chosen.names, settings, list(chosen.notes), Source(document, overrides, origins, checked))
+
+
+@lru_cache(maxsize=64)
+def _choose(document: Document, asked: tuple[tuple[str, str], ...]) -> _Chosen:
+    """Kept, because the points of a sweep mostly differ only in what is laid on top."""
+    notes, own = list(document.notes), {key: Setting(name, OVERRIDE) for key, name in asked}
     defaults = _flatten(_lineage(document, document.get(DEFAULTS)))
 
     def named(key: str, *layers: Mapping[str, Setting]) -> str | None:
@@ -123,11 +149,7 @@ def _resolve(document: Document, overrides: Mapping[str, object], checked: Mappi
     base = _sections(library(), "accelerator_config", _BASE)
     chosen = [section.settings for section in (*base, *accelerator, *host, *technology)]
     in_files = (*chosen, defaults, *(section.settings for section in (*system, *mode)))
-    settings = _stacked_on(_stack(*(tuple(layer.items()) for layer in in_files)), own)
     usual = (hints.get("accelerator_config") or defaults.get("accelerator_config") or Setting("", DEFAULT)).value
-    if "board_checked" in settings and str(usual).strip().lower() not in ("", accelerator[-1].name.lower()):
-        settings = settings | {"board_checked": own.get("board_checked", Setting(False, "not the board's own NPU"))}
-
     names = Selection(
         accelerator_config=accelerator[-1].name,
         system_config=system[-1].name,
@@ -135,13 +157,12 @@ def _resolve(document: Document, overrides: Mapping[str, object], checked: Mappi
         host=host[-1].name,
         technology=technology[-1].name,
     )
-    origins = {key: setting.origin for key, setting in settings.items()}
-    return assemble(names, settings, notes, Source(document, overrides, origins, checked))
+    return _Chosen(
+        names, _stack(in_files), tuple(notes), str(usual).strip().lower() in ("", accelerator[-1].name.lower())
+    )
 
 
-@lru_cache(maxsize=64)
-def _stack(*layers: tuple[tuple[str, Setting], ...]) -> Layer:
-    """Kept, because the points of a sweep differ only in what is laid on top."""
+def _stack(layers: Iterable[Mapping[str, Setting]]) -> Layer:
     settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
     settings |= {key: Setting(value, DEFAULT) for key, value in _MISSING_MODE.items()}
     return reduce(_stacked_on, map(dict, layers), settings)
@@ -150,7 +171,7 @@ def _stack(*layers: tuple[tuple[str, Setting], ...]) -> Layer:
 def _stacked_on(settings: Layer, layer: Layer) -> Layer:
     if _alters_the_npu(layer):
         # Measurements vouch for an NPU as it was, not for variants of it.
-        settings = {key: setting for key, setting in settings.items() if KEYS[key].part is not Validation}
+        settings = {key: setting for key, setting in settings.items() if key not in _VALIDATION_KEYS}
     return with_layer(settings, _without_unstated(with_split_keys(layer)))
 
 
@@ -160,12 +181,10 @@ def _asks_default(document: Document, key: str, value: object) -> bool:
 
 def _without_unstated(layer: Layer) -> Layer:
     """In a file, Vela reads 0 for these keys as no statement at all. A flash really takes no writes."""
-    keys = [f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length")]
-    keys += [f"{area}_max_writes" for area in Area if area.is_writable]
     return {
         key: setting
         for key, setting in layer.items()
-        if not (key in keys and setting.value == "0" and setting.origin != OVERRIDE)
+        if not (key in _UNSTATED_IF_ZERO and setting.value == "0" and setting.origin != OVERRIDE)
     }
 
 
@@ -186,9 +205,10 @@ def _is_stated(setting: Setting, document: Document) -> bool:
 
 
 def _alters_the_npu(layer: Mapping[str, Setting]) -> bool:
-    if not any(KEYS[key].part in (Sizing, *NPU_PARTS.values()) for key in layer.keys() - _CHOICES):
+    if _NPU_KEYS.isdisjoint(layer):
         return False
-    return not any(layer == section.settings for section in library().sections.values())
+    is_callers = any(setting.origin == OVERRIDE for setting in layer.values())
+    return is_callers or not any(layer == section.settings for section in library().sections.values())
 
 
 def _lineage(document: Document, section: Section | None) -> list[Section]:

@@ -1,6 +1,7 @@
 """The system around the accelerator: its clock, its memories, and what is kept where."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -32,7 +33,7 @@ class Area(StrEnum):
     # A second level of on-chip RAM. It needs no port of its own, and is there once it has a capacity.
     L2 = "L2"
 
-    @property
+    @cached_property
     def column(self) -> str:
         """The spelling in CSV columns."""
         return self.name.lower()

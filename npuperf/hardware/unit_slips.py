@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from npuperf.hardware.ini import Layer
+from npuperf.hardware.keys import KEYS
 
 
 class _Slip(NamedTuple):
@@ -22,13 +23,13 @@ _SLIPS = (
     _Slip(("_bandwidth",), "bytes a second", 100, "GB/s"),
     _Slip(("_bandwidth",), "bytes a second", 10**5, "MB/s"),
 )
-_ENDINGS = tuple(ending for slip in _SLIPS for ending in slip.key_endings)
+_KEYS = {key for key in KEYS for slip in _SLIPS if key.endswith(slip.key_endings)}
 _BARE = re.compile(r"\d+(\.\d+)?")
 
 
 def unit_slips(settings: Layer) -> Iterator[str]:
     for key, setting in settings.items():
-        if key.endswith(_ENDINGS) and _BARE.fullmatch(text := str(setting.value).strip()):
+        if key in _KEYS and _BARE.fullmatch(text := str(setting.value).strip()):
             slips = [slip for slip in _SLIPS if key.endswith(slip.key_endings)]
             for slip in [slip for slip in slips if 0 < float(text) < slip.least][:1]:
                 yield f"{key}={text} is read as {text} {slip.unit}; if you meant {text}{slip.likely_unit}, write that"

@@ -29,5 +29,4 @@ class Job:
         return Job(self.demand, pass_index, self.after, self.starts_run, self.fetched_after)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """An estimate holds its jobs, and a compiled class cannot be copied or pickled without this."""
         return Job, (self.demand, self.pass_index, self.after, self.starts_run, self.fetched_after)

@@ -30,7 +30,7 @@ def dma(size_bytes, after=()):
 
 def cycles(*jobs, **settings):
     (only,) = timed(Workload([jobs]), Points(npuperf.load_config("ethos-u65.ini", **BARE | settings)))
-    return only.total_cycles()
+    return only.layout.total_cycles
 
 
 def test_kernels_follow_one_another():

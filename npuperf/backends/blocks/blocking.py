@@ -77,7 +77,7 @@ def pieces_held(walk: Walk, buffers: int, npu: Datapath) -> int:
     """The pieces that a block of a convolution finds in local RAM, left there by the one before it in depth."""
     if walk.kernel_parts > 1 and not npu.ram.input_band_share:
         return int(npu.ram.ifm_reuse)
-    return min(buffers, walk.pieces) if npu.ram.ifm_reuse or walk.pieces <= buffers else 0
+    return min(buffers, walk.pieces) if walk.pieces <= buffers or npu.ram.ifm_reuse else 0
 
 
 def blocking_of(kernel: Kernel, walk: Walk, buffers: int, uneven_cycles: float, npu: Datapath) -> Blocking:

@@ -8,7 +8,8 @@ from npuperf.backends.blocks import traffic
 from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
 from npuperf.backends.blocks.commands import Dma, FeatureMap, Geometry, Kernel, Region
 from npuperf.backends.blocks.datapath.transfers import PortShape, pieces_touched
-from npuperf.backends.blocks.effort import Effort, effort_of
+from npuperf.backends.blocks.datapath.work import Volume, Work
+from npuperf.backends.blocks.effort import Effort, Pace, effort_of
 from npuperf.backends.blocks.sharing import Split, best_split
 from npuperf.cost.demand import Blocking, Demand, Flow, Purpose, Stream, Unit
 from npuperf.hardware import Datapath, Home
@@ -24,9 +25,9 @@ class Bus(NamedTuple):
 class Passage:
     """A kernel's way through the NPU, wherever its operands lie."""
 
-    def __init__(self, kernel: Kernel, npu: Datapath) -> None:
+    def __init__(self, kernel: Kernel, pace: Pace, npu: Datapath) -> None:
         self.walk: Final = Walk(kernel, npu)
-        self.effort: Final = effort_of(kernel, self.walk, npu)
+        self.effort: Final = effort_of(kernel, self.walk, pace, npu)
         self.holding: Final = Holding(kernel, self.walk, npu)
         self.blockings: Final[dict[int, Blocking]] = {}
 
@@ -45,13 +46,22 @@ class CommandCosts:
         """`npu` has the cores of one gang."""
         self._npu, self._buses, self._gangs = npu, dict(buses), gangs
         self._passages: dict[Geometry, Passage] = {}
+        self._paces: dict[tuple[Work, Volume, bool, bool], Pace] = {}
+        self._lanes, self._short_burst_bytes = npu.array.ifm_lanes, npu.sequencer.short_burst_bytes
 
     def passage(self, kernel: Kernel) -> Passage:
         if (passage := self._passages.get(geometry := kernel.geometry)) is None:
             if len(self._passages) > MOST_REMEMBERED:
                 self._passages.clear()
-            passage = self._passages[geometry] = Passage(kernel, self._npu)
+                self._paces.clear()
+            passage = self._passages[geometry] = Passage(kernel, self._pace(kernel), self._npu)
         return passage
+
+    def _pace(self, kernel: Kernel) -> Pace:
+        key = kernel.work, kernel.micro_block, kernel.is_kernel_first, kernel.rescales_operand
+        if (pace := self._paces.get(key)) is None:
+            pace = self._paces[key] = Pace(kernel, self._npu)
+        return pace
 
     def split(self, kernel: Kernel, batch: int) -> Split:
         passage = self.passage(kernel)
@@ -69,12 +79,11 @@ class CommandCosts:
     def of_chain(self, chain: tuple[Buffered, ...], repeats: int, command_bytes: int, batch: int) -> Demand:
         """For one kernel, or several that hand their outputs on without memory."""
         kernel, passage, buffers = chain[0]
-        npu, walk = self._npu, passage.walk
+        walk = passage.walk
         flows = self._inputs(kernel, walk, buffers, repeats)
         # Inputs are written to local RAM once and read at every step; each output's accumulator is written and read.
         fetched_bytes = sum(flow.size_bytes for flow in flows)
-        lanes = npu.array.ifm_lanes
-        array_reads = passage.effort.mac_cycles * kernel.micro_block.height * kernel.micro_block.width * lanes
+        array_reads = passage.effort.mac_cycles * kernel.micro_block.height * kernel.micro_block.width * self._lanes
         accumulating = 2 * kernel.accumulator_bits // 8 * kernel.work.ofm.elements
         flows += self._weights(kernel, walk.places * repeats) + self._output(kernel, repeats)
         effort = self._effort(kernel, passage, batch)
@@ -118,7 +127,7 @@ class CommandCosts:
             return ()
         burst_bytes = bus.port.burst_bytes
         if stream is Stream.COMMANDS or stream is Stream.SCALES:
-            burst_bytes = min(burst_bytes, self._npu.sequencer.short_burst_bytes)
+            burst_bytes = min(burst_bytes, self._short_burst_bytes)
         # Commands are one long stream, of which these are a part.
         is_part = stream is Stream.COMMANDS
         bursts = (

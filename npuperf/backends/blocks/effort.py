@@ -1,6 +1,6 @@
 """The cycles that one kernel takes of the MAC array, the weight decoder and the output stage."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from npuperf.backends.blocks.blocking import Walk
 from npuperf.backends.blocks.commands import Kernel
@@ -24,15 +24,27 @@ class Effort(NamedTuple):
     uneven_cycles: float
 
 
-def effort_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Effort:
-    work, array, micro_block = kernel.work, npu.array, kernel.micro_block
-    if len(array.micro_blocks) == 1:
+class Pace:
+    """What the units make of a kernel's work, whatever its blocks and its stream of weights."""
+
+    def __init__(self, kernel: Kernel, npu: Datapath) -> None:
+        work, array, stage = kernel.work, npu.array, npu.output
+        self.steps: Final = steps_per_micro_block(work, array, kernel.is_kernel_first)
+        self.is_systolic: Final = is_systolic(work, array)
+        self.weights_per_channel: Final = _weights_per_channel(kernel, npu)
+        self.output_cycles_per_element: Final = _output_cycles_per_element(kernel, npu)
+        # The output stage takes one position's channels at a time, up to a brick, whether or not they are all there.
+        self.output_granule: Final = min(max(stage.output_granule, round(1 / stage.output_cycles)), BRICK_CHANNELS)
         # Where there is no choice, the command does not say which way round the micro-block lies.
-        micro_block = flattened(work, micro_block)
-    steps = steps_per_micro_block(work, array, kernel.is_kernel_first)
-    per_channel, per_element = _decode_cycles_per_channel(kernel, npu), _output_cycles_per_element(kernel, npu)
-    # The output stage takes one position's channels at a time, up to a brick, whether or not they are all there.
-    granule = min(max(npu.output.output_granule, round(1 / npu.output.output_cycles)), BRICK_CHANNELS)
+        self.micro_block: Final = (
+            flattened(work, kernel.micro_block) if len(array.micro_blocks) == 1 else kernel.micro_block
+        )
+
+
+def effort_of(kernel: Kernel, walk: Walk, pace: Pace, npu: Datapath) -> Effort:
+    work, micro_block, steps, granule = kernel.work, pace.micro_block, pace.steps, pace.output_granule
+    per_channel = _decode_cycles_per_channel(kernel, pace.weights_per_channel, npu)
+    per_element = pace.output_cycles_per_element
     mac = decode = output = slowest = 0.0
     for down in walk.rows:
         for across in walk.columns:
@@ -44,10 +56,10 @@ def effort_of(kernel: Kernel, walk: Walk, npu: Datapath) -> Effort:
                 leaving = blocks * down.outputs * across.outputs * round_up(channels, granule) * per_element
                 mac, decode, output = mac + multiplying, decode + decoding, output + leaving
                 slowest += max(max(multiplying, decoding), leaving)
-    if is_systolic(work, array):
+    if pace.is_systolic:
         # Its weights stay in the array from block to block, and so its folds are counted over the whole output.
-        return Effort(mac_cycles(work, array, micro_block, work.ofm), decode, output, 0)
-    return Effort(mac, decode, output, max(slowest - max(mac, decode, output), 0))
+        return Effort(mac_cycles(work, npu.array, micro_block, work.ofm), decode, output, 0)
+    return Effort(mac, decode, output, max(slowest - max(max(mac, decode), output), 0.0))
 
 
 def _output_cycles_per_element(kernel: Kernel, npu: Datapath) -> float:
@@ -60,11 +72,11 @@ def _output_cycles_per_element(kernel: Kernel, npu: Datapath) -> float:
     return max(cycles / stage.simple_add_speedup, look_up)
 
 
-def _decode_cycles_per_channel(kernel: Kernel, npu: Datapath) -> float:
+def _decode_cycles_per_channel(kernel: Kernel, weights: int, npu: Datapath) -> float:
     """From the stream's length alone, which is all that a compiled file says without decoding the weights."""
     if not (encoded := kernel.weights):
         return 0
-    array, weights = npu.array, _weights_per_channel(kernel, npu)
+    array = npu.array
     if not npu.coding.weight_compression and not encoded.is_fast_format:
         # Nothing is decoded: the rate is that at which bytes reach the array, alignment left out.
         widest_bytes = weights * ceil_div(kernel.work.ifm_bits, 8)
@@ -74,7 +86,7 @@ def _decode_cycles_per_channel(kernel: Kernel, npu: Datapath) -> float:
     if encoded.is_fast_format:
         return weights / (array.fast_weight_decode_rate * array.cores)
     channels = round_up(kernel.work.ofm.channels, kernel.micro_block.channels)
-    not_zero = min(weights, encoded.size_bytes * 8 / array.coded_weight_bits / channels)
+    not_zero = min(float(weights), encoded.size_bytes * 8 / array.coded_weight_bits / channels)
     return max(not_zero, weights / array.zero_run_speedup) / (array.weight_decode_rate * array.cores)
 
 

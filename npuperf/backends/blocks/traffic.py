@@ -1,10 +1,8 @@
 """The beats and bursts in which one kernel reads and writes its feature maps."""
 
-from math import gcd
-
 from npuperf.backends.blocks.blocking import Buffers, Walk, pieces_held
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Kernel
-from npuperf.backends.blocks.datapath.transfers import PortShape, pieces_touched
+from npuperf.backends.blocks.datapath.transfers import PortShape, common_step, pieces_touched
 from npuperf.backends.blocks.datapath.walk import counted_parts
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, ceil_div
 from npuperf.hardware import Datapath
@@ -16,7 +14,9 @@ class Moves:
     def __init__(self, part: FeatureMap, step: int, port: PortShape) -> None:
         """`step` is the distance, in positions, between the starts of neighbouring blocks."""
         self._part, self._step, self._port = part, step, port
-        self._row_alignment = gcd(LARGEST_ALIGNMENT_BYTES, part.row_stride_bytes if part.volume.height > 1 else 0)
+        self._row_alignment = common_step(
+            part.row_stride_bytes if part.volume.height > 1 else 0, LARGEST_ALIGNMENT_BYTES
+        )
         self.size_bytes = self.bursts = 0.0
 
     def add_plane(self, rows: int, widths: list[tuple[int, int]], channels: int, at_once: int) -> "Moves":
@@ -42,7 +42,7 @@ class Moves:
             runs, run_bytes, apart_bytes = width, channels * element_bytes, position if volume.width > 1 else 0
             if channels < volume.channels:
                 next_bytes = run_bytes if channels % BRICK_CHANNELS == 0 else BRICK_CHANNELS
-        alignment = gcd(self._row_alignment, apart_bytes, next_bytes)
+        alignment = common_step(next_bytes, common_step(apart_bytes, self._row_alignment))
         beats = pieces_touched(run_bytes, part.offset_bytes, alignment, port.beat_bytes)
         self.size_bytes += count * runs * (beats * port.beat_bytes)
         self.bursts += count * runs * pieces_touched(run_bytes, part.offset_bytes, alignment, port.burst_bytes)

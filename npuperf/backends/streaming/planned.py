@@ -1,14 +1,14 @@
 """A streaming NPU's schedules: what each epoch asks of the units and the memories."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout, Memories
 from npuperf.backends.layerwise.steps import Step
 from npuperf.backends.streaming import units
 from npuperf.backends.streaming.epochs import epochs_of
 from npuperf.backends.streaming.rules import ENGINES, Engine
-from npuperf.cost.demand import Demand, Purpose, Stream, Unit
+from npuperf.cost.demand import Demand, Flow, Purpose, Stream, Unit
 from npuperf.graph import Graph, Tensor
 from npuperf.hardware import Area, Config, Datapath
 
@@ -32,23 +32,23 @@ class Epochs(Ladder):
             for stream, moved in ((Stream.IFM, reads + partial_sums), (Stream.OUT, writes + partial_sums))
             for tensor, times in moved
         ]
-        work = Demand(
-            flows=tuple(flows),
+        work = partial(
+            Demand,
             mac_cycles=mapping.cycles,
             output_cycles=self._stream_cycles(step, mapping.rounds),
             issues=mapping.rounds,
             head_start=0,
         )
         if not (constant_bytes := step.constant_bytes(self.npu.array)):
-            return [work]
+            return [work(tuple(flows))]
         weights = memories.flow(memories.constants, WEIGHT_STREAM, Purpose.WEIGHTS, constant_bytes)
         channels = layer.channels if layer else 0
         if not layer or channels <= pipeline.scale_channels:
             # The CPU loads every channel's scale beforehand, and weights then stream in beside the work.
-            return [work._replace(flows=(*flows, weights), fixed_cycles=pipeline.channel_setup_cycles * channels)]
+            return [work((*flows, weights), fixed_cycles=pipeline.channel_setup_cycles * channels)]
         # The units stop for each filter, which they fetch with its scale in a burst of its own.
-        filters = weights._replace(stream=Stream.DMA, bursts=max(weights.bursts, channels))
-        return [Demand(flows=(filters,), unit=Unit.DMA), work]
+        filters = Flow(weights.home, Stream.DMA, Purpose.WEIGHTS, constant_bytes, max(weights.bursts, channels))
+        return [Demand(flows=(filters,), unit=Unit.DMA), work(tuple(flows))]
 
     def _stream_cycles(self, step: Step, rounds: int) -> float:
         """The units of a chain work at once, so the longest stream between them sets the pace."""

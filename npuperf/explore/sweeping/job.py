@@ -1,6 +1,6 @@
 """What a sweep estimates, and the rows that some of its points give."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from npuperf.cost.arrays import Indices
 from npuperf.errors import NpuperfError
+from npuperf.estimation import Search, time_together
 from npuperf.estimation.summary import arena_cache_kib
 from npuperf.explore.columns import summary_types
 from npuperf.explore.requirements import Requirement
@@ -17,7 +19,7 @@ from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Positions
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points, with_settings
 from npuperf.hardware.dump import value_text
-from npuperf.pipeline import summarise
+from npuperf.pipeline import searches_for, summarise_searches
 from npuperf.rewrites import Precision
 from npuperf.rewrites.what_if import deployed
 
@@ -98,22 +100,14 @@ class Job:
             if any(axis.faults):
                 reasons = np.where(reasons == "", np.array(axis.faults, object)[indices, None], reasons)
 
-        own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
-        starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
-        # The blocks that are ranked for the most local RAM serve every smaller size too.
-        for group in reversed(np.split(np.arange(points), starts)):
-            chosen = group[reasons[group, 0] == ""]
-            for network, source in enumerate(self.sources if len(chosen) else ()):
-                try:
-                    designs = self._points(positions[:, chosen])
-                    graph = self._graph_at(source, positions[:, chosen[0]], designs.config)
-                    columns = summarise(graph, designs, cpu_only=self.cpu_only)
-                except NpuperfError as error:
-                    reasons[chosen, network] = str(error)
-                    continue
-                is_fit_checked[chosen, network] = _states_a_limit(designs)
-                for name, values in columns.items():
-                    figures[name][chosen, network] = values
+        for network, source in enumerate(self.sources):
+            if planned := list(self._planned(source, positions, reasons[:, network])):
+                time_together(search for _, searches in planned for search in searches)
+                chosen = np.concatenate([group for group, _ in planned])
+                is_fit_checked[chosen, network] = np.concatenate([_states_a_limit(one[0].points) for _, one in planned])
+                summaries = [summarise_searches(searches) for _, searches in planned]
+                for name, values in figures.items():
+                    values[chosen, network] = np.concatenate([summary[name] for summary in summaries])
         figures["network"][:] = [graph.name for graph in self.graphs]
 
         is_valid = reasons == ""
@@ -129,6 +123,22 @@ class Job:
         table = varied | {name: values.ravel() for name, values in figures.items() if name not in varied}
         table |= {MEETS: meets, REASON: reasons.ravel()}
         return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON), is_fit_checked.ravel())
+
+    def _planned(
+        self, source: Graph, positions: Positions, reasons: NDArray[np.object_]
+    ) -> Iterator[tuple[Indices, list[Search]]]:
+        """Each group of points that share their plans. One that cannot be planned is given its reason instead."""
+        own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
+        starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
+        # The blocks that are ranked for the most local RAM serve every smaller size too.
+        for group in reversed(np.split(np.arange(len(reasons)), starts)):
+            if len(chosen := group[reasons[group] == ""]):
+                try:
+                    designs = self._points(positions[:, chosen])
+                    graph = self._graph_at(source, positions[:, chosen[0]], designs.config)
+                    yield chosen, searches_for(graph, designs, self.cpu_only)
+                except NpuperfError as error:
+                    reasons[chosen] = str(error)
 
     def _points(self, positions: Positions) -> Points:
         varied = {

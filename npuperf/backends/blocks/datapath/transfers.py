@@ -1,6 +1,5 @@
 """The beats and bursts that bytes at given addresses take on a bus."""
 
-from math import gcd
 from typing import NamedTuple
 
 from npuperf.backends.blocks.datapath.work import round_up
@@ -19,7 +18,14 @@ def port_shape(memory: Memory, sequencer: Sequencer, area: Area) -> PortShape:
     return PortShape(memory.port_width_bytes, max(burst_bytes, memory.port_width_bytes))
 
 
+def common_step(one: int, other: int) -> int:
+    """As `math.gcd`, which compiled code is slow to call."""
+    while other:
+        one, other = other, one % other
+    return one
+
+
 def pieces_touched(size_bytes: int, offset_bytes: int, step_bytes: int, piece_bytes: int) -> float:
     """By bytes that lie together, averaged over starts that are `offset_bytes` past any multiple of `step_bytes`."""
-    step = piece_bytes if step_bytes % piece_bytes == 0 else gcd(step_bytes, piece_bytes)
+    step = common_step(step_bytes, piece_bytes)
     return (round_up(offset_bytes % step + size_bytes, step) + piece_bytes - step) / piece_bytes

@@ -4,65 +4,70 @@ from typing import Final
 
 from npuperf.backends.blocks.datapath.work import Volume, Window, Work, ceil_div
 
-# The first place, and the one after the last.
-Span = tuple[int, int]
+
+class _Spans:
+    """The parts of one axis that blocks cover in turn. Each starts at `(first + its number x step) // upscale`."""
+
+    def __init__(self, count: int, first: int, step: int, size: int, limit: int, upscale: int = 1) -> None:
+        self.count: Final = count
+        self._first, self._step, self._size, self._limit, self._upscale = first, step, size, limit, upscale
+
+    def _start(self, number: int) -> int:
+        return (self._first + number % self.count * self._step) // self._upscale
+
+    def overlaps(self, number: int, other: "_Spans", its_number: int) -> bool:
+        start, its_start = self._start(number), other._start(its_number)
+        return start < min(its_start + other._size, other._limit) and its_start < min(start + self._size, self._limit)
 
 
 class _Boxes:
     """Pieces of a feature map, in order: along the channels, then the width, then the height."""
 
-    def __init__(self, rows: list[Span], columns: list[Span], channels: list[Span]) -> None:
+    def __init__(self, rows: _Spans, columns: _Spans, channels: _Spans) -> None:
         self._rows, self._columns, self._channels = rows, columns, channels
-        self.count: Final = len(rows) * len(columns) * len(channels)
+        self.count: Final = rows.count * columns.count * channels.count
 
-    def at(self, index: int) -> tuple[Span, Span, Span]:
-        place, across = index // len(self._channels), len(self._columns)
-        return self._rows[place // across], self._columns[place % across], self._channels[index % len(self._channels)]
+    def overlaps(self, number: int, other: "_Boxes", its_number: int) -> bool:
+        place, its_place = number // self._channels.count, its_number // other._channels.count
+        return (
+            self._rows.overlaps(place // self._columns.count, other._rows, its_place // other._columns.count)
+            and self._columns.overlaps(place, other._columns, its_place)
+            and self._channels.overlaps(number, other._channels, its_number)
+        )
 
 
-def last_writes(ofm: Volume, height: int, channels: int, block: Volume, most: int) -> _Boxes:
+def last_writes(ofm: Volume, height: int, channels: int, block: Volume) -> _Boxes:
     """The blocks of a pass's last stripe and depth slice, from the very last one backwards."""
-    return _Boxes(
-        _last_spans(0, height, block.height, most),
-        _last_spans(0, ofm.width, block.width, most),
-        _last_spans(ofm.channels - channels, channels, block.channels, most),
-    )
+    depths = _backwards(ofm.channels - channels, channels, block.channels)
+    return _Boxes(_backwards(0, height, block.height), _backwards(0, ofm.width, block.width), depths)
 
 
-def _last_spans(start: int, size: int, step: int, most: int) -> list[Span]:
+def _backwards(start: int, size: int, step: int) -> _Spans:
     count = ceil_div(size, step)
-    firsts = [start + (count - 1 - back) * step for back in range(min(count, most))]
-    return [(first, min(first + step, start + size)) for first in firsts]
+    return _Spans(count, start + (count - 1) * step, -step, step, start + size)
 
 
-def first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, most: int) -> _Boxes:
-    """The pieces of input that a pass fetches first."""
+def first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int) -> _Boxes:
+    """The pieces of input that a pass fetches, from the first one on."""
     channels, step = work.ifm.channels, fetched_channels if work.engine.mixes_channels else block.channels
     return _Boxes(
-        _first_spans(work.rows, work.ofm.height, block.height, padding[0], most),
-        _first_spans(work.columns, work.ofm.width, block.width, padding[1], most),
-        [(at * step, min((at + 1) * step, channels)) for at in range(min(ceil_div(channels, step), most))],
+        _under(work.rows, work.ofm.height, block.height, padding[0]),
+        _under(work.columns, work.ofm.width, block.width, padding[1]),
+        _Spans(ceil_div(channels, step), 0, step, step, channels),
     )
 
 
-def _first_spans(window: Window, outputs: int, step: int, padding: int, most: int) -> list[Span]:
-    size, blocks = window.inputs_for(step), min(ceil_div(outputs, step), most)
-    firsts = [(at * step * window.stride - padding) // window.upscale for at in range(blocks)]
-    return [(first, first + size) for first in firsts]
+def _under(window: Window, outputs: int, block: int, padding: int) -> _Spans:
+    count, step, size = ceil_div(outputs, block), block * window.stride, window.inputs_for(block)
+    return _Spans(count, -padding, step, size, count * step + size, window.upscale)
 
 
 def block_dependency(writes: _Boxes, reads: _Boxes, most: int) -> int:
     """The most blocks that may still be unwritten, without any of the first reads needing one of them."""
     dependency = most
     for reads_before in range(min(reads.count, most)):
-        rows, columns, channels = reads.at(reads_before)
         for writes_after in range(min(writes.count, dependency - reads_before)):
-            box = writes.at(writes_after)
-            if _overlap(rows, box[0]) and _overlap(columns, box[1]) and _overlap(channels, box[2]):
+            if reads.overlaps(reads_before, writes, writes_after):
                 dependency = reads_before + writes_after
                 break
     return dependency
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Final
 
-from npuperf.backends.blocks.commands import Dma, EncodedWeights, Issue, Kernel, Region, Stretch, Unit, Wait
+from npuperf.backends.blocks.commands import Dma, Issue, Kernel, Region, Stretch, Unit, Wait
 from npuperf.backends.blocks.planning.dependency import block_dependency, first_reads, last_writes
 from npuperf.backends.blocks.planning.layers import Layers, OnArray
 from npuperf.backends.blocks.planning.passes import Buffer
@@ -19,7 +19,7 @@ _FOR_EARLIER_KERNELS: Final = Wait(Unit.KERNELS, outstanding=1)
 
 # All that a plan decides about one pass: its index, its staging, where its operands lie, its stripes and blocks, and
 # how far its first kernel may run ahead of the pass before. Plans share most of these, so each is written out once.
-Situation = tuple[int, Staging | None, Homes, Tiling, int]
+Situation = tuple[int, tuple[tuple[int, ...], bool, bool] | None, Homes, Tiling, int]
 
 
 class Stripes:
@@ -61,7 +61,8 @@ class Emitter:
         tiling, staging = layers.tiling(index, plan.stripe_heights[index]), plan.staging[index]
         homes = tuple(_region_of(buffer, plan) for buffer in self._array.layers[index].operands)
         dependency = self._dependency(plan, layers, index, tiling)
-        situation = index, staging, homes, tiling, dependency
+        fetching = (staging.slices, staging.is_double_buffered, staging.is_prefetched) if staging else None
+        situation = index, fetching, homes, tiling, dependency
         if (stripes := self._stripes.get(situation)) is None:
             stripes = self._stripes[situation] = _Writer(self._array, index, staging, homes, tiling).stripes(dependency)
         return stripes
@@ -76,8 +77,8 @@ class Emitter:
         before, written = plan.staging[index - 1], layers.tiling(index - 1, height)
         channels = before.slices[-1] if before else ofm.channels
         if (blocks := self._dependencies.get(key := (index, written, channels, tiling))) is None:
-            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels, most)
-            blocks = block_dependency(last_writes(ofm, height, channels, written.block, most), reads, most)
+            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels)
+            blocks = block_dependency(last_writes(ofm, height, channels, written.block), reads, most)
             self._dependencies[key] = blocks
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
@@ -146,21 +147,17 @@ class _Writer:
 
     def _kernels(self, rows: int, channels: int, dependency: int, repeats: int) -> list[Issue]:
         """One stripe of one depth slice: a kernel for the pass, and one for each operator that is chained to it."""
-        array, step, stream, tiling = self._array, self._layer.step, self._layer.stream, self._tiling
+        array, step, tiling = self._array, self._layer.step, self._tiling
+        region = self._buffer_region if self._staging else Region.CONSTANTS
         portions = array.portions(self._index, rows, channels, self._homes)
         issues = []
         for number, link in enumerate(step.links or (step,)):
-            weights = None
-            if link.weights:
-                region = self._buffer_region if self._staging else Region.CONSTANTS
-                encoded_bytes, scale_bytes = stream.part(channels)
-                weights = EncodedWeights(region, encoded_bytes, region, scale_bytes, stream.is_fast_format)
             work, ifms, ofm = portions[number]
             kernel = Kernel(
                 work,
                 ifms,
                 ofm,
-                weights,
+                self._layer.encoded(channels, region) if link.weights else None,
                 tiling.block,
                 tiling.micro_block,
                 link in array.kernel_first,

@@ -33,8 +33,9 @@ class Ladder:
         thinnest = thinnest_in_arena(layers.program) if layers.arrangement.cascading and not self.has_cache else ()
         least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
         whole_bytes = 0 if self.has_cache else max(layers.program.needed_bytes)
-        rungs = {*self._rungs_between(least_bytes, free.peak_bytes), whole_bytes}
-        between = sorted(rung for rung in rungs if least_bytes < rung < free.peak_bytes)
+        between = _rungs_between(least_bytes, free.peak_bytes, self.has_cache, len(layers.program.passes))
+        if least_bytes < whole_bytes < free.peak_bytes:
+            between = sorted({*between, whole_bytes})
         self.budgets: list[float] = [min(least_bytes, free.peak_bytes), *between, free.peak_bytes]
         self.unconstrained = range(len(self.budgets) - 1, len(self.budgets))
         # Vela's thinnest cascades can need more than whole maps and staged weights do, and it then makes none.
@@ -45,16 +46,16 @@ class Ladder:
             self._plans[rung] = Plan(self.layers, self.budgets[rung])
         return self._plans[rung]
 
-    def _rungs_between(self, low_bytes: float, high_bytes: float) -> list[float]:
-        fine = _CACHE_RUNGS_PER_DOUBLING if self.has_cache else _ARENA_RUNGS_PER_DOUBLING
-        rungs: list[float] = []
-        start = _KIB
-        while start < high_bytes:
-            steps = 1 if self.has_cache and start < _COARSE_BELOW_BYTES else fine
-            rungs += [start + start * step // steps for step in range(steps)]
-            start *= 2
-        rungs = [rung for rung in rungs if low_bytes < rung < high_bytes]
-        return rungs[:: 1 + len(rungs) * len(self.layers.program.passes) // _MOST_PASS_PLANS]
+
+def _rungs_between(low_bytes: int, high_bytes: int, has_cache: bool, passes: int) -> list[int]:
+    fine = _CACHE_RUNGS_PER_DOUBLING if has_cache else _ARENA_RUNGS_PER_DOUBLING
+    rungs: list[int] = []
+    start = _KIB
+    while start < high_bytes:
+        steps = 1 if has_cache and start < _COARSE_BELOW_BYTES else fine
+        rungs += [rung for step in range(steps) if low_bytes < (rung := start + start * step // steps) < high_bytes]
+        start *= 2
+    return rungs[:: 1 + len(rungs) * passes // _MOST_PASS_PLANS]
 
 
 def program_for(graph: Graph, config: Config, cpu_only: bool) -> Program:

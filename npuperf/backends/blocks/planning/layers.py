@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Final, NamedTuple
 
+from npuperf.backends.blocks.commands import EncodedWeights, Region
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, mac_cycles, output_cycles_per_element
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div
@@ -54,6 +55,15 @@ class Layer:
         self.stream: Final = weight_stream(self.step, npu, favour_speed=arrangement.weight_source is None)
         # By the height of its stripes.
         self.searches: Final[dict[int, BlockSearch]] = {}
+        self._encoded: dict[tuple[int, Region], EncodedWeights] = {}
+
+    def encoded(self, channels: int, region: Region) -> EncodedWeights:
+        """The weights of a depth slice."""
+        if (weights := self._encoded.get((channels, region))) is None:
+            encoded_bytes, scale_bytes = self.stream.part(channels)
+            weights = EncodedWeights(region, encoded_bytes, region, scale_bytes, self.stream.is_fast_format)
+            self._encoded[channels, region] = weights
+        return weights
 
 
 class OnArray:

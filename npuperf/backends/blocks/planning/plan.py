@@ -47,11 +47,8 @@ class Plan:
             self._stage(layers, [budget_bytes] * len(program.passes))
         if second_level_bytes:
             self._fill_second_level(second_level_bytes)
-
-    @property
-    def peak_bytes(self) -> int:
-        """The most that is live in the SRAM at once. Gaps between the extents come on top."""
-        return max(self._space.used)
+        # The most that is live in the SRAM at once. Gaps between the extents come on top.
+        self.peak_bytes: Final = max(space.used)
 
     def sram(self) -> Allocation:
         if self._sram is None:

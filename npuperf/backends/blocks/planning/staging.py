@@ -1,6 +1,6 @@
 """Whether DMA brings a pass's weights into SRAM, and in what depth slices."""
 
-from typing import Final, NamedTuple
+from typing import Final
 
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
 from npuperf.backends.blocks.planning.layers import Layers, WeightSource
@@ -9,17 +9,15 @@ from npuperf.backends.blocks.planning.layers import Layers, WeightSource
 _LEAST_GAIN: Final = 1.14
 
 
-class Staging(NamedTuple):
-    # The output channels of each depth slice.
-    slices: tuple[int, ...]
-    # Slices take turns in the buffers. With two, one slice is used while the next arrives.
-    buffer_bytes: tuple[int, ...]
-    # Whether the first slice is fetched while the pass before runs.
-    is_prefetched: bool
-
-    @property
-    def is_double_buffered(self) -> bool:
-        return len(self.buffer_bytes) > 1
+class Staging:
+    def __init__(self, slices: tuple[int, ...], buffer_bytes: tuple[int, ...], is_prefetched: bool) -> None:
+        # The output channels of each depth slice.
+        self.slices: Final = slices
+        # Slices take turns in the buffers. With two, one slice is used while the next arrives.
+        self.buffer_bytes: Final = buffer_bytes
+        self.is_double_buffered: Final = len(buffer_bytes) > 1
+        # Whether the first slice is fetched while the pass before runs.
+        self.is_prefetched: Final = is_prefetched
 
 
 class Room:
