@@ -38,7 +38,7 @@ class BuildKernel(build_ext):
         modules = [f"npuperf/{name}.py" for name in PROJECT["tool"]["npuperf"]["compiled"]]
         extensions = mypycify(
             [*MYPY_FLAGS, f"--cache-dir={self.build_temp}/mypy", *modules],
-            opt_level="2",
+            opt_level="3",
             debug_level="0",
             group_name="npuperf.kernel",
             target_dir=f"{self.build_temp}/c",

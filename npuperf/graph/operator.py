@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from npuperf.graph.kinds import Dialect, Kind
 from npuperf.graph.tensor import Tensor
 from npuperf.graph.what_if import WhatIf
+
+# Every rule is looked up by it, many times over.
+_kind = lru_cache(maxsize=4096)(Kind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Operator:
 
     @property
     def key(self) -> Kind:
-        return Kind(self.dialect, self.kind)
+        return _kind(self.dialect, self.kind)
 
     @property
     def builtin(self) -> str:

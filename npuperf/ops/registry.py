@@ -53,9 +53,10 @@ RULES: dict[Kind, Definition] = {}
 
 def rule_for(subject: Operator | Kind) -> Definition | None:
     kind = subject.key if isinstance(subject, Operator) else subject
+    if (rule := RULES.get(kind)) or kind.dialect is not Dialect.TFLITE:
+        return rule
     # TFLite's custom operators, such as Gelu and Atan, mostly borrow their names and operands from ONNX.
-    borrowed = RULES.get(Kind(Dialect.ONNX, kind.name)) if kind.dialect is Dialect.TFLITE else None
-    return RULES.get(kind, borrowed)
+    return RULES.get(Kind(Dialect.ONNX, kind.name))
 
 
 def register_operator(

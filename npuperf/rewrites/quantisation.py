@@ -1,5 +1,6 @@
 """Settles which operators run in integers, and gives their tensors the types that TFLite's kernels take."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,9 +31,22 @@ _INTEGER_KERNELS = frozenset(_OTHER_KERNELS.split()).union(LAYERS, _RECURRENT, _
 
 def is_quantised(graph: Graph) -> bool:
     """Whether any layer takes integer feature maps. With no layers, whether any operator does."""
-    layers = [operator for operator in graph.operators if not operator.bodies and count_macs(operator)]
-    maps = [tensor for operator in layers or graph.operators for tensor in operator.inputs if _is_map(tensor)]
-    return any(tensor and not tensor.dtype.is_float for tensor in maps) or not (maps or _has_floats(graph))
+    layers = []
+    for operator in graph.operators:
+        if not operator.bodies and count_macs(operator):
+            if _has_integers(_maps_of([operator])):
+                return True
+            layers.append(operator)
+    maps = _maps_of(layers or graph.operators)
+    return _has_integers(maps) or not (maps or _has_floats(graph))
+
+
+def _maps_of(operators: Sequence[Operator]) -> list[Tensor]:
+    return [tensor for operator in operators for tensor in operator.inputs if tensor and _is_map(tensor)]
+
+
+def _has_integers(maps: Sequence[Tensor]) -> bool:
+    return any(not tensor.dtype.is_float for tensor in maps)
 
 
 def _has_floats(graph: Graph) -> bool:

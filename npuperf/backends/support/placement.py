@@ -8,7 +8,7 @@ from npuperf.backends.support.kinds import KINDS, NPU_KINDS, VARIABLES
 from npuperf.backends.support.operands import Operands
 from npuperf.backends.support.rule import Objection, Rule
 from npuperf.errors import ConfigError, closest
-from npuperf.graph import Dialect, DType, Graph, Operator, Tensor, Toolchain
+from npuperf.graph import Dialect, DType, Graph, Kind, Operator, Tensor, Toolchain
 from npuperf.hardware.rates import TYPE_NAMES
 from npuperf.hardware.support import OperatorRules, Support
 from npuperf.ops.registry import RULES as DEFINITIONS
@@ -41,12 +41,10 @@ def place(graph: Graph, support: Support) -> dict[Operator, Objection]:
 
 
 def _check_listed_kinds(support: Support) -> None:
-    # Like Vela, --ignore-ops also takes the builtins that never reach an accelerator.
-    builtins = {kind.name for kind in DEFINITIONS if kind.dialect is Dialect.TFLITE}
     for key in ("supported_operators", "unsupported_operators", "ignore_ops"):
-        known = builtins if key == "ignore_ops" else NPU_KINDS
         for kind in getattr(support, key) or ():
-            if kind not in known:
+            # Like Vela, --ignore-ops also takes the builtins that never reach an accelerator.
+            if not (Kind(Dialect.TFLITE, kind) in DEFINITIONS if key == "ignore_ops" else kind in NPU_KINDS):
                 near = closest(kind, NPU_KINDS, cutoff=0.8)
                 hint = f"did you mean {near}?" if near else "docs/supported-operators.md lists those that are"
                 raise ConfigError(f"{key} names {kind}, which is no operator that an accelerator can take: {hint}")
@@ -58,11 +56,12 @@ def objection_to(operator: Operator, support: Support) -> Objection | None:
         return Objection(IMPLEMENTED, _unimplemented(operator), _replacement(kind))
     if listing := _exclusion(kind, support):
         return Objection(CONFIGURED, listing, "Allow it, or replace the operator.")
-    operands = Operands(_with_integer_stand_ins(operator, support))
+    own = Operands(operator)
+    operands = own if (stand_in := _with_integer_stand_ins(operator, support)) is operator else Operands(stand_in)
     for rule in rules_for(support.operator_rules, kind):
         if (found := rule.check(operands)) is not None:
             return Objection(rule.text, found, rule.remedy)
-    for tensor in Operands(operator).maps:
+    for tensor in own.maps:
         if tensor.dtype in _PRECISION_OF and _PRECISION_OF[tensor.dtype] not in support.precisions:
             return Objection(PRECISION, f"{tensor.dtype} tensor '{tensor.name}'", f"Use {support.precisions[0]} here.")
     return None

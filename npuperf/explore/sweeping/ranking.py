@@ -53,7 +53,8 @@ class Ranking:
 
 def _trimmed(counts: NDArray[np.int64], front: Array, best: Array, times: Array, figures: NDArray[np.void]) -> Ranking:
     front, best = pareto_front(front), _in_order(best)[:1]
-    is_kept = np.isin(figures[_NUMBER][:, 0], [*front[:, -1], *best[:, -1]])
+    kept = {*front[:, -1].tolist(), *best[:, -1].tolist()}
+    is_kept = np.array([number in kept for number in figures[_NUMBER][:, 0].tolist()], bool)
     return Ranking(counts, front, best, times, figures[is_kept])
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import prod
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ PALETTE_ENTRIES = 32
 RUN_SHIFTS = (0, 1, 2, 3)
 _LARGEST_WEIGHT = 255
 _SYMBOLS = 2 * _LARGEST_WEIGHT + 2
+_SYMBOL_OF_BYTE = np.array([2 * byte if byte < 128 else 2 * (256 - byte) + 1 for byte in range(256)])
 _WEIGHT_SHIFTS = range(6)
 _LONGEST_QUOTIENT = 31
 _LARGEST_OFFSET = 31
@@ -67,8 +69,9 @@ class Symbols:
     @cached_property
     def nonzero_bits(self) -> float:
         """The mean for the other weights, in a stream that counts runs of zeros."""
-        others = np.concatenate(([0], self.counts[1:]))
-        return _codes(others)[0].mean_bits if others.any() else self.plain_bits
+        others = self.counts.copy()
+        others[0] = 0
+        return _codes(others)[0].mean_bits if np.count_nonzero(others) else self.plain_bits
 
 
 @dataclass(frozen=True)
@@ -107,17 +110,20 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
     sample = _sample(rows, zeros)
     counts = _symbol_counts(sample)
     zero_count, nonzero_counts = int(counts[0]), counts[1:]
-    runs = _zero_runs(sample) if zero_count else np.zeros(0, np.intp)
+    runs = _zero_runs(sample)
+    # A lone zero takes bits only at the first shift.
+    long_runs = runs[runs > 1]
+    unary_bits = (zero_count, *(long_runs[:, None] >> RUN_SHIFTS[1:]).sum(axis=0).tolist())
     return WeightStatistics(
         shape=weights.shape,
         count=weights.size,
         stored_bits=8 * weights.itemsize,
         distinct_nonzero_values=int(np.count_nonzero(nonzero_counts)),
         zero_share=zero_count / sample.size,
-        adjacent_zero_share=int(runs[runs > 1].sum()) / sample.size,
+        adjacent_zero_share=(zero_count - len(runs) + len(long_runs)) / sample.size,
         commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
         symbols=Symbols(counts.tobytes()),
-        run_bits=tuple(int((runs >> shift).sum()) / sample.size for shift in RUN_SHIFTS),
+        run_bits=tuple(bits / sample.size for bits in unary_bits),
         is_sparse=_is_sparse(weights, zeros, zero_count / sample.size),
     )
 
@@ -133,30 +139,33 @@ def _typical_statistics() -> WeightStatistics:
     return weight_statistics(values.round().clip(-127, 127).astype(np.int8))
 
 
-def _sample(rows: NDArray[Any], zeros: NDArray[np.int32]) -> NDArray[np.int32]:
+def _sample(rows: NDArray[Any], zeros: NDArray[np.int32]) -> NDArray[Any]:
     """Short strips from all over the tensor: channels differ in spread, and runs of zeros must stay visible."""
-    if rows.size <= _SAMPLE_WEIGHTS:
-        return np.ravel(rows - zeros)
-    strips = rows.size // _STRIP_WEIGHTS
-    chosen = (_STRIP_PLACES * strips).astype(np.intp)
-    values = rows.reshape(-1)[: strips * _STRIP_WEIGHTS].reshape(strips, -1)[chosen]
-    if len(zeros) > 1:
-        zeros = zeros.ravel()[(chosen[:, None] * _STRIP_WEIGHTS + np.arange(_STRIP_WEIGHTS)) // rows.shape[1]]
-    return np.ravel(values - zeros)
+    if rows.size > _SAMPLE_WEIGHTS:
+        strips = rows.size // _STRIP_WEIGHTS
+        chosen = (_STRIP_PLACES * strips).astype(np.intp)
+        if len(zeros) > 1:
+            zeros = zeros.ravel()[(chosen[:, None] * _STRIP_WEIGHTS + np.arange(_STRIP_WEIGHTS)) // rows.shape[1]]
+        rows = rows.reshape(-1)[: strips * _STRIP_WEIGHTS].reshape(strips, -1).take(chosen, axis=0)
+    return (rows - zeros if np.count_nonzero(zeros) or rows.dtype != np.int8 else rows).ravel()
 
 
-def _symbol_counts(values: NDArray[np.int32]) -> NDArray[np.intp]:
+def _symbol_counts(values: NDArray[Any]) -> NDArray[np.intp]:
     """How often each symbol occurs; a symbol is twice the magnitude, plus 1 if the weight is negative."""
-    by_value = np.bincount(values.clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT) + _LARGEST_WEIGHT, minlength=_SYMBOLS - 1)
     counts = np.zeros(_SYMBOLS, np.intp)
+    if values.dtype == np.int8:
+        counts[_SYMBOL_OF_BYTE] = np.bincount(values.view(np.uint8), minlength=len(_SYMBOL_OF_BYTE))
+        return counts
+    by_value = np.bincount(values.clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT) + _LARGEST_WEIGHT, minlength=_SYMBOLS - 1)
     counts[0::2] = by_value[_LARGEST_WEIGHT:]
     counts[3::2] = by_value[_LARGEST_WEIGHT - 1 :: -1]
     return counts
 
 
-def _zero_runs(values: NDArray[np.int32]) -> NDArray[np.intp]:
-    is_zero = np.concatenate(([False], values == 0, [False]))
-    edges = np.flatnonzero(is_zero[1:] != is_zero[:-1])
+def _zero_runs(values: NDArray[Any]) -> NDArray[np.intp]:
+    is_zero = np.zeros(len(values) + 2, bool)
+    np.equal(values, 0, is_zero[1:-1])
+    edges: NDArray[np.intp] = (is_zero[1:] != is_zero[:-1]).nonzero()[0]
     return edges[1::2] - edges[0::2]
 
 
@@ -173,28 +182,31 @@ def _code_lengths() -> NDArray[np.float64]:
 def _palette(shares: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The symbols that occur, and the places among them of those in the palette, commonest first."""
     used = shares.nonzero()[0]
-    common = (-shares[used]).argsort(kind="stable")[:PALETTE_ENTRIES]
+    shares = shares[used]
+    common = (-shares).argsort(kind="stable")[:PALETTE_ENTRIES]
     # A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
-    return used, common if shares[used[common]].sum() >= 0.5 else common[:0]
+    return used, common if shares[common].sum() >= 0.5 else common[:0]
 
 
 def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[Code, ...]:
     """The codes that suit these symbol counts, shortest first."""
     own_shares = counts / counts.sum()
-    shares = own_shares * (1 - padding)
-    shares[0] += padding
+    shares = own_shares
+    if padding:
+        shares = own_shares * (1 - padding)
+        shares[0] += padding
     used, common = _palette(shares)
     # Unused symbols around zero, as pruning by magnitude leaves, are skipped.
-    indices = used + (len(common) - min(used[0], _LARGEST_OFFSET))
+    indices = used + (len(common) - min(int(used[0]), _LARGEST_OFFSET))
     indices[common] = np.arange(len(common))
     lengths = _code_lengths()[:, indices]
-    codes = list(map(Code, (lengths @ own_shares[used]).tolist(), lengths[:, 0].tolist()))
+    codes = list(zip((lengths @ own_shares[used]).tolist(), lengths[:, 0].tolist(), strict=True))
     if not len(common) or len(used) <= PALETTE_ENTRIES:
         fixed_width = max(int(indices.max()).bit_length(), 1)
-        codes.append(Code(fixed_width, fixed_width))
+        codes.append((fixed_width, fixed_width))
     # Padding can favour a code with shorter zeros, but never one that is longer for everything.
-    best = min(codes, key=lambda code: code.mean_bits)
-    return best, *(code for code in codes if code.zero_bits < best.zero_bits)
+    best = Code(*min(codes, key=itemgetter(0)))
+    return best, *(Code(mean_bits, zero_bits) for mean_bits, zero_bits in codes if zero_bits < best.zero_bits)
 
 
 def _is_sparse(weights: NDArray[Any], zeros: NDArray[np.int32], zero_share: float) -> bool:

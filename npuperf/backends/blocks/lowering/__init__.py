@@ -45,8 +45,8 @@ def lower(graph: Graph, objections: Mapping[Operator, Objection], npu: Abilities
         if operator in objections:
             builder.passes.append(cpu_pass(builder, operator, objections[operator]))
         elif all(tensor.elements for tensor in operator.outputs):
-            LOWERINGS[operator.kind](builder, Operands(operator))
-            elementwise.split_thin_activation(builder, Operands(operator))
+            LOWERINGS[operator.kind](builder, node := Operands(operator))
+            elementwise.split_thin_activation(builder, node)
         _credit_macs(builder, first, count_macs(operator))
     return builder
 

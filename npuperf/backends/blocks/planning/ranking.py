@@ -18,37 +18,6 @@ _SMALL_SIDE = 4
 _TIE = 1e-10
 
 
-@lru_cache(maxsize=4096)
-def _sizes(size: int, granule: int, limit: int, last_granule: int = 0) -> Array:
-    largest = max(min(round_up(size, last_granule or granule), limit), last_granule or granule)
-    return np.array([*range(granule, largest, granule), largest], np.float64)
-
-
-def _ifm_extent(window: Window, block: Array, max_kernel: int, granule: int) -> Array:
-    inputs = np.ceil(((block - 1) * window.stride + min(window.reach, max_kernel)) / window.upscale)
-    return np.ceil(inputs / granule) * granule
-
-
-class _Blocks(NamedTuple):
-    """Blocks to choose from, with the input that each needs. Planes are the rows, and depths the columns."""
-
-    heights: Array
-    widths: Array
-    depths: Array
-    ifm_heights: Array
-    ifm_widths: Array
-    ifm_depths: Array
-
-
-class Ranking(NamedTuple):
-    """Blocks from the best to the worst, with what each puts in local RAM. The smallest stands once more at the end."""
-
-    # A row for each field of `_Blocks`.
-    sizes: Array
-    ifm_bytes: list[float]
-    accumulator_bytes: list[float]
-
-
 class Search(NamedTuple):
     """All of the NPU that decides the ranking, apart from the size of its local RAM."""
 
@@ -62,95 +31,125 @@ class Search(NamedTuple):
     habits: Habits
 
 
+class _Axis(NamedTuple):
+    """The height or the width of a stripe."""
+
+    outputs: int
+    window: Window
+    # Of the micro-block, and of the blocks to choose from.
+    granule: int
+    sizes: tuple[int, ...]
+
+
+class _Planes:
+    """The heights and widths to choose from, as columns. Passes of any depth share them."""
+
+    def __init__(self, rows: _Axis, columns: _Axis, max_kernel: int, most_positions: int) -> None:
+        heights, widths = np.array(rows.sizes, np.float64), np.array(columns.sizes, np.float64)
+        positions = (heights / heights[0] if rows.outputs == 1 else heights)[:, None] * widths
+        down, across = (positions <= max(most_positions, positions[0, 0])).nonzero()
+        self.heights, self.widths = heights[down, None], widths[across, None]
+        ifm_heights, ifm_widths = _inputs(rows, self.heights, max_kernel), _inputs(columns, self.widths, max_kernel)
+        self.sides = np.hstack([self.heights, self.widths, ifm_heights, ifm_widths]).astype(np.intp)
+        self.positions, self.ifm_positions = self.heights * self.widths, ifm_heights * ifm_widths
+        self.places = np.ceil(rows.outputs / self.heights) * np.ceil(columns.outputs / self.widths)
+        self.is_small = (self.heights <= _SMALL_SIDE) & (self.widths <= _SMALL_SIDE)
+
+
+_planes = lru_cache(maxsize=512)(_Planes)
+
+
+def _inputs(axis: _Axis, block: Array, max_kernel: int) -> Array:
+    window = axis.window
+    inputs = np.ceil(((block - 1) * window.stride + min(window.reach, max_kernel)) / window.upscale)
+    return np.ceil(inputs / axis.granule) * axis.granule
+
+
+class Ranking(NamedTuple):
+    """Blocks from the best to the worst, with what each puts in local RAM. The smallest stands once more at the end."""
+
+    ifm_bytes: list[float]
+    accumulator_bytes: list[float]
+    # Each one's place in the table of planes by depths.
+    cells: list[int]
+    planes: _Planes
+    depths: tuple[int, ...]
+
+    def block(self, rank: int) -> tuple[int, int, int, int, int]:
+        """Its height, width and depth, and the height and width of its input."""
+        plane, depth = divmod(self.cells[rank], len(self.depths))
+        height, width, ifm_height, ifm_width = self.planes.sides[plane].tolist()
+        return height, width, self.depths[depth], ifm_height, ifm_width
+
+
 @lru_cache(maxsize=1024)
 def ranking_of(work: Work, ofm: Volume, search: Search, most_bytes: int) -> Ranking:
     """One serves every size of local RAM up to `most_bytes`."""
-    blocks = _blocks(work, ofm, search, most_bytes)
-    ifm_bytes, accumulator_bytes = (size_bytes.ravel() for size_bytes in _held_bytes(work, ofm, blocks, search))
-    cost = (_reads(work, ofm, blocks) * (1 + _TIE * _dislike(work, blocks, search.habits))).ravel()
+    buffers = 1 if search.habits.fills_ram_by_channel and work.engine in (Engine.DEPTHWISE, Engine.POOL) else _BUFFERS
+    accumulating = buffers * search.accumulator_bits / 8 * (work.engine is not Engine.ELEMENTWISE)
+    # An element takes its accumulator at the very least, or else its share of the input.
+    least_bytes = accumulating or _BUFFERS / (work.rows.upscale * work.columns.upscale)
+    planes, listed = _choices(work, ofm, search, most_bytes / least_bytes)
+    depths = np.array(listed, np.float64)
+    ifm_depths = np.full(len(depths), float(search.fetched_channels)) if search.fetched_channels else depths
+    ifm_elements = planes.ifm_positions * ifm_depths
+    ifm_bytes = ifm_elements.ravel() * (buffers * max(1, work.ifm_bits // 8))
+    positions = planes.widths if ofm.height == work.rows.size == 1 else planes.positions
+    accumulator_bytes = (positions * (np.maximum(depths, 8) * accumulating)).ravel()
+
+    reads = _reads(work, ofm, planes, depths, ifm_elements)
+    cost = (reads * (1 + _TIE * _dislike(work, planes, depths, search.habits))).ravel()
     possible = (ifm_bytes + accumulator_bytes <= most_bytes).nonzero()[0]
     order = possible[cost[possible].argsort(kind="stable")]
-    order = np.append(order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])], 0)
-    planes, depths = np.divmod(order, len(blocks.depths))
-    sizes = np.array([axis[planes, 0] if axis.ndim == 2 else axis[depths] for axis in blocks])
-    return Ranking(sizes, ifm_bytes[order].tolist(), accumulator_bytes[order].tolist())
+    order = np.concatenate((order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])], [0]))
+    return Ranking(ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), order.tolist(), planes, listed)
+
+
+def _choices(work: Work, ofm: Volume, search: Search, most_elements: float) -> tuple[_Planes, tuple[int, ...]]:
+    micro, largest, granule = search.micro_block, search.max_block, search.depth_granule
+    is_row_by_row = search.habits.resizes_by_rows and work.rows.upscale > 1
+    heights = (1,) if is_row_by_row else _sizes(ofm.height, micro.height, largest[0], micro.height)
+    rows = _Axis(ofm.height, work.rows, micro.height, heights)
+    columns = _Axis(ofm.width, work.columns, micro.width, _sizes(ofm.width, micro.width, largest[1], micro.width))
+    depths = _sizes(ofm.channels, round_up(BRICK_CHANNELS, granule), largest[2], granule)
+    # Rounded up, so that more passes and arrays share their planes.
+    most_positions = 1 << int(most_elements / depths[0]).bit_length()
+    return _planes(rows, columns, search.max_kernel, most_positions), depths[:1] if is_row_by_row else depths
+
+
+def _sizes(size: int, granule: int, limit: int, last_granule: int) -> tuple[int, ...]:
+    largest = max(min(round_up(size, last_granule), limit), last_granule)
+    return (*range(granule, largest, granule), largest)
 
 
 def _may_fit_first(ifm_bytes: Array, accumulator_bytes: Array) -> NDArray[np.bool_]:
     """False for a block that needs no less of either than the most frugal of the better ones."""
     held_bytes = ifm_bytes + accumulator_bytes
-    places = np.arange(len(held_bytes))
-    frugal = np.maximum.accumulate(places * (held_bytes == np.minimum.accumulate(held_bytes)))
+    is_frugal: NDArray[np.bool_] = held_bytes == np.minimum.accumulate(held_bytes)
+    frugal = np.maximum.accumulate(np.arange(len(held_bytes)) * is_frugal)
     needs_less: NDArray[np.bool_] = (ifm_bytes < ifm_bytes[frugal]) | (accumulator_bytes < accumulator_bytes[frugal])
-    return needs_less | np.equal(frugal, places)
+    return is_frugal | needs_less
 
 
-def _blocks(work: Work, ofm: Volume, search: Search, most_bytes: int) -> _Blocks:
-    micro, largest = search.micro_block, search.max_block
-    is_row_by_row = search.habits.resizes_by_rows and work.rows.upscale > 1
-    granule = search.depth_granule
-    heights = _sizes(1, 1, 1) if is_row_by_row else _sizes(ofm.height, micro.height, largest[0])
-    widths = _sizes(ofm.width, micro.width, largest[1])
-    depths = _sizes(ofm.channels, round_up(BRICK_CHANNELS, granule), largest[2], granule)
-    depths = depths[:1] if is_row_by_row else depths
-    # An element takes its accumulator at the very least, or else its share of the input.
-    input_bytes = _BUFFERS / (work.rows.upscale * work.columns.upscale)
-    most_elements = most_bytes / (_accumulator_bytes(work, search) or input_bytes)
-    areas = (heights / heights[0] if ofm.height == 1 else heights)[:, None] * widths
-    down, across = np.nonzero(areas * depths[0] <= max(most_elements, areas[0, 0] * depths[0]))
-    heights, widths = heights[down, None], widths[across, None]
-    return _Blocks(
-        heights,
-        widths,
-        depths,
-        _ifm_extent(work.rows, heights, search.max_kernel, micro.height),
-        _ifm_extent(work.columns, widths, search.max_kernel, micro.width),
-        np.full_like(depths, search.fetched_channels) if search.fetched_channels else depths,
-    )
-
-
-def _buffers(work: Work, habits: Habits) -> int:
-    return 1 if habits.fills_ram_by_channel and work.engine in (Engine.DEPTHWISE, Engine.POOL) else _BUFFERS
-
-
-def _accumulator_bytes(work: Work, search: Search) -> float:
-    """For each element of a block."""
-    return _buffers(work, search.habits) * search.accumulator_bits / 8 * (work.engine is not Engine.ELEMENTWISE)
-
-
-def _held_bytes(work: Work, ofm: Volume, blocks: _Blocks, search: Search) -> tuple[Array, Array]:
-    """The bytes of one input, and of the accumulators."""
-    element_bytes = _buffers(work, search.habits) * max(1, work.ifm_bits // 8)
-    inputs = blocks.ifm_heights * blocks.ifm_widths * (blocks.ifm_depths * element_bytes)
-    plane = blocks.widths if ofm.height == work.rows.size == 1 else blocks.heights * blocks.widths
-    return inputs, plane * (np.maximum(blocks.depths, 8) * _accumulator_bytes(work, search))
-
-
-def _reads(work: Work, ofm: Volume, blocks: _Blocks) -> Array:
+def _reads(work: Work, ofm: Volume, planes: _Planes, depths: Array, ifm_elements: Array) -> Array:
     """The weights and inputs that the whole stripe reads, in elements."""
-    heights, widths, depths, ifm = blocks.heights, blocks.widths, blocks.depths, work.ifm
-    ifm_plane = blocks.ifm_heights * blocks.ifm_widths
+    ifm, mixes = work.ifm, work.engine.mixes_channels
     if work.engine is Engine.ELEMENTWISE:
-        reads = np.maximum(ofm.elements / (heights * widths) / depths, 1)
+        reads = np.maximum(ofm.elements / planes.positions / depths, 1)
     else:
-        mixes = work.engine.mixes_channels
-        places = np.ceil(ofm.height / heights) * np.ceil(ofm.width / widths)
         weight_count = work.has_weights * work.kernel_positions * ifm.channels * (ofm.channels if mixes else 1)
-        sweeps = np.ceil(ofm.channels / depths) if mixes else np.ones_like(depths)
-        reads = (
-            places * weight_count + ifm_plane * (ofm.height * ofm.width * ifm.channels) / (heights * widths) * sweeps
-        )
+        inputs = planes.ifm_positions * (ofm.height * ofm.width * ifm.channels) / planes.positions
+        reads = planes.places * weight_count + (inputs * np.ceil(ofm.channels / depths) if mixes else inputs)
     # An input that fits in the two buffers whole need not be read again.
     stripe_elements = min(work.rows.inputs_for(ofm.height), ifm.height) * ifm.width * ifm.channels
-    return np.where(stripe_elements < _BUFFERS * ifm_plane * blocks.ifm_depths, reads / 2, reads)
+    return np.where(ifm_elements > stripe_elements / _BUFFERS, reads / 2, reads)
 
 
-def _dislike(work: Work, blocks: _Blocks, habits: Habits) -> Array:
+def _dislike(work: Work, planes: _Planes, depths: Array, habits: Habits) -> Array:
     """Settles ties as Vela 5.2.0 most often does. The weights only rank the preferences."""
-    heights, widths, depths = blocks.heights, blocks.widths, blocks.depths
+    heights, widths = planes.heights, planes.widths
     if work.engine is Engine.ELEMENTWISE:
         return -100 * widths - heights - depths / 1000
     if habits.fills_ram_by_channel and not work.engine.mixes_channels:
-        return -heights * widths * depths / 10 + np.abs(heights - widths) / 10 + heights / 1000
-    small_volume = (heights <= _SMALL_SIDE) * (widths <= _SMALL_SIDE) * blocks.ifm_heights * blocks.ifm_widths
-    return np.where(small_volume, -small_volume * (100 + depths), 10 * depths + heights + widths / 200)
+        return -planes.positions * depths / 10 + np.abs(heights - widths) / 10 + heights / 1000
+    return np.where(planes.is_small, planes.ifm_positions * (-100 - depths), 10 * depths + heights + widths / 200)

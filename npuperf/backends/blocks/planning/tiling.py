@@ -62,8 +62,9 @@ class BlockSearch:
             ranking = self._ranking = ranking_of(self._work, self._ofm, self._search, self._ranked_bytes)
         rank = self._first_that_fits(ranking, banks)
         if (tiling := self._tilings.get(rank)) is None:
-            sizes = [int(size) for size in ranking.sizes[:, rank].tolist()]
-            block, ifm_block = Volume(*sizes[:3]), Volume(*sizes[3:])
+            height, width, depth, ifm_height, ifm_width = ranking.block(rank)
+            block = Volume(height, width, depth)
+            ifm_block = Volume(ifm_height, ifm_width, self._search.fetched_channels or depth)
             tiling = Tiling(self._work.ofm, self._ofm.height, self._search.micro_block, block, ifm_block)
             self._tilings[rank] = tiling
         return tiling
