@@ -36,7 +36,7 @@ def peak_bytes_per_cycle(points: Points, area: Area) -> Array:
 def port_of(points: Points, area: Area) -> Port:
     ports, scale, period = (points[f"{area}_{key}"] for key in ("ports_used", "clock_scale", "pause_period"))
     # A clock scale is net of pauses, so a memory that comes nearer to its port's rate than they allow has shorter ones.
-    paused_share = np.clip(1 - scale, 0, points[f"{area}_pause_cycles"] / period)
+    paused_share = np.minimum(np.maximum(1 - scale, 0), points[f"{area}_pause_cycles"] / period)
     one_way_scale = np.minimum(scale, points["max_clock_scale"])
     # A memory reads and writes in turn. One with no latency and no cap is the bare port, which does both at once.
     is_bare_port = (points[f"{area}_read_latency"] == 0) & (scale >= points["max_clock_scale"] - paused_share - 1e-9)
@@ -114,6 +114,6 @@ def paused_share(demands: Demands, stream: Stream, cycles: StreamCycles, work: A
         # These hold up the output stage, and the array goes on until it has finished its next block.
         refills = blocking.blocks
     ridden_out = work / np.maximum(refills, 1) - cycles.trip
-    exposed = np.clip(1 - ridden_out / np.maximum(port.pause_cycles, 1), 0, 1)
+    exposed = np.minimum(np.maximum(1 - ridden_out / np.maximum(port.pause_cycles, 1), 0), 1)
     share: Array = exposed * port.paused_share * ((cycles.trip > 0) & (refills > 1))
     return share

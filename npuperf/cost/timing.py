@@ -74,14 +74,17 @@ def _on_memories(demands: Demands, compute: Array, points: Points) -> _Memories:
         ports[area] = PortCycles(bandwidth, shared, _most(bandwidth, slots, *(one.total for one in here.values())))
         after_filling = _most(after_filling, *port_cycles(traffic, here, filled, port))
         before_draining = _most(before_draining, *port_cycles(traffic, here, drained, port))
+        pauses = port.paused_share.any()
         for stream, cycles in here.items():
             # A stream takes its memories in turn.
-            others = streams[stream]
-            both = StreamCycles(*map(np.add, others, cycles))._replace(trip=np.maximum(others.trip, cycles.trip))
-            streams[stream] = cycles if others.total is zero else both
-            if port.paused_share.any() and stream is not Stream.COMMANDS:
+            streams[stream] = cycles if streams[stream].total is zero else _in_turn(streams[stream], cycles)
+            if pauses and stream is not Stream.COMMANDS:
                 paused = np.maximum(paused, paused_share(demands, stream, cycles, compute, port))
     return _Memories(streams, ports, after_filling, before_draining, paused)
+
+
+def _in_turn(one: StreamCycles, other: StreamCycles) -> StreamCycles:
+    return StreamCycles(*map(np.add, one, other))._replace(trip=np.maximum(one.trip, other.trip))
 
 
 def _beyond_first_bufferful(stream: StreamCycles) -> Array:

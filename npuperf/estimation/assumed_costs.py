@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import CpuWork, cpu_clock_hz, cpu_cycles, total_work
 from npuperf.hardware import Config, Points
@@ -23,6 +25,8 @@ def _work(schedule: Schedule) -> CpuWork:
 
 
 def assumed_seconds(schedule: Schedule, points: Points) -> Array:
+    if not any(step.cpu_work for step in schedule.passes):
+        return np.zeros(points.size)
     seconds: Array = cpu_cycles([_work(schedule)], points, _assumed_keys(points.config))[0] / cpu_clock_hz(points)
     return seconds
 

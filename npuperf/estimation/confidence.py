@@ -71,11 +71,13 @@ def _passes_by_kind(schedule: Schedule) -> dict[WorkKind, list[int]]:
 
 def cycles_by_kind(run: Run) -> dict[WorkKind, Array]:
     """Apart from ordinary work. Waiting to start, or for a round trip, is the same for work of any kind."""
+    if not (kinds := _passes_by_kind(run.schedule)):
+        return {}
     config = run.points.config
     waits = np.array([name.endswith(("latency", config.npu.design.words.start)) for name in bounds(config)])
     return {
         kind: np.where(waits[run.bound[passes]], run.compute_cycles[passes], run.cycles[passes]).sum(axis=0)
-        for kind, passes in _passes_by_kind(run.schedule).items()
+        for kind, passes in kinds.items()
     }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from npuperf.cost.arrays import Array, Indices, array_of, indices_of
 from npuperf.cost.cpu import CpuWork, cpu_cycles
+from npuperf.cost.energy import area_mm2
 from npuperf.estimation.ledger import Ledger
 from npuperf.estimation.speeds import speeds_of
 from npuperf.estimation.timed import PortWork, Timed, Work, timed
@@ -40,6 +41,7 @@ class Run:
     local_ram_bytes: Array
     # With a first axis for each of `ledger.MOVES`.
     moved_bytes: Array
+    area_mm2: Array
 
 
 def bounds(config: Config) -> tuple[str, ...]:
@@ -97,6 +99,10 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         byte_macs=_column([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=ledger.moved_bytes,
+        # The SRAM that is built is the budget if there is one, else what the network uses.
+        area_mm2=area_mm2(
+            points, np.where(np.isfinite(budget := points.sram_budget_bytes), budget, schedule.sram_bytes)
+        ),
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
 

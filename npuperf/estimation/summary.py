@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
-from npuperf.cost.energy import area_mm2, energy_joules
+from npuperf.cost.energy import energy_joules
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
-from npuperf.estimation.confidence import confidence_in
+from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.run import Run, bounds, run_schedule
@@ -38,7 +38,7 @@ def summarise_points(search: Search) -> Columns:
         schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            summary = summary_of(
+            summary, _ = summary_of(
                 run_schedule(schedule, points.take(indices), least_cycles[indices], search.timed.get(rung))
             )
             if points.size == 1:
@@ -64,17 +64,11 @@ def _placement(schedule: Schedule) -> dict[str, Any]:
     }
 
 
-def silicon_area(run: Run) -> Array:
-    """The SRAM that is built is the budget if there is one, else what the network uses."""
-    budget = run.points.sram_budget_bytes
-    return area_mm2(run.points, np.where(np.isfinite(budget), budget, run.schedule.sram_bytes))
-
-
 def arena_cache_kib(size_bytes: Array) -> Array:
     return np.where(np.isnan(size_bytes), _NO_BUDGET_BYTES, size_bytes) / _KIB
 
 
-def _whole(values: Array) -> NDArray[np.int64]:
+def whole(values: Array) -> NDArray[np.int64]:
     # The cap is only reached by memories so slow that the figure means nothing anyway.
     return np.minimum(values, 2.0**62).astype(np.int64)
 
@@ -86,8 +80,8 @@ def _cycles_by_bound(run: Run, count: int) -> Array:
     return np.asarray(sums, np.float64).reshape(count, size)
 
 
-def summary_of(run: Run) -> dict[str, Any]:
-    """Each value is a number or text that all points share, or an array with one for each."""
+def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
+    """The columns, and the grounds for the expected error. A value that all points share may stand alone."""
     schedule, points, footprint = run.schedule, run.points, run.schedule.footprint
     config, placement = points.config, _placement(schedule)
     used = used_bytes(footprint, config)
@@ -103,7 +97,7 @@ def summary_of(run: Run) -> dict[str, Any]:
     macs = sum(step.nn_macs for step in schedule.passes) * schedule.invocations
     moved = dict(zip(MOVES, map(int, run.moved_bytes.sum(axis=(1, 2)).tolist()), strict=True))
 
-    area = silicon_area(run)
+    area = run.area_mm2
     energy = energy_joules(
         points,
         byte_macs=run.byte_macs.sum(axis=0),
@@ -124,7 +118,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         memory = config.constants.memory if area is config.constants.area else area
         return peak_bytes_per_cycle(points, memory) * clock_hz / _GIB if memory in config.memories else 0.0
 
-    budget = points.sram_budget_bytes
+    budget, confidence = points.sram_budget_bytes, confidence_in(run, npu_time, time)
     name = config.names.accelerator_config
     columns = {
         "experiment": "default",
@@ -145,43 +139,39 @@ def summary_of(run: Run) -> dict[str, Any]:
         **{f"{area.column}_memory_used": used[area] / _KIB for area in Area},
         "total_original_weights": footprint.original_weight_bytes,
         "total_npu_encoded_weights": footprint.encoded_weight_bytes,
-        **{
-            f"{area.column}_{label}_bytes": moved[area, purpose, direction]
-            for area in Area
-            for label, purpose, direction in _TRAFFIC
-        },
+        **{column: moved[key] for column, key in _TRAFFIC.items()},
         "nn_macs": macs,
         "nn_tops": 2 * macs * rate / 1e12,
-        "cycles_npu": _whole(compute),
-        **{f"cycles_{area.column}_access": _whole(run.access_cycles[area].sum(axis=0)) for area in Area},
-        "cycles_total": _whole(cycles),
+        "cycles_npu": whole(compute),
+        **{f"cycles_{area.column}_access": whole(run.access_cycles[area].sum(axis=0)) for area in Area},
+        "cycles_total": whole(cycles),
         "npu_time": npu_time,
         "cpu_time": cpu_time,
         "host_overhead_time": host_time,
         **placement,
         "fits": excess == 0,
-        "misses_by_bytes": _whole(excess),
+        "misses_by_bytes": whole(excess),
         "sram_budget_bytes": np.where(np.isfinite(budget), budget, np.nan),
         "bound": bound,
         "peak_macs_per_cycle": config.npu.array.macs,
         "mac_utilisation": useful / np.maximum(cycles, 1),
-        "cycles_useful": _whole(useful),
-        "cycles_underuse": _whole(compute - useful),
-        "cycles_stall": _whole(cycles - compute),
+        "cycles_useful": whole(useful),
+        "cycles_underuse": whole(compute - useful),
+        "cycles_stall": whole(cycles - compute),
         "command_stream_bytes": footprint.command_stream_bytes,
         "cpu_constant_bytes": footprint.cpu_constant_bytes,
         "tensor_arena_bytes": footprint.tensor_arena_bytes or footprint.working_bytes.get(config.arena.area, 0),
         "model_file_bytes": footprint.stored_bytes,
         "host": config.names.host,
-        "expected_error_percent": confidence_in(run, npu_time, time).error_percent,
+        "expected_error_percent": confidence.error_percent,
         "energy": total_energy,
         **{f"energy_{part}": joules for part, joules in energy.items()},
         "average_power": total_energy * rate,
         "area": area,
         "cpu_assumed_time": assumed_seconds(schedule, points),
-        "cycles_padding": _whole(run.padding_cycles.sum(axis=0)),
+        "cycles_padding": whole(run.padding_cycles.sum(axis=0)),
     }
-    return second_level_last(columns)
+    return second_level_last(columns), confidence
 
 
 def second_level_last(columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -194,10 +184,14 @@ def _second_level_last(names: tuple[str, ...]) -> list[str]:
     return sorted(names, key=lambda name: Area.L2.column in name.split("_"))
 
 
-_TRAFFIC = (
-    ("feature_map_read", "feature_map", "read"),
-    ("feature_map_write", "feature_map", "write"),
-    ("weight_read", "weights", "read"),
-    ("weight_write", "weights", "write"),
-    ("total", "total", "total"),
-)
+_TRAFFIC = {
+    f"{area.column}_{label}_bytes": (area, purpose, direction)
+    for area in Area
+    for label, purpose, direction in (
+        ("feature_map_read", "feature_map", "read"),
+        ("feature_map_write", "feature_map", "write"),
+        ("weight_read", "weights", "read"),
+        ("weight_write", "weights", "write"),
+        ("total", "total", "total"),
+    )
+}

@@ -9,7 +9,7 @@ from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.graph.kinds import onnx, tflite
 from npuperf.ops.counts import Counts, completed
 from npuperf.ops.operands import describe, total_bytes
-from npuperf.ops.registry import rule_for
+from npuperf.ops.registry import Definition, rule_for
 
 BRANCHES = tflite("IF STABLEHLO_CASE") | onnx("If")
 LOOPS = tflite("WHILE STABLEHLO_WHILE") | onnx("Loop Scan SequenceMap")
@@ -33,26 +33,35 @@ def count(operator: Operator) -> Counts | None:
 
 
 def count_macs(operator: Operator) -> int:
-    counts = count(operator)
+    counts = count(operator) if operator.bodies else _arithmetic(operator)
     return counts.macs if counts else 0
 
 
 def count_own(operator: Operator) -> Counts | None:
     """The operator's work without that of its bodies."""
-    rule = rule_for(operator)
-    if rule is None:
+    if (counts := _arithmetic(operator)) is None or (rule := rule_for(operator)) is None:
         return None
-    check_inputs(operator)
-    data = [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.roles.settings]
-    if not rule.accepts_opaque and any(tensor.dtype is DType.OPAQUE for tensor in (*data, *operator.outputs[:1])):
-        return None
+    data = _data(operator, rule)
     with blaming(operator):
-        counts = rule.counts(operator)
-        if counts is None:
-            return None
         read, written = rule.traffic(operator) if rule.traffic else (total_bytes(data), total_bytes(operator.outputs))
         is_float = not _FLOATS.isdisjoint([tensor.dtype for tensor in (*data, *operator.outputs)])
         return completed(counts, is_float=is_float, bytes_read=read, bytes_written=written)
+
+
+def _arithmetic(operator: Operator) -> Counts | None:
+    """What the operator's rule gives."""
+    if (rule := rule_for(operator)) is None:
+        return None
+    check_inputs(operator)
+    tensors = () if rule.accepts_opaque else (*_data(operator, rule), *operator.outputs[:1])
+    if DType.OPAQUE in [tensor.dtype for tensor in tensors]:
+        return None
+    with blaming(operator):
+        return rule.counts(operator)
+
+
+def _data(operator: Operator, rule: Definition) -> list[Tensor]:
+    return [tensor for at, tensor in enumerate(operator.inputs) if tensor and at not in rule.roles.settings]
 
 
 def check_inputs(operator: Operator) -> None:

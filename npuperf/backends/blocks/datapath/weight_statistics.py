@@ -18,6 +18,7 @@ _SYMBOL_OF_BYTE = np.array([2 * byte if byte < 128 else 2 * (256 - byte) + 1 for
 _WEIGHT_SHIFTS = range(6)
 _LONGEST_QUOTIENT = 31
 _LARGEST_OFFSET = 31
+_LEAST_PALETTE_SHARE = 0.5
 # A weight too large for the current code takes a slice of its own: two headers with their half-empty chunks, and
 # some 40 bits lost before the encoder returns to the short code.
 _OUTLIER_BITS = 100
@@ -110,20 +111,21 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
     sample = _sample(rows, zeros)
     counts = _symbol_counts(sample)
     zero_count, nonzero_counts = int(counts[0]), counts[1:]
-    runs = _zero_runs(sample)
-    # A lone zero takes bits only at the first shift.
-    long_runs = runs[runs > 1]
-    unary_bits = (zero_count, *(long_runs[:, None] >> RUN_SHIFTS[1:]).sum(axis=0).tolist())
+    # How many runs of zeros there are of each length.
+    runs = np.bincount(_zero_runs(sample), minlength=2).tolist()
+    lengths = [(length, count) for length, count in enumerate(runs) if count]
     return WeightStatistics(
         shape=weights.shape,
         count=weights.size,
         stored_bits=8 * weights.itemsize,
         distinct_nonzero_values=int(np.count_nonzero(nonzero_counts)),
         zero_share=zero_count / sample.size,
-        adjacent_zero_share=(zero_count - len(runs) + len(long_runs)) / sample.size,
+        adjacent_zero_share=(zero_count - runs[1]) / sample.size,
         commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
         symbols=Symbols(counts.tobytes()),
-        run_bits=tuple(bits / sample.size for bits in unary_bits),
+        run_bits=tuple(
+            [sum([(length >> shift) * count for length, count in lengths]) / sample.size for shift in RUN_SHIFTS]
+        ),
         is_sparse=_is_sparse(weights, zeros, zero_count / sample.size),
     )
 
@@ -183,9 +185,11 @@ def _palette(shares: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.
     """The symbols that occur, and the places among them of those in the palette, commonest first."""
     used = shares.nonzero()[0]
     shares = shares[used]
-    common = (-shares).argsort(kind="stable")[:PALETTE_ENTRIES]
     # A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
-    return used, common if shares[common].sum() >= 0.5 else common[:0]
+    if shares[shares.argmax()] * PALETTE_ENTRIES < _LEAST_PALETTE_SHARE:
+        return used, used[:0]
+    common = (-shares).argsort(kind="stable")[:PALETTE_ENTRIES]
+    return used, common if shares[common].sum() >= _LEAST_PALETTE_SHARE else common[:0]
 
 
 def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[Code, ...]:
@@ -198,8 +202,9 @@ def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[Code, ...]:
     used, common = _palette(shares)
     # Unused symbols around zero, as pruning by magnitude leaves, are skipped.
     indices = used + (len(common) - min(int(used[0]), _LARGEST_OFFSET))
-    indices[common] = np.arange(len(common))
-    lengths = _code_lengths()[:, indices]
+    if len(common):
+        indices[common] = np.arange(len(common))
+    lengths = _code_lengths().take(indices, axis=1)
     codes = list(zip((lengths @ own_shares[used]).tolist(), lengths[:, 0].tolist(), strict=True))
     if not len(common) or len(used) <= PALETTE_ENTRIES:
         fixed_width = max(int(indices.max()).bit_length(), 1)

@@ -276,5 +276,7 @@ def stepped(view: View, volume: Volume, strides: Sequence[int]) -> View:
 
 
 def part(view: View, volume: Volume, channel_offset: int = 0) -> View:
+    if volume == view.volume and not channel_offset:
+        return view
     keeps_bricks = view.keeps_bricks and channel_offset % BRICK_CHANNELS == 0
     return View(view.buffer, volume, view.frame, keeps_bricks, view.first_channel + channel_offset)

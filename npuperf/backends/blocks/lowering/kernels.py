@@ -13,7 +13,7 @@ from npuperf.graph import Tensor
 
 
 def _one_batch(view: View, batches: int) -> View:
-    return part(view, view.volume._replace(height=view.volume.height // max(batches, 1)))
+    return view if batches <= 1 else part(view, view.volume._replace(height=view.volume.height // batches))
 
 
 def _slide(

@@ -42,15 +42,15 @@ class _Axis(NamedTuple):
 
 
 class _Planes:
-    """The heights and widths to choose from, as columns. Passes of any depth share them."""
+    """The heights and widths to choose from. Passes of any depth share them."""
 
     def __init__(self, rows: _Axis, columns: _Axis, max_kernel: int, most_positions: int) -> None:
         heights, widths = np.array(rows.sizes, np.float64), np.array(columns.sizes, np.float64)
         positions = (heights / heights[0] if rows.outputs == 1 else heights)[:, None] * widths
         down, across = (positions <= max(most_positions, positions[0, 0])).nonzero()
-        self.heights, self.widths = heights[down, None], widths[across, None]
+        self.heights, self.widths = heights[down], widths[across]
         ifm_heights, ifm_widths = _inputs(rows, self.heights, max_kernel), _inputs(columns, self.widths, max_kernel)
-        self.sides = np.hstack([self.heights, self.widths, ifm_heights, ifm_widths]).astype(np.intp)
+        self.sides = np.array([self.heights, self.widths, ifm_heights, ifm_widths], np.intp).T
         self.positions, self.ifm_positions = self.heights * self.widths, ifm_heights * ifm_widths
         self.places = np.ceil(rows.outputs / self.heights) * np.ceil(columns.outputs / self.widths)
         self.is_small = (self.heights <= _SMALL_SIDE) & (self.widths <= _SMALL_SIDE)
@@ -66,11 +66,11 @@ def _inputs(axis: _Axis, block: Array, max_kernel: int) -> Array:
 
 
 class Ranking(NamedTuple):
-    """Blocks from the best to the worst, with what each puts in local RAM. The smallest stands once more at the end."""
+    """Blocks from the best to the worst, with what each puts in local RAM."""
 
     ifm_bytes: list[float]
     accumulator_bytes: list[float]
-    # Each one's place in the table of planes by depths.
+    # Each one's place among the planes by their depths; and at the end, that of the smallest.
     cells: list[int]
     planes: _Planes
     depths: tuple[int, ...]
@@ -90,19 +90,19 @@ def ranking_of(work: Work, ofm: Volume, search: Search, most_bytes: int) -> Rank
     # An element takes its accumulator at the very least, or else its share of the input.
     least_bytes = accumulating or _BUFFERS / (work.rows.upscale * work.columns.upscale)
     planes, listed = _choices(work, ofm, search, most_bytes / least_bytes)
-    depths = np.array(listed, np.float64)
-    ifm_depths = np.full(len(depths), float(search.fetched_channels)) if search.fetched_channels else depths
-    ifm_elements = planes.ifm_positions * ifm_depths
-    ifm_bytes = ifm_elements.ravel() * (buffers * max(1, work.ifm_bits // 8))
+    # Tables are depths x planes, since there are far more planes and NumPy is quickest along the last axis.
+    depths = np.array(listed, np.float64)[:, None]
+    ifm_elements = planes.ifm_positions * (0 * depths + search.fetched_channels if search.fetched_channels else depths)
     positions = planes.widths if ofm.height == work.rows.size == 1 else planes.positions
-    accumulator_bytes = (positions * (np.maximum(depths, 8) * accumulating)).ravel()
-
     reads = _reads(work, ofm, planes, depths, ifm_elements)
-    cost = (reads * (1 + _TIE * _dislike(work, planes, depths, search.habits))).ravel()
-    possible = (ifm_bytes + accumulator_bytes <= most_bytes).nonzero()[0]
+    ifm_bytes = (ifm_elements * float(buffers * max(1, work.ifm_bits // 8))).ravel("F")
+    accumulator_bytes = (positions * (np.maximum(depths, 8.0) * accumulating)).ravel("F")
+    cost = (reads * (1 + _TIE * _dislike(work, planes, depths, search.habits))).ravel("F")
+
+    possible = (ifm_bytes + accumulator_bytes <= float(most_bytes)).nonzero()[0]
     order = possible[cost[possible].argsort(kind="stable")]
-    order = np.concatenate((order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])], [0]))
-    return Ranking(ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), order.tolist(), planes, listed)
+    order = order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])]
+    return Ranking(ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), [*order.tolist(), 0], planes, listed)
 
 
 def _choices(work: Work, ofm: Volume, search: Search, most_elements: float) -> tuple[_Planes, tuple[int, ...]]:
@@ -142,7 +142,8 @@ def _reads(work: Work, ofm: Volume, planes: _Planes, depths: Array, ifm_elements
         reads = planes.places * weight_count + (inputs * np.ceil(ofm.channels / depths) if mixes else inputs)
     # An input that fits in the two buffers whole need not be read again.
     stripe_elements = min(work.rows.inputs_for(ofm.height), ifm.height) * ifm.width * ifm.channels
-    return np.where(ifm_elements > stripe_elements / _BUFFERS, reads / 2, reads)
+    is_held: Array = (ifm_elements > stripe_elements / _BUFFERS).astype(np.float64)
+    return reads / (1 + is_held)
 
 
 def _dislike(work: Work, planes: _Planes, depths: Array, habits: Habits) -> Array:

@@ -77,7 +77,7 @@ class BlockSearch:
                 inputs = banks.for_input(ifm_bytes[rank]) * self._inputs
                 if inputs + banks.for_accumulators(accumulator_bytes[rank], self._bank_bits) <= room_bytes:
                     return rank
-        return len(ifm_bytes) - 1
+        return len(ifm_bytes)
 
 
 def _fetched_channels(work: Work, array: MacArray, habits: Habits) -> int:

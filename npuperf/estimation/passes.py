@@ -1,0 +1,87 @@
+"""The table of passes of one design point."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+
+from npuperf.cost.arrays import Array
+from npuperf.cost.cpu import cpu_clock_hz
+from npuperf.cost.energy import energy_joules
+from npuperf.estimation.ledger import MOVES
+from npuperf.estimation.rows import PassRow
+from npuperf.estimation.run import Run, bounds
+from npuperf.estimation.summary import second_level_last, whole
+from npuperf.hardware import Area
+from npuperf.schedule import PassShape
+from npuperf.schedule.liveness import live_bytes
+
+_TRAFFIC_COLUMNS = [f"bytes_{area.column}_{why}_{way}" for area, why, way in MOVES]
+_BLOCK_COLUMNS = [f"block_config_{side}" for side in ("height", "width", "input_channels", "output_channels")]
+_SHAPE_COLUMNS = ("engine", "ifm_shape", "ofm_shape", "kernel", "micro_block", "repeats", "cascade", "stripe_height")
+
+
+def pass_rows(run: Run) -> tuple[PassRow, ...]:
+    if not run.schedule.passes:
+        return ()
+    columns = second_level_last(_columns(run))
+    return tuple(cast(PassRow, dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True))
+
+
+def _listed(values: Array) -> Any:
+    """As lists of Python's integers, without the axis of points."""
+    return whole(values[..., 0]).tolist()
+
+
+def _columns(run: Run) -> dict[str, Sequence[object]]:
+    schedule, passes, points = run.schedule, run.schedule.passes, run.points
+    seconds = run.cycles / points["core_clock"] + run.cpu_cycles / cpu_clock_hz(points)
+    energy = energy_joules(
+        points,
+        byte_macs=run.byte_macs,
+        local_ram_bytes=run.local_ram_bytes,
+        moved_bytes={area: run.moved_bytes[MOVES.index((area, "total", "total"))] for area in Area},
+        cpu_cycles=run.cpu_cycles,
+        seconds=seconds,
+        area=run.area_mm2,
+    )
+    busy = run.compute_cycles - run.useful_cycles, run.cycles - run.compute_cycles
+    own = run.cycles, run.compute_cycles, run.useful_cycles, *busy
+    total, compute, useful, underuse, stall, *access = _listed(np.array([*own, *map(run.access_cycles.get, Area)]))
+    shapes = dict(zip(PassShape._fields, zip(*[step.shape for step in passes], strict=True), strict=True))
+    held = [(one.size_bytes, one.first_pass, one.last_pass) for one in schedule.allocations if one.area is Area.SRAM]
+    names, times = bounds(points.config), seconds[:, 0].tolist()
+    return {
+        "name": [step.name for step in passes],
+        "operators": [" ".join(step.operator_types) for step in passes],
+        "placement": ["CPU" if step.on_cpu else "NPU" for step in passes],
+        **{name: shapes[name] for name in ("streaming_strategy", *_BLOCK_COLUMNS)},
+        "cycles_total": total,
+        "cycles_npu": compute,
+        **{f"cycles_{area.column}_access": cycles for area, cycles in zip(Area, access, strict=True)},
+        "nn_macs": [step.nn_macs * schedule.invocations for step in passes],
+        **dict(zip(_TRAFFIC_COLUMNS, _listed(run.moved_bytes), strict=True)),
+        "sram_used": live_bytes(held, len(passes)),
+        **{name: shapes[name] for name in (*_SHAPE_COLUMNS, "encoded_weight_bytes")},
+        "mac_utilisation": [part / max(cycles, 1) for part, cycles in zip(useful, total, strict=True)],
+        "cycles_useful": useful,
+        "cycles_underuse": underuse,
+        "cycles_stall": stall,
+        "bound": [names[index] for index in run.bound[:, 0].tolist()],
+        "start_time": list(_start_times(run, times)),
+        "time": times,
+        "energy": reduce(np.add, energy.values())[:, 0].tolist(),
+        "cpu_reason": [f"{one.rule} Found: {one.found}" if (one := step.fallback) else "" for step in passes],
+        "pass_index": range(len(passes)),
+    }
+
+
+def _start_times(run: Run, times: Sequence[float]) -> Iterator[float]:
+    schedule, host = run.schedule, run.points.config.host
+    now = host.invoke_seconds * schedule.invocations
+    for index, time in enumerate(times):
+        if index in schedule.run_starts:
+            now += host.handover_seconds * schedule.invocations
+        yield now
+        now += time
