@@ -36,5 +36,9 @@ def launch() -> None:
         gc.freeze()
 
 
+# Python maps a new piece of stack for each call that crosses the end of one, and unmaps it on return. A loop that
+# happens to stand there can take a tenth of the whole run. A frame this large brings one piece with room for all.
+launch.__code__ = launch.__code__.replace(co_stacksize=2**14)
+
 if __name__ == "__main__":
     launch()

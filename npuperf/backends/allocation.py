@@ -40,13 +40,11 @@ _allocated = lru_cache(maxsize=4096)(Allocated)
 
 
 def as_allocated(allocations: Mapping[Area, Allocation]) -> tuple[Allocated, ...]:
-    return tuple(
-        _allocated(
-            extent.name, extent.kind, area, allocation.offsets[index], extent.size_bytes, extent.first, extent.last
-        )
-        for area, allocation in allocations.items()
-        for index, extent in enumerate(allocation.extents)
-    )
+    placed = []
+    for area, (extents, offsets, _) in allocations.items():
+        for index, one in enumerate(extents):
+            placed.append(_allocated(one.name, one.kind, area, offsets[index], one.size_bytes, one.first, one.last))
+    return tuple(placed)
 
 
 def end_to_end(extents: Sequence[Extent]) -> Allocation:

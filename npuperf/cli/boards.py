@@ -15,7 +15,6 @@ from npuperf.cli.together import TogetherOptions, all_networks
 from npuperf.explore.boards.choice import Boards
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.explore.requirements import parse_requirement
-from npuperf.explore.together import WHOLE_COLUMNS
 from npuperf.report.boards_text import boards_text, notes_by_board, unmet
 from npuperf.report.plain import csv_text, json_text
 
@@ -37,7 +36,7 @@ def boards(
     sharing: TogetherOptions,
 ) -> None:
     """Which board? Place a model on each as well as it can be placed."""
-    requirements = [parse_requirement(text, WHOLE_COLUMNS if sharing.together else ()) for text in require or ()]
+    requirements = [parse_requirement(text, sharing.columns) for text in require or ()]
     echo_limits(requirements)
     loaded = all_networks(reading, models) if sharing.together else list(reading.each_network(models, lambda one: one))
     if not (graphs := list(filter(None, loaded))):

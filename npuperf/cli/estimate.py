@@ -20,7 +20,6 @@ from npuperf.errors import NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.explore.advice.search import Advice
 from npuperf.explore.requirements import Requirement, requirements_for
-from npuperf.explore.together import WHOLE_COLUMNS
 from npuperf.graph import Graph
 from npuperf.report.advice_text import advice_lines
 from npuperf.report.files import write_files
@@ -78,7 +77,7 @@ def estimate(
 ) -> None:
     """Estimate a model's memory and time on an accelerator."""
     config = hardware.load()
-    more_columns = WHOLE_COLUMNS if sharing.together else GENERATION_COLUMNS if tokens.are_given else ()
+    more_columns = sharing.columns or (GENERATION_COLUMNS if tokens.are_given else ())
     requirements = requirements_for(config, require or (), more_columns)
     if (output.html or output.xlsx or output.trace or output.by_module) and not output.folder:
         raise NpuperfError(f"--format {output.form} writes no files by itself: add --output-dir")

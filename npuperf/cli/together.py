@@ -38,6 +38,15 @@ class TogetherOptions:
         if (self.rates or self.arenas) and not self.together:
             raise NpuperfError("--rate and --arenas are for models that share a board: add --together")
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that --require may name, besides the columns of one model."""
+        if not self.together:
+            return ()
+        from npuperf.explore.together import WHOLE_COLUMNS
+
+        return WHOLE_COLUMNS
+
     def rates_of(self, paths: Sequence[Path] | None) -> dict[str, str]:
         """By network. A model may also be named as it was typed, or by its file's name."""
         names = network_names(paths or ())

@@ -3,33 +3,28 @@
 import argparse
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from npuperf.cli.console import note
 from npuperf.errors import NpuperfError
 
 
-@dataclass(frozen=True)
-class Honoured:
+class Honoured(NamedTuple):
     """Stands for these arguments of ours."""
 
     arguments: str
 
 
-@dataclass(frozen=True)
-class Noted:
+class Noted(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class Refused:
+class Refused(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class Answered:
+class Answered(NamedTuple):
     """Does a job of its own with the flag's value, in place of an estimate."""
 
     action: Callable[[str], None]

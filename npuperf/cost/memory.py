@@ -1,6 +1,5 @@
 """How long one command's streams take on one memory."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from npuperf.hardware import Area, Points
 _ONE_FOR_EACH_CORE = (Stream.WEIGHTS, Stream.FAST_WEIGHTS, Stream.SCALES)
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     """A memory as the NPU meets it, at each design point."""
 
     # Reads and writes together, and either alone.

@@ -6,6 +6,7 @@ from enum import StrEnum
 from math import prod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Shape = tuple[int, ...]
@@ -86,6 +87,11 @@ class Tensor:
     narrowed_bits: int | None = None
     # A tool that edits a model can leave its shape signature at odds with its shape. This is the other of the two.
     rival_shape: Shape | None = None
+
+    def __post_init__(self) -> None:
+        """NumPy's integers become Python's, which cannot overflow, and which are all that compiled code takes."""
+        if not {int}.issuperset(map(type, self.shape)):
+            object.__setattr__(self, "shape", tuple(np.asarray(size).item() for size in self.shape))
 
     @property
     def elements(self) -> int:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, GetPydanticSchema
+from pydantic_core import CoreSchema, core_schema
 
 Units = Mapping[str, Decimal | int]
 
@@ -74,20 +75,33 @@ def _extents(value: object) -> object:
     return [extent.strip() for extent in value.lower().split("x")] if isinstance(value, str) else value
 
 
-Bytes = Annotated[int, Field(ge=0, le=LARGEST), BeforeValidator(_reads(BYTES))]
-PositiveBytes = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_reads(BYTES))]
-Hertz = Annotated[float, Field(ge=1, le=LARGEST), BeforeValidator(_reads(HERTZ))]
-Seconds = Annotated[float, Field(ge=0, le=LARGEST), BeforeValidator(_reads(SECONDS))]
-Cycles = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads(CYCLES))]
+def _read_by(read: Callable[[object], object], schema: Callable[..., CoreSchema], **limits: float) -> GetPydanticSchema:
+    """As `Field(**limits)` with a `BeforeValidator`. Pydantic is slow to work those out for each of 200 keys."""
+    return GetPydanticSchema(lambda *_: core_schema.no_info_before_validator_function(read, schema(**limits)))
+
+
+def _whole(least: int, most: int, units: Units) -> GetPydanticSchema:
+    return _read_by(_reads(units), core_schema.int_schema, ge=least, le=most)
+
+
+def _real(least: float, most: float, units: Units) -> GetPydanticSchema:
+    return _read_by(_reads(units), core_schema.float_schema, ge=least, le=most)
+
+
+Bytes = Annotated[int, _whole(0, LARGEST, BYTES)]
+PositiveBytes = Annotated[int, _whole(1, 2**32, BYTES)]
+Hertz = Annotated[float, _real(1, LARGEST, HERTZ)]
+Seconds = Annotated[float, _real(0, LARGEST, SECONDS)]
+Cycles = Annotated[float, _real(0, 10**9, CYCLES)]
 # `Key.parse` takes a time as well, before this type is asked.
-Latency = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({**CYCLES, **SECONDS}))]
-Bandwidth = Annotated[float, Field(gt=0, le=LARGEST), BeforeValidator(_bandwidth)]
-Amount = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_reads({}))]
-Rate = Annotated[float, Field(ge=SMALLEST, le=10**9), BeforeValidator(_reads({}))]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_reads({}))]
-PositiveShare = Annotated[float, Field(ge=SMALLEST, le=1), BeforeValidator(_reads({}))]
-SmallCount = Annotated[int, Field(ge=1, le=256), BeforeValidator(_reads({}))]
-Count = Annotated[int, Field(ge=1, le=2**24), BeforeValidator(_reads({}))]
-CountOrZero = Annotated[int, Field(ge=0, le=2**24), BeforeValidator(_reads({}))]
+Latency = Annotated[float, _real(0, 10**9, {**CYCLES, **SECONDS})]
+Bandwidth = Annotated[float, _read_by(_bandwidth, core_schema.float_schema, gt=0, le=LARGEST)]
+Amount = Annotated[float, _real(0, 10**9, {})]
+Rate = Annotated[float, _real(SMALLEST, 10**9, {})]
+Share = Annotated[float, _real(0, 1, {})]
+PositiveShare = Annotated[float, _real(SMALLEST, 1, {})]
+SmallCount = Annotated[int, _whole(1, 256, {})]
+Count = Annotated[int, _whole(1, 2**24, {})]
+CountOrZero = Annotated[int, _whole(0, 2**24, {})]
 # Height x width x channels.
 Box = Annotated[tuple[Count, Count, Count], BeforeValidator(_extents)]

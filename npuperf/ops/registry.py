@@ -1,8 +1,7 @@
 """What is known about each kind of operator. Built-in rules and users' own enter by the same decorator."""
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from npuperf.graph import Dialect, Kind, Kinds, Operator, Shape
 from npuperf.ops.counts import Counts
@@ -15,8 +14,7 @@ TrafficRule = Callable[[Operator], tuple[int, int]]
 _Decorated = TypeVar("_Decorated", bound=CountRule)
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """What each input is for, by position. `register_operator` explains the fields."""
 
     min_inputs: int = 1
@@ -38,14 +36,13 @@ class Roles:
         return position in ((self.kernel, self.bias) if self.weights is None else self.weights)
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     counts: CountRule
     shape: ShapeRule | None = None
     lower: Expansion | None = None
     traffic: TrafficRule | None = None
     accepts_opaque: bool = False
-    roles: Roles = field(default_factory=Roles)
+    roles: Roles = Roles()
 
 
 RULES: dict[Kind, Definition] = {}
@@ -103,7 +100,7 @@ def register_operator(
         fresh = Definition(checked, roles=Roles(**roles), **rules)
         for key in keys:
             old = RULES.get(key)
-            RULES[key] = replace(old, counts=checked, roles=replace(old.roles, **roles), **rules) if old else fresh
+            RULES[key] = old._replace(counts=checked, roles=old.roles._replace(**roles), **rules) if old else fresh
         return counts
 
     return register
@@ -128,7 +125,7 @@ def register_shape(*kinds: str | Kinds) -> Callable[[ShapeRule], ShapeRule]:
 
     def register(shape: ShapeRule) -> ShapeRule:
         for key in _keys(kinds, Dialect.TFLITE):
-            RULES[key] = replace(RULES[key], shape=shape)
+            RULES[key] = RULES[key]._replace(shape=shape)
         return shape
 
     return register

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from npuperf.errors import ModelError
 from npuperf.graph import Graph, Shape
@@ -23,8 +24,7 @@ class Binding:
     signature: str | None = None
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(NamedTuple):
     shapes: dict[str, Shape]
     symbols: dict[str, int]
     notes: list[str]

@@ -58,8 +58,7 @@ class PassShape(NamedTuple):
     encoded_weight_bytes: int = 0
 
 
-@dataclass(frozen=True)
-class ScheduledPass:
+class ScheduledPass(NamedTuple):
     """One row of the per-pass table: a layer on the NPU, or an operator on the CPU."""
 
     name: str

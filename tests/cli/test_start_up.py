@@ -12,7 +12,7 @@ HEAVY_LIBRARIES = {
 }
 UNUSED_PARTS = (
     *("readers.onnx", "readers.torch", "readers.tosa", "rewrites.conversion", "backends.blocks.decoding"),
-    *("analysis", "explore.sweeping", "explore.calibration", "explore.boards", "report.page"),
+    *("analysis", "explore.sweeping", "explore.calibration", "explore.boards", "explore.together", "report.page"),
 )
 
 

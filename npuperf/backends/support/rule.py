@@ -1,7 +1,7 @@
 """A support rule, stated once for the check, the message and the manual."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from npuperf.backends.support.operands import Operands
 from npuperf.hardware.support import OperatorRules
@@ -16,8 +16,7 @@ ETHOS: Families = U55 + U85
 EVERY: Families = (*ETHOS, "generic")
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(NamedTuple):
     """Why an operator runs on the CPU."""
 
     rule: str
@@ -25,8 +24,7 @@ class Objection:
     remedy: str
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     families: Families
     kinds: frozenset[str]
     text: str

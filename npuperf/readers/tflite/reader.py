@@ -141,34 +141,33 @@ class _Reader:
         return operator
 
     def tensor(self, table: tflite.Tensor, is_written: bool) -> Tensor:
-        name = text(table.Name())
-        if table.Type() not in TYPE_NAMES:
+        name, type_name = text(table.Name()), TYPE_NAMES.get(table.Type(), "")
+        if not type_name:
             self.notes.append(f"tensors of type {table.Type()}, which is newer than npuperf, are taken to have no size")
-        dtype = dtype_of(TYPE_NAMES.get(table.Type(), ""))
+        dtype = dtype_of(type_name)
         stored = numbers(table.ShapeAsNumpy(), limits.MAX_RANK)
         shape = limits.checked_shape(tuple(1 if size == -1 else size for size in stored), name)
         signature = numbers(table.ShapeSignatureAsNumpy(), limits.MAX_RANK)[: len(shape)] or stored
         dynamic_axes = tuple(axis for axis, size in enumerate(signature) if size < 0 and not self.is_compiled)
         quantisation = _quantisation(table, name, shape)
         is_variable = table.IsVariable()
-        constant = None if is_written or is_variable else self.constant(table, dtype, shape)
+        constant = None if is_written or is_variable else self.constant(table, type_name, shape)
         rival = None
         if dynamic_axes and len(signature) == len(shape) and not constant:
             declared = tuple(size if other < 0 else other for size, other in zip(shape, signature, strict=True))
             rival = limits.checked_shape(declared, name) if declared != shape else None
         return Tensor(name, shape, dtype, quantisation, constant, is_variable, dynamic_axes, rival_shape=rival)
 
-    def constant(self, table: tflite.Tensor, dtype: DType, shape: Shape) -> Constant:
-        raw = self.buffer(table.Buffer())
+    def constant(self, table: tflite.Tensor, type_name: str, shape: Shape) -> Constant:
+        raw, dtype = self.buffer(index := table.Buffer()), dtype_of(type_name)
         if dtype is DType.OPAQUE or (not raw.size and 0 not in shape):
             return Constant(None)
-        type_name = TYPE_NAMES[table.Type()]
         if sparsity := table.Sparsity():
             return Constant(partial(_decoded, partial(sparse_values, raw, type_name, shape, sparsity)))
         if raw.size * 8 < prod(shape) * dtype.bits:
             raise ModelError(_DAMAGED)
         constant = Constant(partial(dense_values, raw, type_name, shape))
-        return self.constants.setdefault((table.Buffer(), type_name, shape), constant)
+        return self.constants.setdefault((index, type_name, shape), constant)
 
     def buffer(self, index: int) -> NDArray[np.uint8]:
         if index >= max(self.buffer_count, 1):
@@ -189,7 +188,7 @@ def _quantisation(table: tflite.Tensor, name: str, shape: Shape) -> Quantisation
     if not parameters or not (scales := numbers(parameters.ScaleAsNumpy())):
         return None
     zero_points = numbers(parameters.ZeroPointAsNumpy()) or (0,)
-    if max(map(abs, zero_points)) >= _MAX_ZERO_POINT:
+    if any(zero_points) and max(map(abs, zero_points)) >= _MAX_ZERO_POINT:
         raise ModelError(f"tensor '{name}' has a zero point that no type can hold. Export the model again")
     # Some converters give a bias its weights' axis.
     axis = parameters.QuantizedDimension() if len(shape) > 1 and len(scales) > 1 else 0

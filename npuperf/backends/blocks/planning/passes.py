@@ -70,8 +70,7 @@ class Weights:
     original_count: int = 0
 
 
-@dataclass(frozen=True)
-class LookupTable:
+class LookupTable(NamedTuple):
     """A look-up table. Equal tables are stored once."""
 
     contents: Hashable
