@@ -51,6 +51,6 @@ def _invoked(times: int, once: Schedule) -> Schedule:
     return replace(once, batch_size=total, invocations=times, notes=(*once.notes, note))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def repeated(once: Candidates, invocations: int) -> Candidates:
     return once if invocations == 1 else Amended(once, partial(_invoked, invocations))

@@ -49,7 +49,7 @@ def as_allocated(allocations: Mapping[Area, Allocation]) -> tuple[Allocated, ...
 
 def end_to_end(extents: Sequence[Extent]) -> Allocation:
     """Gives each memory of its own."""
-    *offsets, size_bytes = accumulate((extent.size_bytes for extent in extents), initial=0)
+    *offsets, size_bytes = accumulate([extent.size_bytes for extent in extents], initial=0)
     return Allocation(tuple(extents), tuple(offsets), size_bytes)
 
 

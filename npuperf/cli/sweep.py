@@ -129,6 +129,9 @@ def _alternatives(files: Sequence[str]) -> list[list[str]]:
 
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -63,7 +63,7 @@ def _planner_percent(origin: Origin, config: Config) -> float:
     return percents.get(origin) or 0
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _passes_by_kind(schedule: Schedule) -> dict[WorkKind, list[int]]:
     kinds = {job.pass_index: job.demand.kind for job in schedule.jobs if job.demand.kind is not WorkKind.ORDINARY}
     return {kind: [index for index in kinds if kinds[index] is kind] for kind in dict.fromkeys(kinds.values())}

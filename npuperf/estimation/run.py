@@ -51,21 +51,24 @@ def bounds(config: Config) -> tuple[str, ...]:
     return (words.array, words.output, "weight decoder", *limits, words.start, "CPU")
 
 
-@lru_cache(maxsize=64)
 def _ledger_of(schedule: Schedule) -> Ledger:
     return Ledger(list(schedule.jobs), len(schedule.passes))
 
 
-@lru_cache(maxsize=64)
-def _workload_of(schedule: Schedule) -> Workload:
-    return Workload([schedule.jobs])
+@lru_cache(maxsize=256)
+def _kept(schedule: Schedule) -> tuple[Ledger, Workload]:
+    """Sweeps and fits time one schedule again and again."""
+    return _ledger_of(schedule), Workload([schedule.jobs])
 
 
 def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known: Timed | None) -> Run:
     """`known` has the schedule's jobs on these points, if they have been timed already."""
-    config, passes, ledger = points.config, schedule.passes, _ledger_of(schedule)
-    distinct, kinds = speeds_of(points)
-    layout, table, rows = known or next(timed(_workload_of(schedule), distinct))
+    config, passes, (distinct, kinds) = points.config, schedule.passes, speeds_of(points)
+    if known:
+        ledger, (layout, table, rows) = _ledger_of(schedule), known
+    else:
+        ledger, workload = _kept(schedule)
+        layout, table, rows = next(timed(workload, distinct))
     work, ports = table.named(ledger.by_pass(table.work.take(indices_of(rows)[ledger.order], axis=0)))
     on_cpu = np.array([step.cpu_work is not None for step in passes], bool)
     elapsed = ledger.elapsed(times := layout.times())

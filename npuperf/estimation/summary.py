@@ -53,7 +53,6 @@ def _as_array(values: object) -> NDArray[Any]:
     return values if isinstance(values, np.ndarray) else np.array([values], object if isinstance(values, str) else None)
 
 
-@lru_cache(maxsize=64)
 def _placement(schedule: Schedule) -> dict[str, Any]:
     types = Counter("_".join(name.split()) for name in schedule.cpu_operator_types)
     return {

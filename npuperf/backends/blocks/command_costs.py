@@ -1,12 +1,11 @@
 """What one command asks of the NPU and of each memory."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Hashable, Iterable
 from typing import Final, NamedTuple
 
 from npuperf.backends.blocks import traffic
 from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
-from npuperf.backends.blocks.commands import Dma, FeatureMap, Geometry, Kernel, Region
+from npuperf.backends.blocks.commands import Dma, FeatureMap, Kernel, Region
 from npuperf.backends.blocks.datapath.transfers import PortShape, pieces_touched
 from npuperf.backends.blocks.datapath.work import Volume, Work
 from npuperf.backends.blocks.effort import Effort, Pace, effort_of
@@ -34,9 +33,6 @@ class Passage:
 
 # A kernel, with the pieces of its input that local RAM holds.
 Buffered = tuple[Kernel, Passage, Buffers]
-# Bounds the memory of a search through any number of models.
-MOST_REMEMBERED: Final = 2**14
-_remembered = lru_cache(maxsize=MOST_REMEMBERED)
 
 
 class CommandCosts:
@@ -45,15 +41,13 @@ class CommandCosts:
     def __init__(self, npu: Datapath, buses: Iterable[tuple[Region, Bus]], gangs: int) -> None:
         """`npu` has the cores of one gang."""
         self._npu, self._buses, self._gangs = npu, dict(buses), gangs
-        self._passages: dict[Geometry, Passage] = {}
+        self._passages: dict[Hashable, Passage] = {}
         self._paces: dict[tuple[Work, Volume, bool, bool], Pace] = {}
+        self._demands: dict[Hashable, Demand] = {}
         self._lanes, self._short_burst_bytes = npu.array.ifm_lanes, npu.sequencer.short_burst_bytes
 
     def passage(self, kernel: Kernel) -> Passage:
         if (passage := self._passages.get(geometry := kernel.geometry)) is None:
-            if len(self._passages) > MOST_REMEMBERED:
-                self._passages.clear()
-                self._paces.clear()
             passage = self._passages[geometry] = Passage(kernel, self._pace(kernel), self._npu)
         return passage
 
@@ -65,19 +59,32 @@ class CommandCosts:
 
     def split(self, kernel: Kernel, batch: int) -> Split:
         passage = self.passage(kernel)
-        return best_split(kernel, passage.walk, passage.effort, self._npu.array, self._gangs, batch)[0]
+        return best_split(
+            kernel.work, kernel.micro_block, passage.walk, passage.effort, self._npu.array, self._gangs, batch
+        )[0]
 
-    @_remembered
     def of_dma(self, dma: Dma, repeats: int, command_bytes: int) -> Demand:
+        key: Hashable = dma, repeats, command_bytes
+        if (demand := self._demands.get(key)) is None:
+            demand = self._demands[key] = self._of_dma(dma, repeats, command_bytes)
+        return demand
+
+    def of_chain(self, chain: list[Buffered], repeats: int, command_bytes: int, batch: int) -> Demand:
+        """For one kernel, or several that hand their outputs on without memory."""
+        links = tuple((passage, kernel.surroundings, buffers) for kernel, passage, buffers in chain)
+        key: Hashable = links, repeats, command_bytes, batch
+        if (demand := self._demands.get(key)) is None:
+            demand = self._demands[key] = self._of_chain(chain, repeats, command_bytes, batch)
+        return demand
+
+    def _of_dma(self, dma: Dma, repeats: int, command_bytes: int) -> Demand:
         purpose = Purpose.WEIGHTS if dma.source is Region.CONSTANTS else Purpose.FEATURE_MAP
         purpose = Purpose.COMMANDS if dma.destination is Region.LOCAL else purpose
         reading = self._linear(dma.source, Stream.DMA, purpose, dma.size_bytes, repeats)
         writing = self._linear(dma.destination, Stream.OUT, purpose, dma.size_bytes, repeats)
         return Demand(reading + writing + self._commands(command_bytes, repeats), unit=Unit.DMA, issues=repeats)
 
-    @_remembered
-    def of_chain(self, chain: tuple[Buffered, ...], repeats: int, command_bytes: int, batch: int) -> Demand:
-        """For one kernel, or several that hand their outputs on without memory."""
+    def _of_chain(self, chain: list[Buffered], repeats: int, command_bytes: int, batch: int) -> Demand:
         kernel, passage, buffers = chain[0]
         walk = passage.walk
         flows = self._inputs(kernel, walk, buffers, repeats)
@@ -109,7 +116,9 @@ class CommandCosts:
         """That of the busiest gang."""
         if self._gangs == 1:
             return passage.effort
-        return best_split(kernel, passage.walk, passage.effort, self._npu.array, self._gangs, batch)[1]
+        return best_split(
+            kernel.work, kernel.micro_block, passage.walk, passage.effort, self._npu.array, self._gangs, batch
+        )[1]
 
     def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, uneven_cycles: float) -> Blocking:
         blocking = passage.blockings.get(buffers)

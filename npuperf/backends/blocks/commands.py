@@ -10,8 +10,6 @@ from npuperf.hardware.validation import WorkKind
 # Addresses matter to the bus only as far as they decide where beats and bursts start.
 LARGEST_ALIGNMENT_BYTES: Final = 256
 
-Geometry = Hashable
-
 
 class Region(StrEnum):
     """Where data lies. The memory mode says which memory holds each of the first three."""
@@ -54,38 +52,60 @@ class EncodedWeights(NamedTuple):
     is_fast_format: bool = False
 
 
-class Kernel(NamedTuple):
+class Kernel:
     """One stripe and depth slice of a pass. `work` has the shapes of this part, and one group of output steps."""
 
-    work: Work
-    # The first is the one that the kernel walks. A scalar operand sits in a register, and is left out.
-    ifms: tuple[FeatureMap, ...]
-    ofm: FeatureMap
-    # None also where a second feature map stands in for the weights.
-    weights: EncodedWeights | None
-    block: Volume
-    micro_block: Volume
-    is_kernel_first: bool = False
-    # Rows above the input, and columns to its left, that are made up and not read.
-    padding: tuple[int, int] = (0, 0)
-    # How many of the previous kernel's last blocks may still be unwritten when this one starts.
-    block_dependency: int = 0
-    # The axes of the output in the order in which they are stored, where the output stage transposes.
-    ofm_order: str = "HWC"
-    # The command's own name for what it does, such as MAX_POOL, MATMUL or SHR. A planner need not give one.
-    operation: str = ""
-    accumulator_bits: int = 32
-    # The input is stretched by putting zeros between its elements, and not by repeating them.
-    upscales_with_zeros: bool = False
-    # An addition first brings one operand to the other's scale, at 32 bits.
-    rescales_operand: bool = False
+    def __init__(
+        self,
+        work: Work,
+        ifms: tuple[FeatureMap, ...],
+        ofm: FeatureMap,
+        weights: EncodedWeights | None,
+        block: Volume,
+        micro_block: Volume,
+        is_kernel_first: bool = False,
+        padding: tuple[int, int] = (0, 0),
+        block_dependency: int = 0,
+        ofm_order: str = "HWC",
+        operation: str = "",
+        accumulator_bits: int = 32,
+        upscales_with_zeros: bool = False,
+        rescales_operand: bool = False,
+    ) -> None:
+        self.work: Final = work
+        # The first is the one that the kernel walks. A scalar operand sits in a register, and is left out.
+        self.ifms: Final = ifms
+        self.ofm: Final = ofm
+        # None also where a second feature map stands in for the weights.
+        self.weights: Final = weights
+        self.block: Final = block
+        self.micro_block: Final = micro_block
+        self.is_kernel_first: Final = is_kernel_first
+        # Rows above the input, and columns to its left, that are made up and not read.
+        self.padding: Final = padding
+        # How many of the previous kernel's last blocks may still be unwritten when this one starts.
+        self.block_dependency: Final = block_dependency
+        # The axes of the output in the order in which they are stored, where the output stage transposes.
+        self.ofm_order: Final = ofm_order
+        # The command's own name for what it does, such as MAX_POOL, MATMUL or SHR. A planner need not give one.
+        self.operation: Final = operation
+        self.accumulator_bits: Final = accumulator_bits
+        # The input is stretched by putting zeros between its elements, and not by repeating them.
+        self.upscales_with_zeros: Final = upscales_with_zeros
+        # An addition first brings one operand to the other's scale, at 32 bits.
+        self.rescales_operand: Final = rescales_operand
 
     @property
-    def geometry(self) -> Geometry:
-        """Equal for kernels that differ only in where their operands lie, and in what they wait for."""
-        coded = self.weights and (self.weights.size_bytes, self.weights.is_fast_format)
+    def geometry(self) -> Hashable:
+        """Equal for kernels that differ only in their `surroundings`."""
+        coded = (self.weights.size_bytes, self.weights.is_fast_format) if self.weights else None
         blocks = self.block, self.micro_block, self.is_kernel_first, self.padding, self.accumulator_bits
         return self.work, coded, blocks, self.rescales_operand, bool(self.ifms)
+
+    @property
+    def surroundings(self) -> Hashable:
+        """Where its operands lie, and what it waits for."""
+        return self.ifms, self.ofm, self.weights, self.ofm_order, self.block_dependency
 
     @property
     def kind(self) -> WorkKind:

@@ -1,10 +1,11 @@
 """Commands to jobs. Planned and decoded commands both pass through here."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Final
 
 from npuperf.backends.blocks.blocking import Buffers
-from npuperf.backends.blocks.command_costs import MOST_REMEMBERED, Buffered, Bus, CommandCosts, Passage
+from npuperf.backends.blocks.command_costs import Buffered, Bus, CommandCosts, Passage
 from npuperf.backends.blocks.commands import Dma, Kernel, Region, Stretch, Unit, Wait
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.transfers import port_shape
@@ -25,23 +26,23 @@ class _Known:
         self.steps: Final[dict[tuple[Buffers, ...], list[Costed | Wait]]] = {}
 
 
-@lru_cache(maxsize=8)
-def _for_any_ram(npu: Datapath, buses: Buses, gangs: int) -> tuple[CommandCosts, dict[Stretch, _Known]]:
+@lru_cache(maxsize=2)
+def _for_any_ram(
+    npu: Datapath, buses: Buses, gangs: int, network: Hashable
+) -> tuple[CommandCosts, dict[Stretch, _Known]]:
     return CommandCosts(npu, buses, gangs), {}
 
 
 class Costing:
-    """For one NPU on buses of one shape."""
+    """For one network, and one NPU on buses of one shape."""
 
-    def __init__(self, npu: Datapath, buses: Buses, gangs: int = 1) -> None:
-        """`npu` has the cores of one gang."""
+    def __init__(self, npu: Datapath, buses: Buses, gangs: int, network: Hashable) -> None:
+        """`npu` has the cores of one gang. `network` only keeps the remembered costs of networks apart."""
         self.npu, self.gangs, self._banks = npu, gangs, Banks(npu.ram)
-        self.commands, self._known = _for_any_ram(without_ram_size(npu), buses, gangs)
+        self.commands, self._known = _for_any_ram(without_ram_size(npu), buses, gangs, network)
 
     def jobs(self, stretches: list[Stretch]) -> list[Job]:
         """For one run of the NPU. The lists of several runs can be joined end to end."""
-        if len(self._known) > MOST_REMEMBERED:
-            self._known.clear()
         return in_order([step for stretch in stretches for step in self._steps(stretch)], self.npu.sequencer)
 
     def _steps(self, stretch: Stretch) -> list[Costed | Wait]:
@@ -72,16 +73,16 @@ class Costing:
                 links.append((command, passages[kernels], buffers[kernels]))
                 kernels += 1
                 if command.ofm.region is not Region.CHAIN:
-                    demand = costs.of_chain(tuple(links), issue.repeats, unread_bytes, batch)
+                    demand = costs.of_chain(links, issue.repeats, unread_bytes, batch)
                     steps.append(Costed(demand, issue.pass_index, Unit.KERNELS, unread_bytes))
                     links, unread_bytes = [], 0
         return steps
 
 
-_costing = lru_cache(maxsize=64)(Costing)
+_costing = lru_cache(maxsize=16)(Costing)
 
 
-def costing_for(config: Config, gangs: int = 1) -> Costing:
+def costing_for(config: Config, network: Hashable, gangs: int = 1) -> Costing:
     """Configs that differ only in speeds get the same object."""
     homes = {Region.CONSTANTS: config.constants, Region.ARENA: config.arena, Region.CACHE: Home(Area.SRAM, Area.SRAM)}
     if Area.L2 in config.memories:
@@ -90,4 +91,4 @@ def costing_for(config: Config, gangs: int = 1) -> Costing:
         (region, Bus(home, port_shape(config.memories[home.memory], config.npu.sequencer, home.memory)))
         for region, home in homes.items()
     )
-    return _costing(config.npu.datapath, buses, gangs)
+    return _costing(config.npu.datapath, buses, gangs, network)

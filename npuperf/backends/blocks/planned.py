@@ -90,11 +90,11 @@ class Planned:
         )
 
 
-_planned = lru_cache(maxsize=64)(Planned)
+_planned = lru_cache(maxsize=16)(Planned)
 
 
 def planned_candidates(graph: Graph, config: Config, cpu_only: bool) -> Planned:
     gang = with_one_gang(config)
-    costing = costing_for(gang, config.npu.array.gangs)
+    costing = costing_for(gang, graph, config.npu.array.gangs)
     second_level_bytes = (config.value("L2_capacity") or 0) if config.has_cache else 0
     return _planned(ladder_for(graph, gang, cpu_only), costing, config.arena.area, second_level_bytes)

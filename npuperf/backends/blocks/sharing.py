@@ -9,9 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from npuperf.backends.blocks.blocking import Walk
-from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.datapath.compute import is_systolic, mac_cycles
-from npuperf.backends.blocks.datapath.work import Volume, ceil_div
+from npuperf.backends.blocks.datapath.work import Volume, Work, ceil_div
 from npuperf.backends.blocks.effort import Effort
 from npuperf.hardware import Config
 from npuperf.hardware.npu import MacArray
@@ -38,10 +37,9 @@ def with_one_gang(config: Config) -> Config:
 
 @lru_cache(maxsize=4096)
 def best_split(
-    kernel: Kernel, walk: Walk, alone: Effort, array: MacArray, gangs: int, batch: int
+    work: Work, micro_block: Volume, walk: Walk, alone: Effort, array: MacArray, gangs: int, batch: int
 ) -> tuple[Split, Effort]:
     """The split, and the busiest gang's effort for each of `batch` kernels that do not depend on one another."""
-    work, micro_block = kernel.work, kernel.micro_block
     is_folded = is_systolic(work, array)
     steps = Volume(1, 1, 1) if is_folded else micro_block
     down, across, depth = (ceil_div(size, step) for size, step in zip(work.ofm, steps, strict=True))

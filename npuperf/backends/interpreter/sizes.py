@@ -36,7 +36,7 @@ _FILE_CHANNEL_BYTES = 12
 _OTHER_KERNELS = "the tensor arena is for TFLite Micro's reference kernels: CMSIS-NN's layers add scratch of their own"
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def with_firmware_sizes(candidates: Candidates, graph: Graph, arena: Area) -> Candidates:
     return Amended(candidates, partial(_sized, graph, arena))
 

@@ -37,7 +37,7 @@ def compiled_candidates(graph: Graph, config: Config, cpu_only: bool) -> Settled
     program = program_of(graph)
     if cpu_only and program.runs:
         raise ModelError("it is compiled, so it cannot run on the CPU alone. Pass the model that it was made from")
-    return _settled(program, costing_for(config), config.arena.area)
+    return _settled(program, costing_for(config, graph), config.arena.area)
 
 
 @lru_cache(maxsize=16)

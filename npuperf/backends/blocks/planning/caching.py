@@ -5,18 +5,15 @@ from functools import lru_cache
 from npuperf.backends.blocks.datapath.work import Engine
 from npuperf.backends.blocks.planning.passes import Buffer
 from npuperf.backends.blocks.planning.program import Life, Program
-from npuperf.backends.blocks.planning.space import Space
+from npuperf.backends.blocks.planning.space import Load
 
 
-def cached_maps(program: Program, rolling: set[Buffer], space: Space, cache_bytes: float) -> set[Buffer]:
-    """Fills what is left of the cache. The `rolling` buffers are in it already."""
-    cached, used = set(rolling), list(space.used)
+def cached_maps(program: Program, rolling: set[Buffer], load: Load, cache_bytes: float) -> set[Buffer]:
+    """The maps for what is left of the cache. The `rolling` buffers are in it already."""
+    cached, trial = set(rolling), load.copy()
     for life in _by_worth(program):
-        start, stop, size_bytes = space.starts[life.first], space.ends[life.last] + 1, life.size_bytes
-        fits = all(used[index] + size_bytes <= cache_bytes for index in range(start, stop))
-        if fits and life.buffer not in rolling:
-            for index in range(start, stop):
-                used[index] += size_bytes
+        if trial.has_room(life.size_bytes, life.first, life.last, cache_bytes) and life.buffer not in rolling:
+            trial.take(life.size_bytes, life.first, life.last)
             cached.add(life.buffer)
     return cached
 

@@ -4,6 +4,9 @@ from typing import Final
 
 from npuperf.backends.blocks.datapath.work import Volume, Window, Work, ceil_div
 
+# The first place, and the one after the last.
+Span = tuple[int, int]
+
 
 class _Spans:
     """The parts of one axis that blocks cover in turn. Each starts at `(first + its number x step) // upscale`."""
@@ -12,34 +15,41 @@ class _Spans:
         self.count: Final = count
         self._first, self._step, self._size, self._limit, self._upscale = first, step, size, limit, upscale
 
-    def _start(self, number: int) -> int:
-        return (self._first + number % self.count * self._step) // self._upscale
-
-    def overlaps(self, number: int, other: "_Spans", its_number: int) -> bool:
-        start, its_start = self._start(number), other._start(its_number)
-        return start < min(its_start + other._size, other._limit) and its_start < min(start + self._size, self._limit)
+    def at(self, number: int) -> Span:
+        start = (self._first + number * self._step) // self._upscale
+        return start, min(start + self._size, self._limit)
 
 
-class _Boxes:
-    """Pieces of a feature map, in order: along the channels, then the width, then the height."""
-
-    def __init__(self, rows: _Spans, columns: _Spans, channels: _Spans) -> None:
+class _Box:
+    def __init__(self, rows: Span, columns: Span, channels: Span) -> None:
         self._rows, self._columns, self._channels = rows, columns, channels
-        self.count: Final = rows.count * columns.count * channels.count
 
-    def overlaps(self, number: int, other: "_Boxes", its_number: int) -> bool:
-        place, its_place = number // self._channels.count, its_number // other._channels.count
-        return (
-            self._rows.overlaps(place // self._columns.count, other._rows, its_place // other._columns.count)
-            and self._columns.overlaps(place, other._columns, its_place)
-            and self._channels.overlaps(number, other._channels, its_number)
-        )
+    def overlaps(self, other: "_Box") -> bool:
+        in_plane = _overlap(self._rows, other._rows) and _overlap(self._columns, other._columns)
+        return in_plane and _overlap(self._channels, other._channels)
 
 
-def last_writes(ofm: Volume, height: int, channels: int, block: Volume) -> _Boxes:
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def _boxes(rows: _Spans, columns: _Spans, channels: _Spans, most: int) -> list[_Box]:
+    """The first pieces of a feature map: along the channels, then the width, then the height."""
+    boxes: list[_Box] = []
+    for row in range(rows.count):
+        for column in range(columns.count):
+            down, across = rows.at(row), columns.at(column)
+            for depth in range(channels.count):
+                if len(boxes) == most:
+                    return boxes
+                boxes.append(_Box(down, across, channels.at(depth)))
+    return boxes
+
+
+def last_writes(ofm: Volume, height: int, channels: int, block: Volume, most: int) -> list[_Box]:
     """The blocks of a pass's last stripe and depth slice, from the very last one backwards."""
     depths = _backwards(ofm.channels - channels, channels, block.channels)
-    return _Boxes(_backwards(0, height, block.height), _backwards(0, ofm.width, block.width), depths)
+    return _boxes(_backwards(0, height, block.height), _backwards(0, ofm.width, block.width), depths, most)
 
 
 def _backwards(start: int, size: int, step: int) -> _Spans:
@@ -47,13 +57,14 @@ def _backwards(start: int, size: int, step: int) -> _Spans:
     return _Spans(count, start + (count - 1) * step, -step, step, start + size)
 
 
-def first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int) -> _Boxes:
+def first_reads(work: Work, block: Volume, padding: tuple[int, int], fetched_channels: int, most: int) -> list[_Box]:
     """The pieces of input that a pass fetches, from the first one on."""
     channels, step = work.ifm.channels, fetched_channels if work.engine.mixes_channels else block.channels
-    return _Boxes(
+    return _boxes(
         _under(work.rows, work.ofm.height, block.height, padding[0]),
         _under(work.columns, work.ofm.width, block.width, padding[1]),
         _Spans(ceil_div(channels, step), 0, step, step, channels),
+        most,
     )
 
 
@@ -62,12 +73,12 @@ def _under(window: Window, outputs: int, block: int, padding: int) -> _Spans:
     return _Spans(count, -padding, step, size, count * step + size, window.upscale)
 
 
-def block_dependency(writes: _Boxes, reads: _Boxes, most: int) -> int:
+def block_dependency(writes: list[_Box], reads: list[_Box], most: int) -> int:
     """The most blocks that may still be unwritten, without any of the first reads needing one of them."""
     dependency = most
-    for reads_before in range(min(reads.count, most)):
-        for writes_after in range(min(writes.count, dependency - reads_before)):
-            if reads.overlaps(reads_before, writes, writes_after):
+    for reads_before, read in enumerate(reads):
+        for writes_after in range(min(len(writes), dependency - reads_before)):
+            if read.overlaps(writes[writes_after]):
                 dependency = reads_before + writes_after
                 break
     return dependency

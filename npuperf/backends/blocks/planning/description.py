@@ -22,7 +22,7 @@ class Describer:
     """For one MAC array. Its plans share most of their passes, whatever the size of local RAM."""
 
     def __init__(self, array: OnArray, gangs: int) -> None:
-        self._array, self._gangs, program = array, gangs, array.program
+        self._array, self._peak_rate, program = array, array.npu.array.macs * gangs, array.program
         self.notes: Final = (*program.graph.notes, *cpu_caveats(program.objections), *_compiler_failures(array))
         self._constants = _constants(array)
         self._passes: dict[tuple[int, Tiling, int, str], ScheduledPass] = {}
@@ -44,10 +44,10 @@ class Describer:
         return tuple(passes)
 
     def _on_npu(self, index: int, tiling: Tiling, cascade: int, strategy: str) -> ScheduledPass:
-        layer, array = self._array.layers[index], self._array.npu.array
+        layer = self._array.layers[index]
         step, work, micro_block = layer.step, layer.work, tiling.micro_block
         shape = PassShape(
-            work.engine.value,
+            str(work.engine),
             _shapes(step.ifms),
             _shapes(step.ofms),
             streaming_strategy=strategy,
@@ -63,7 +63,7 @@ class Describer:
             encoded_weight_bytes=layer.stream.size_bytes,
         )
         byte_macs = round(step.nn_macs / work.rate)
-        peak_rate = array.macs * self._gangs * (array.sparse_speedup if work.sparse else 1.0)
+        peak_rate = self._peak_rate * (self._array.npu.array.sparse_speedup if work.sparse else 1.0)
         return ScheduledPass(step.name, _types(step), shape, step.nn_macs, byte_macs, byte_macs / peak_rate)
 
     def footprint(self, plan: Plan, working_bytes: dict[Area, int]) -> Footprint:
@@ -78,7 +78,7 @@ class Describer:
         return replace(self._constants, working_bytes=working_bytes, command_stream_bytes=command_bytes)
 
 
-describer_for = lru_cache(maxsize=8)(Describer)
+describer_for = lru_cache(maxsize=2)(Describer)
 
 
 def _on_cpu(step: Pass) -> ScheduledPass:

@@ -77,14 +77,14 @@ class Emitter:
         before, written = plan.staging[index - 1], layers.tiling(index - 1, height)
         channels = before.slices[-1] if before else ofm.channels
         if (blocks := self._dependencies.get(key := (index, written, channels, tiling))) is None:
-            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels)
-            blocks = block_dependency(last_writes(ofm, height, channels, written.block), reads, most)
+            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels, most)
+            blocks = block_dependency(last_writes(ofm, height, channels, written.block, most), reads, most)
             self._dependencies[key] = blocks
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
 
 
-emitter_for = lru_cache(maxsize=8)(Emitter)
+emitter_for = lru_cache(maxsize=2)(Emitter)
 
 
 def _region_of(buffer: Buffer, plan: Plan) -> Region:

@@ -75,6 +75,6 @@ def ladder_for(graph: Graph, config: Config, cpu_only: bool) -> Ladder:
     return _ladder(program_for(graph, config, cpu_only), config.npu.datapath, arrangement)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _ladder(program: Program, npu: Datapath, arrangement: Arrangement) -> Ladder:
     return Ladder(Layers(program, npu, arrangement))

@@ -12,6 +12,7 @@ from npuperf.backends.blocks.planning.bands import banded
 from npuperf.backends.blocks.planning.passes import LookupTable
 from npuperf.backends.blocks.planning.portions import portions_in
 from npuperf.backends.blocks.planning.program import Program
+from npuperf.backends.blocks.planning.stripes import Cascade
 from npuperf.backends.blocks.planning.tiling import BlockSearch, Tiling
 from npuperf.backends.blocks.planning.weights import weight_stream
 from npuperf.hardware import Datapath
@@ -53,9 +54,20 @@ class Layer:
         self.reads_as_written: Final = program.reads_as_written[index]
         self.reuses_weights: Final = self.step.reuses_weights
         self.stream: Final = weight_stream(self.step, npu, favour_speed=arrangement.weight_source is None)
+        self.caution: Final = _CAUTION.get(self.work.engine, 1.0)
         # By the height of its stripes.
         self.searches: Final[dict[int, BlockSearch]] = {}
         self._encoded: dict[tuple[int, Region], EncodedWeights] = {}
+        self._cycles: dict[Volume, float] = {}
+
+    def working_cycles(self, micro_block: Volume, npu: Datapath) -> float:
+        """Of the MAC array or the output stage, whichever is slower."""
+        if (cycles := self._cycles.get(micro_block)) is None:
+            leaving = self.work.ofm.elements * output_cycles_per_element(self.work, npu.output, npu.array.cores)
+            cycles = self._cycles[micro_block] = max(
+                mac_cycles(self.work, npu.array, micro_block, self.work.ofm), leaving
+            )
+        return cycles
 
     def encoded(self, channels: int, region: Region) -> EncodedWeights:
         """The weights of a depth slice."""
@@ -77,10 +89,11 @@ class OnArray:
         self.table_loads = _table_loads(program, npu.output.table_ram_bytes)
         links = [link for step in program.passes for link in step.links or (step,)]
         self.kernel_first = {link for link in links if is_kernel_first(link.work, npu.array)}
+        # By their budgets.
+        self.cascades: dict[float, tuple[Cascade, ...]] = {}
         # So that equal bands are one object, as equal blocks are.
         self.bands: dict[tuple[int, int, Volume], Tiling] = {}
         self._searches: dict[tuple[Work, int, int], BlockSearch] = {}
-        self._cycles: dict[tuple[int, Tiling], float] = {}
 
     def block_search(self, index: int, stripe_height: int) -> BlockSearch:
         layer = self.layers[index]
@@ -95,24 +108,17 @@ class OnArray:
 
     def expected_cycles(self, index: int, tiling: Tiling) -> float:
         """A rough time for the pass, by which to judge how much DMA it can hide."""
-        if (cycles := self._cycles.get((index, tiling))) is None:
-            cycles = self._cycles[index, tiling] = self._expected_cycles(self.layers[index], tiling)
-        return cycles
-
-    def _expected_cycles(self, layer: Layer, tiling: Tiling) -> float:
-        work, npu, source = layer.work, self.npu, self.arrangement.weight_source
-        multiplying = mac_cycles(work, npu.array, tiling.micro_block, work.ofm)
-        leaving = work.ofm.elements * output_cycles_per_element(work, npu.output, npu.array.cores)
-        decoding = layer.stream.decode_cycles * tiling.positions
-        cycles = _CAUTION.get(work.engine, 1.0) * max(max(multiplying, leaving), decoding)
+        layer, source = self.layers[index], self.arrangement.weight_source
+        work, decoding = layer.work, layer.stream.decode_cycles * tiling.positions
+        cycles = layer.caution * max(layer.working_cycles(tiling.micro_block, self.npu), decoding)
         if source and work.engine is not Engine.ELEMENTWISE:
             # Its start is a round trip away, and each brick of scales nearly so.
-            bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if layer.step.weights else 1
+            bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if layer.stream.channels else 1
             cycles += source.latency_cycles * (1 + _TRIPS_PER_BRICK * bricks)
         return cycles
 
 
-_on_array = lru_cache(maxsize=16)(OnArray)
+_on_array = lru_cache(maxsize=2)(OnArray)
 
 
 class Layers:

@@ -1,6 +1,5 @@
 """One way to use a given amount of SRAM: cascades, cached feature maps and staged weights."""
 
-from functools import lru_cache
 from typing import Final
 
 from npuperf.backends.allocation import Allocation, Extent, allocate, end_to_end
@@ -39,7 +38,7 @@ class Plan:
                 for index, size_bytes in enumerate(program.operand_bytes)
             ]
             self._stage(layers, limits)
-            self.cached = cached_maps(program, rolling, space, budget_bytes)
+            self.cached = cached_maps(program, rolling, space.load, budget_bytes)
             space.reserve_maps([life for life in maps if life.buffer in self.cached])
             self._outside = [life for life in maps if life.buffer not in self.cached]
         else:
@@ -48,7 +47,7 @@ class Plan:
         if second_level_bytes:
             self._fill_second_level(second_level_bytes)
         # The most that is live in the SRAM at once. Gaps between the extents come on top.
-        self.peak_bytes: Final = max(space.used)
+        self.peak_bytes: Final = space.load.peak()
 
     def sram(self) -> Allocation:
         if self._sram is None:
@@ -78,8 +77,8 @@ class Plan:
         for index, layer in enumerate(layers.on_array.layers):
             if not is_worth_staging(layers, index, heights[index]):
                 continue
-            size_bytes, room_bytes = layer.stream.size_bytes, limits[index] - space.used[index]
-            bytes_before = limits[index - 1] - space.used[index - 1]
+            size_bytes, room_bytes = layer.stream.size_bytes, limits[index] - space.load.at(index)
+            bytes_before = limits[index - 1] - space.load.at(index - 1)
             can_prefetch = layer.follows_npu and space.starts[index] == index
             if space.in_cascade(index):
                 fits_before = can_prefetch and size_bytes <= bytes_before
@@ -102,7 +101,10 @@ class Plan:
         self._outside = [life for life in self._outside if life.buffer not in self.second_level]
 
 
-@lru_cache(maxsize=256)
-def _cascades(layers: OnArray, budget_bytes: float) -> tuple[Cascade, ...]:
-    cascades_in = cascades_in_cache if layers.arrangement.has_cache else cascades_in_arena
-    return tuple(cascades_in(layers, budget_bytes)) if layers.arrangement.cascading else ()
+def _cascades(array: OnArray, budget_bytes: float) -> tuple[Cascade, ...]:
+    if not array.arrangement.cascading:
+        return ()
+    if budget_bytes not in array.cascades:
+        cascades_in = cascades_in_cache if array.arrangement.has_cache else cascades_in_arena
+        array.cascades[budget_bytes] = tuple(cascades_in(array, budget_bytes))
+    return array.cascades[budget_bytes]

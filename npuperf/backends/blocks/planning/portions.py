@@ -22,7 +22,7 @@ class Portion(NamedTuple):
 Homes = tuple[Region, ...]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def portions_in(program: Program) -> Callable[[int, int, int, Homes], tuple[Portion, ...]]:
     """No size of array changes them, so all share one memo."""
     return lru_cache(maxsize=2**14)(partial(_portions, program))

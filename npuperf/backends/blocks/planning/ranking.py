@@ -82,7 +82,7 @@ class Ranking(NamedTuple):
         return height, width, self.depths[depth], ifm_height, ifm_width
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def ranking_of(work: Work, ofm: Volume, search: Search, most_bytes: int) -> Ranking:
     """One serves every size of local RAM up to `most_bytes`."""
     buffers = 1 if search.habits.fills_ram_by_channel and work.engine in (Engine.DEPTHWISE, Engine.POOL) else _BUFFERS

@@ -8,6 +8,36 @@ from npuperf.backends.blocks.planning.program import Life, Program
 from npuperf.backends.blocks.planning.stripes import Cascade
 
 
+class Load:
+    """The bytes in use during each pass. A cascade's figure stands at its first pass."""
+
+    def __init__(self, starts: list[int], ends: list[int], used: list[int]) -> None:
+        self._starts, self._ends, self._used = starts, ends, used
+
+    def copy(self) -> "Load":
+        return Load(self._starts, self._ends, list(self._used))
+
+    def at(self, index: int) -> int:
+        return self._used[self._starts[index]]
+
+    def peak(self) -> int:
+        return max(self._used)
+
+    def has_room(self, size_bytes: int, first: int, last: int, limit_bytes: float) -> bool:
+        index = self._starts[first]
+        while index <= last:
+            if self._used[index] + size_bytes > limit_bytes:
+                return False
+            index = self._ends[index] + 1
+        return True
+
+    def take(self, size_bytes: int, first: int, last: int) -> None:
+        index = self._starts[first]
+        while index <= last:
+            self._used[index] = self._used[index] + size_bytes
+            index = self._ends[index] + 1
+
+
 class Space:
     """What is live for part of a cascade is live for all of it."""
 
@@ -15,25 +45,23 @@ class Space:
         count = max(len(program.passes), 1)
         self.starts, self.ends = list(range(count)), list(range(count))
         for cascade in cascades:
-            for index in range(cascade.first, cascade.last + 1):
-                self.starts[index], self.ends[index] = cascade.first, cascade.last
-        self.used = [0] * count
+            first, last = cascade.first, cascade.last
+            for index in range(first, last + 1):
+                self.starts[index], self.ends[index] = first, last
+        self.load = Load(self.starts, self.ends, [0] * count)
         self.extents: list[Extent] = []
 
     def in_cascade(self, index: int) -> bool:
         return self.starts[index] != self.ends[index]
 
-    def take(self, size_bytes: int, first: int, last: int) -> None:
-        for index in range(self.starts[first], self.ends[last] + 1):
-            self.used[index] += size_bytes
-
     def reserve(self, name: str, kind: ExtentKind, size_bytes: int, first: int, last: int) -> None:
-        self.take(size_bytes, first, last)
+        self.load.take(size_bytes, first, last)
         self.extents.append(Extent(name, kind, size_bytes, self.starts[first], self.ends[last]))
 
     def reserve_maps(self, lives: list[Life]) -> None:
         for extent in self.extents_of(lives):
-            self.reserve(extent.name, extent.kind, extent.size_bytes, extent.first, extent.last)
+            self.load.take(extent.size_bytes, extent.first, extent.last)
+            self.extents.append(extent)
 
     def extents_of(self, lives: list[Life]) -> list[Extent]:
         """A buffer that overwrites another one in the same memory continues that one's extent."""
