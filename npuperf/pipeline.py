@@ -3,6 +3,9 @@
 A graph here must be deployable: in the back ends' vocabulary, and quantised as it will run.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 
@@ -15,6 +18,19 @@ from npuperf.hardware import Config, Points
 from npuperf.schedule import Candidates
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Plans are many small objects with next to no cycles among them, and looking for those is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> Estimate:
     config = config_for(graph, config)
     results = (

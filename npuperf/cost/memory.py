@@ -1,5 +1,6 @@
 """How long one command's streams take on one memory."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -94,12 +95,14 @@ def port_cycles(
     traffic: dict[Stream, Traffic], streams: dict[Stream, StreamCycles], shares: dict[Stream, Array], port: Port
 ) -> tuple[Array, Array]:
     """The port's cycles at its peak rate, and those of its read slots, for a share of each stream or else all of it."""
-    size_bytes = reading = slots = np.zeros(1)
-    for stream, cycles in streams.items():
-        share = shares.get(stream, 1)
-        size_bytes = size_bytes + traffic[stream].size_bytes * share
-        if stream is not Stream.OUT:
-            reading, slots = reading + cycles.moving * share, slots + cycles.holding * share
+
+    def total(parts: list[tuple[Stream, Array]]) -> Array:
+        return reduce(np.add, [part * shares[one] if one in shares else part for one, part in parts] or [np.zeros(1)])
+
+    reads = [(stream, cycles) for stream, cycles in streams.items() if stream is not Stream.OUT]
+    size_bytes = total([(stream, one.size_bytes) for stream, one in traffic.items()])
+    reading = total([(stream, cycles.moving) for stream, cycles in reads])
+    slots = total([(stream, cycles.holding) for stream, cycles in reads])
     return np.maximum(size_bytes / port.peak_bytes_per_cycle, reading), slots
 
 

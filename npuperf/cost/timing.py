@@ -72,8 +72,10 @@ def _on_memories(demands: Demands, compute: Array, points: Points) -> _Memories:
         # DMA writes to the SRAM, and so takes none of its read slots.
         shared = bandwidth if area is Area.SRAM else np.maximum(bandwidth, slots)
         ports[area] = PortCycles(bandwidth, shared, _most(bandwidth, slots, *(one.total for one in here.values())))
-        after_filling = _most(after_filling, *port_cycles(traffic, here, filled, port))
-        before_draining = _most(before_draining, *port_cycles(traffic, here, drained, port))
+        # A memory that holds no feature maps is as busy without them.
+        unfilled = port_cycles(traffic, here, filled, port) if Stream.IFM in here else (bandwidth, slots)
+        undrained = port_cycles(traffic, here, drained, port) if Stream.OUT in here else unfilled
+        after_filling, before_draining = _most(after_filling, *unfilled), _most(before_draining, *undrained)
         pauses = port.paused_share.any()
         for stream, cycles in here.items():
             # A stream takes its memories in turn.

@@ -58,7 +58,7 @@ def _start_worker() -> None:
     # Ctrl-C is the parent's to handle. A parent that is killed cannot stop its workers, so each watches for that.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    # Plans are many small objects with few cycles among them. Looking for those would take a third of the time.
+    # Otherwise the collector would go through all the plans that are kept, after each task.
     gc.set_threshold(1_000_000)
 
 

@@ -19,7 +19,7 @@ from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Positions
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points, with_settings
 from npuperf.hardware.dump import value_text
-from npuperf.pipeline import searches_for, summarise_searches
+from npuperf.pipeline import collector_paused, searches_for, summarise_searches
 from npuperf.rewrites import Precision
 from npuperf.rewrites.what_if import deployed
 
@@ -91,6 +91,7 @@ class Job:
         settings = {key: value for key, value in self._values_at(position).items() if key not in MODEL_AXES}
         return with_settings(self.configs[settings.pop(CONFIG_AXIS, next(iter(self.configs)))], settings)
 
+    @collector_paused()
     def rows(self, positions: Positions) -> Rows:
         points, networks = positions.shape[1], len(self.graphs)
         figures = {name: np.zeros((points, networks), kind) for name, kind in summary_types().items()}

@@ -12,7 +12,7 @@ from npuperf.ops.rules.elementwise import ADD, MULTIPLY, TANH_GELU, activation
 
 
 def _layer(operator: Operator, macs: int) -> Counts:
-    after_sum = ADD * (bias_of(operator) is not None) + activation(operator)
+    after_sum = activation(operator) if bias_of(operator) is None else ADD + activation(operator)
     return Counts(macs=macs) + after_sum * output_elements(operator)
 
 

@@ -18,6 +18,7 @@ _SYMBOL_OF_BYTE = np.array([2 * byte if byte < 128 else 2 * (256 - byte) + 1 for
 _WEIGHT_SHIFTS = range(6)
 _LONGEST_QUOTIENT = 31
 _LARGEST_OFFSET = 31
+# A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
 _LEAST_PALETTE_SHARE = 0.5
 # A weight too large for the current code takes a slice of its own: two headers with their half-empty chunks, and
 # some 40 bits lost before the encoder returns to the short code.
@@ -47,6 +48,10 @@ class Symbols:
 
     # As bytes, which compare by value.
     packed_counts: bytes
+    total: int
+    # How often a zero occurs, and the commonest other weight.
+    zeros: int
+    commonest: int
 
     @property
     def counts(self) -> NDArray[np.intp]:
@@ -54,25 +59,29 @@ class Symbols:
 
     @cached_property
     def palette_bits(self) -> int:
-        used, common = _palette(self.counts / self.counts.sum())
-        return len(common) * max(int(used[common].max()).bit_length(), 2) if len(common) else 0
+        if not _may_have_palette(max(self.zeros, self.commonest) / self.total):
+            return 0
+        used, common = _palette(self.counts / self.total)
+        return len(common) * max(max(used[common].tolist()).bit_length(), 2) if len(common) else 0
 
     @cached_property
     def plain_bits(self) -> float:
         """The mean, in a stream in which a zero is a symbol like any other."""
-        return _codes(self.counts)[0].mean_bits
+        return _codes(self.counts / self.total)[0].mean_bits
 
     @cached_property
     def padded_codes(self) -> tuple[Code, ...]:
         """The codes for such a stream if padding joins it."""
-        return _codes(self.counts, _TYPICAL_PADDING)
+        return _codes(self.counts / self.total, _TYPICAL_PADDING)
 
     @cached_property
     def nonzero_bits(self) -> float:
         """The mean for the other weights, in a stream that counts runs of zeros."""
-        others = self.counts.copy()
-        others[0] = 0
-        return _codes(others)[0].mean_bits if np.count_nonzero(others) else self.plain_bits
+        if not self.commonest:
+            return self.plain_bits
+        shares = self.counts / (self.total - self.zeros)
+        shares[0] = 0
+        return _codes(shares)[0].mean_bits
 
 
 @dataclass(frozen=True)
@@ -111,6 +120,7 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
     sample = _sample(rows, zeros)
     counts = _symbol_counts(sample)
     zero_count, nonzero_counts = int(counts[0]), counts[1:]
+    commonest = int(nonzero_counts[nonzero_counts.argmax()])
     # How many runs of zeros there are of each length.
     runs = np.bincount(_zero_runs(sample), minlength=2).tolist()
     lengths = [(length, count) for length, count in enumerate(runs) if count]
@@ -121,8 +131,8 @@ def weight_statistics(weights: NDArray[Any], zero_point: ArrayLike = 0) -> Weigh
         distinct_nonzero_values=int(np.count_nonzero(nonzero_counts)),
         zero_share=zero_count / sample.size,
         adjacent_zero_share=(zero_count - runs[1]) / sample.size,
-        commonest_nonzero_share=int(nonzero_counts.max()) / sample.size,
-        symbols=Symbols(counts.tobytes()),
+        commonest_nonzero_share=commonest / sample.size,
+        symbols=Symbols(counts.tobytes(), sample.size, zero_count, commonest),
         run_bits=tuple(
             [sum([(length >> shift) * count for length, count in lengths]) / sample.size for shift in RUN_SHIFTS]
         ),
@@ -181,20 +191,22 @@ def _code_lengths() -> NDArray[np.float64]:
     return np.concatenate((full, cut_off))
 
 
+def _may_have_palette(commonest_share: float) -> bool:
+    return commonest_share * PALETTE_ENTRIES >= _LEAST_PALETTE_SHARE
+
+
 def _palette(shares: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The symbols that occur, and the places among them of those in the palette, commonest first."""
     used = shares.nonzero()[0]
     shares = shares[used]
-    # A palette pushes every other symbol 32 places back, so it pays only if it holds most of the weights.
-    if shares[shares.argmax()] * PALETTE_ENTRIES < _LEAST_PALETTE_SHARE:
+    if not _may_have_palette(shares[shares.argmax()]):
         return used, used[:0]
     common = (-shares).argsort(kind="stable")[:PALETTE_ENTRIES]
     return used, common if shares[common].sum() >= _LEAST_PALETTE_SHARE else common[:0]
 
 
-def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[Code, ...]:
-    """The codes that suit these symbol counts, shortest first."""
-    own_shares = counts / counts.sum()
+def _codes(own_shares: NDArray[np.float64], padding: float = 0) -> tuple[Code, ...]:
+    """The codes that suit symbols with these shares, shortest first."""
     shares = own_shares
     if padding:
         shares = own_shares * (1 - padding)
@@ -207,7 +219,7 @@ def _codes(counts: NDArray[np.intp], padding: float = 0) -> tuple[Code, ...]:
     lengths = _code_lengths().take(indices, axis=1)
     codes = list(zip((lengths @ own_shares[used]).tolist(), lengths[:, 0].tolist(), strict=True))
     if not len(common) or len(used) <= PALETTE_ENTRIES:
-        fixed_width = max(int(indices.max()).bit_length(), 1)
+        fixed_width = max(int(indices[indices.argmax()]).bit_length(), 1)
         codes.append((fixed_width, fixed_width))
     # Padding can favour a code with shorter zeros, but never one that is longer for everything.
     best = Code(*min(codes, key=itemgetter(0)))

@@ -58,7 +58,8 @@ class BlockSearch:
     def best(self, banks: Banks) -> Tiling:
         ranking = self._ranking
         if ranking is None or banks.room_bytes > self._ranked_bytes:
-            self._ranked_bytes, self._tilings = 1 << banks.room_bytes.bit_length(), {}
+            # Where one larger size is asked for, more are likely to follow.
+            self._ranked_bytes, self._tilings = banks.room_bytes * (1 if ranking is None else 2), {}
             ranking = self._ranking = ranking_of(self._work, self._ofm, self._search, self._ranked_bytes)
         rank = self._first_that_fits(ranking, banks)
         if (tiling := self._tilings.get(rank)) is None:
