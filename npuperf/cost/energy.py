@@ -1,6 +1,7 @@
 """First-order energy and silicon area."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.memory import peak_bytes_per_cycle
@@ -28,7 +29,7 @@ def _interfaces_mm2(points: Points) -> Array | int:
 
 def area_mm2(points: Points, sram_bytes: Array) -> Array:
     """The NPU, the SRAM that it is given and its memory interfaces; not the CPU, pads, nor any other memory."""
-    npu = points.config.npu
+    npu, points = points.config.npu, points.compact
     second_level_bytes = points.config.value("L2_capacity") or 0
     ram_bits = 8 * (npu.array.cores * npu.ram.local_ram_bytes + sram_bytes + second_level_bytes)
     ram_um2 = ram_bits * points["sram_bit_area_um2"] / points["sram_array_efficiency"]
@@ -44,18 +45,18 @@ def energy_joules(
     *,
     byte_macs: Array,
     local_ram_bytes: Array,
-    moved_bytes: Mapping[Area, Array],
+    moved_bytes: Mapping[Area, Array | float],
     cpu_cycles: Array,
     seconds: Array,
     area: Array,
 ) -> dict[str, Array]:
     """Energy by where it goes. A 16-bit MAC counts as two `byte_macs`."""
-    constants = points.config.constants
+    constants, points = points.config.constants, points.compact
     # The NPU and its SRAM share a supply. Switching energy goes with its square, and leakage with itself.
     voltage = _growth(points, "voltage_per_clock")
     switching = voltage * voltage
 
-    def moving(area: Area) -> Array:
+    def moving(area: Area) -> Any:
         memory = constants.memory if area is constants.area else area
         price = points[f"{memory}_energy_pj_per_byte"] if memory in points.config.memories else 0
         return moved_bytes[area] * price * (switching if memory in (Area.SRAM, Area.L2) else 1)

@@ -91,7 +91,7 @@ def _unmeasured_speeds(run: Run) -> Iterator[tuple[str, Array]]:
     """A memory that is n times as slow as any that was measured is vouched for in one part in n of its time."""
     config = run.points.config
     for area in config.memories:
-        times = _from_the_board(run.points, area) if config.is_board else _beyond_the_slowest(run.points, area)
+        times = _from_the_board(run.points, area) if config.is_board else _beyond_the_slowest(run.points.compact, area)
         if (times > 1).any():
             cycles = np.minimum(run.access_cycles[area], run.cycles).sum(axis=0)
             yield f"{config.label(area)} at this speed", cycles * (1 - 1 / times)

@@ -84,13 +84,14 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
     schedule, points, footprint = run.schedule, run.points, run.schedule.footprint
     config, placement = points.config, _placement(schedule)
     used = used_bytes(footprint, config)
-    clock_hz = points["core_clock"]
+    shared = points.compact
+    clock_hz = shared["core_clock"]
 
     cycles, compute, useful, cpu = (
         array.sum(axis=0) for array in (run.cycles, run.compute_cycles, run.useful_cycles, run.cpu_cycles)
     )
     npu_time, cpu_time = cycles / clock_hz, cpu / cpu_clock_hz(points)
-    host_time = points["invoke_time"] * schedule.invocations + placement["npu_runs"] * points["handover_time"]
+    host_time = points["invoke_time"] * schedule.invocations + placement["npu_runs"] * shared["handover_time"]
     time = npu_time + cpu_time + host_time
     rate = 1 / np.where(time > 0, time, np.inf)
     macs = sum(step.nn_macs for step in schedule.passes) * schedule.invocations
@@ -101,7 +102,7 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
         points,
         byte_macs=run.byte_macs.sum(axis=0),
         local_ram_bytes=run.local_ram_bytes.sum(axis=0),
-        moved_bytes={area: np.array([moved[area, "total", "total"]], np.float64) for area in Area},
+        moved_bytes={area: float(moved[area, "total", "total"]) for area in Area},
         cpu_cycles=cpu,
         seconds=time,
         area=area,
@@ -115,7 +116,7 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
 
     def peak_gib_per_second(area: Area) -> Array | float:
         memory = config.constants.memory if area is config.constants.area else area
-        return peak_bytes_per_cycle(points, memory) * clock_hz / _GIB if memory in config.memories else 0.0
+        return peak_bytes_per_cycle(shared, memory) * clock_hz / _GIB if memory in config.memories else 0.0
 
     budget, confidence = points.sram_budget_bytes, confidence_in(run, npu_time, time)
     name = config.names.accelerator_config

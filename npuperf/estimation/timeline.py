@@ -57,7 +57,7 @@ class Timeline:
         columns = [self._rows(column) for column in lengths[: JobCycles._fields.index("compute")]]
         self._lengths = [_Lengths(columns, row, [port[row] for port in ports]) for row in range(len(cycles.body))]
         self._pausing = {
-            area: (first, port_of(points, area))
+            area: (first, port_of(points.compact, area))
             for area in cycles.ports
             if np.isfinite(first := points[f"{area}_first_pause"]).any()
         }

@@ -21,6 +21,7 @@ from npuperf.ops.plugins import load_plugin_sources, plugin_sources
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_GIVEN: list[bytes] = []
 
 
 def core_count() -> int:
@@ -54,7 +55,8 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _start_worker() -> None:
+def _start_worker(packet: bytes) -> None:
+    _GIVEN[:] = [packet]
     # Ctrl-C is the parent's to handle. A parent that is killed cannot stop its workers, so each watches for that.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -62,9 +64,14 @@ def _start_worker() -> None:
     gc.set_threshold(1_000_000)
 
 
+def given_packet() -> bytes:
+    return _GIVEN[0]
+
+
 @contextmanager
-def local_pool(jobs: int) -> Iterator[ProcessPoolExecutor]:
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
+def local_pool(jobs: int, packet: bytes = b"") -> Iterator[ProcessPoolExecutor]:
+    """`packet` goes to each worker once, and not with every task. There it is `given_packet()`."""
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(packet,))
     try:
         yield pool
     finally:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,18 +67,21 @@ class Points:
         if key in self.varied:
             return self.varied[key]
         if (values := self._shared.get(key)) is None:
-            values = self._shared[key] = _filled(self.config.value(key), self.size)
+            values = self._shared[key] = self._spread(self.config.value(key))
         return values
+
+    def _spread(self, value: float | None) -> Any:
+        return _filled(value, self.size)
 
     def take(self, indices: NDArray[np.intp]) -> "Points":
         if self.size == len(indices) == 1:
             return self
         return Points(self.config, len(indices), {key: values[indices] for key, values in self.varied.items()})
 
-    @property
+    @cached_property
     def compact(self) -> "Points":
-        """For arithmetic that broadcasts: a key that does not vary has one value, which stands for every point."""
-        return self if self.size == 1 else Points(self.config, 1, self.varied)
+        """For arithmetic that broadcasts: a key that does not vary is one number, which is several times as quick."""
+        return _Compact(self.config, 1, self.varied)
 
     def free_bytes(self, area: Area) -> NDArray[np.float64]:
         """What the application leaves of a memory; NaN where its capacity is not stated."""
@@ -88,3 +92,11 @@ class Points:
         """The lower of the SRAM budget and the SRAM that is free; infinite where neither is stated."""
         most = np.inf if self.config.uses_sram else 0
         return np.fmin(np.fmin(self["arena_cache_size"], self.free_bytes(Area.SRAM)), most)
+
+
+class _Compact(Points):
+    def __post_init__(self) -> None:
+        """Its points have done this already."""
+
+    def _spread(self, value: float | None) -> Any:
+        return np.float64(np.nan if value is None else value)

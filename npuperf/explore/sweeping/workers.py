@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
-from npuperf.explore.processes import as_finished, local_pool, packed, unpacked
+from npuperf.explore.processes import as_finished, given_packet, local_pool, packed, unpacked
 from npuperf.explore.sweeping.job import Job, Rows
 from npuperf.explore.sweeping.ranking import Ranking, rank, search_scores
 from npuperf.explore.sweeping.space import Positions
@@ -54,6 +54,10 @@ def _estimate_packed(packet: bytes, task: Task) -> Finished:
     return _estimate(_unpacked_job(packet), task)
 
 
+def _estimate_given(task: Task) -> Finished:
+    return _estimate_packed(given_packet(), task)
+
+
 def workers_for(job: Job, jobs: int, scheduler: str | None) -> AbstractContextManager[Workers]:
     if scheduler:
         return _cluster(job, scheduler)
@@ -63,9 +67,8 @@ def workers_for(job: Job, jobs: int, scheduler: str | None) -> AbstractContextMa
 @contextmanager
 def _processes(job: Job, jobs: int) -> Iterator[Workers]:
     try:
-        with local_pool(jobs) as pool:
-            packet = packed(job)
-            yield partial(as_finished, lambda task: pool.submit(_estimate_packed, packet, task), slots=jobs)
+        with local_pool(jobs, packed(job)) as pool:
+            yield partial(as_finished, partial(pool.submit, _estimate_given), slots=jobs)
     except BrokenProcessPool:
         raise NpuperfError("a worker process died, perhaps out of memory: go on with --resume --jobs 1") from None
 
