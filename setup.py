@@ -44,8 +44,8 @@ class BuildKernel(build_ext):
             target_dir=f"{self.build_temp}/c",
         )
         if self.compiler != "msvc":
-            # A fused multiply-add would round otherwise than Python does.
-            extensions[0].extra_compile_args = [*extensions[0].extra_compile_args, "-ffp-contract=off"]
+            # A fused multiply-add would round otherwise than Python does. The second flag shortens calls into Python.
+            extensions[0].extra_compile_args = [*extensions[0].extra_compile_args, "-ffp-contract=off", "-fno-plt"]
         command = build_ext(Distribution({"ext_modules": extensions}))
         command.build_lib, command.build_temp, command.parallel = str(folder), self.build_temp, True
         command.ensure_finalized()

@@ -1,13 +1,12 @@
 """Gives each piece of data an address, so that no two that are live together overlap."""
 
 from bisect import insort
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from math import inf
 from typing import Final, Literal, NamedTuple
 
+from npuperf.backends.heap import in_time_order
 from npuperf.hardware import Area
 from npuperf.schedule import Allocated
 from npuperf.schedule.liveness import Held, live_bytes
@@ -62,7 +61,7 @@ def allocate(extents: Sequence[Extent], passes: int) -> Allocation:
 def _addresses(extents: tuple[Held, ...], passes: int) -> tuple[tuple[int, ...], int]:
     """Each one's offset, and the size of the whole. Kept, because arrays of other sizes often come to the same."""
     floor = max(live_bytes(extents, passes))
-    best = _in_time_order(extents, floor)
+    best = in_time_order(extents, floor, passes)
     order = sorted(range(len(extents)), key=lambda index: -extents[index][0])
     for _ in range(min(_MOST_TRIES, _REORDER_EFFORT // max(len(extents), 1))):
         if _top(extents, best) <= floor:
@@ -78,50 +77,6 @@ def _addresses(extents: tuple[Held, ...], passes: int) -> tuple[tuple[int, ...],
 
 def _top(extents: tuple[Held, ...], offsets: list[int]) -> int:
     return max([offsets[index] + size_bytes for index, (size_bytes, _, _) in enumerate(extents)], default=0)
-
-
-def _in_time_order(extents: tuple[Held, ...], target_bytes: int) -> list[int]:
-    """Puts each in the tightest gap, against the neighbour that stays longer, which keeps free space in one piece."""
-    offsets = [0] * len(extents)
-    gap_end, gap_start = {0: target_bytes}, {target_bytes: 0}
-    # For each address at which a live extent starts or ends, the last pass of that extent.
-    starts_until: dict[int, int] = {}
-    ends_until: dict[int, int] = {}
-    ceiling = target_bytes
-    deaths: dict[int, list[int]] = defaultdict(list)
-
-    def free(start: int, end: int) -> None:
-        if start in gap_start:
-            start = gap_start.pop(start)
-        if end in gap_end:
-            end = gap_end.pop(end)
-        gap_end[start], gap_start[end] = end, start
-
-    now = 0
-    for index in sorted(range(len(extents)), key=lambda index: (extents[index][1], -extents[index][2])):
-        size, first, last = extents[index]
-        for dead in [dead for moment in range(now, first) for dead in deaths.pop(moment, [])]:
-            start, end = offsets[dead], offsets[dead] + extents[dead][0]
-            del starts_until[start], ends_until[end]
-            free(start, end)
-        now = first
-        if not size:
-            continue
-        gaps = [(end - start, start) for start, end in gap_end.items() if end - start >= size]
-        if not gaps:
-            grown = gap_start.get(ceiling, ceiling) + size
-            free(ceiling, grown)
-            ceiling, gaps = grown, [(size, grown - size)]
-        start = min(gaps)[1]
-        end = gap_end.pop(start)
-        del gap_start[end]
-        is_low = ends_until.get(start, inf) >= starts_until.get(end, inf)
-        offsets[index] = offset = start if is_low else end - size
-        if end - start > size:
-            free(*((start + size, end) if is_low else (start, offset)))
-        starts_until[offset] = ends_until[offset + size] = last
-        deaths[last].append(index)
-    return offsets
 
 
 def _lowest_first(extents: tuple[Held, ...], order: list[int]) -> list[int]:

@@ -56,12 +56,14 @@ def _column(values: list[float]) -> Array:
 
 def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Traffic]]:
     count = len(demands)
-    used: dict[Area, dict[Stream, int]] = defaultdict(dict)
+    used: dict[Area, dict[Stream, int]] = {area: {} for area in Area}
     # Each flow's cell in a table that has a column for each stream on each memory.
     cells, sizes, bursts, columns = [], [], [], 0
     for row, demand in enumerate(demands):
         for flow in demand.flows:
-            if (column := used[flow.home.memory].setdefault(flow.stream, columns)) == columns:
+            streams = used[flow.home.memory]
+            if (column := streams.get(flow.stream)) is None:
+                column = streams[flow.stream] = columns
                 columns += 1
             cells.append(column * count + row)
             sizes.append(flow.size_bytes)
@@ -73,4 +75,5 @@ def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Tr
     return {
         memory: {stream: Traffic(all_bytes[column], all_bursts[column]) for stream, column in sorted(streams.items())}
         for memory, streams in sorted(used.items())
+        if streams
     }

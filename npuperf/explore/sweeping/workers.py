@@ -68,7 +68,7 @@ def workers_for(job: Job, jobs: int, scheduler: str | None) -> AbstractContextMa
 def _processes(job: Job, jobs: int) -> Iterator[Workers]:
     try:
         with local_pool(jobs, packed(job)) as pool:
-            yield partial(as_finished, partial(pool.submit, _estimate_given), slots=jobs)
+            yield partial(as_finished, lambda task: pool.submit(_estimate_given, task), slots=jobs)
     except BrokenProcessPool:
         raise NpuperfError("a worker process died, perhaps out of memory: go on with --resume --jobs 1") from None
 

@@ -10,10 +10,12 @@ from npuperf.ops.registry import register_operator
 from npuperf.ops.roles import bias_of, ifm_of, kernel_of, maps_of
 from npuperf.ops.rules.elementwise import ADD, MULTIPLY, TANH_GELU, activation
 
+_MAC = Counts(macs=1)
+
 
 def _layer(operator: Operator, macs: int) -> Counts:
     after_sum = activation(operator) if bias_of(operator) is None else ADD + activation(operator)
-    return Counts(macs=macs) + after_sum * output_elements(operator)
+    return _MAC * macs + after_sum * output_elements(operator)
 
 
 def _dot_products(operator: Operator, length: int) -> Counts:

@@ -41,13 +41,13 @@ __all__ = [
 def lower(graph: Graph, objections: Mapping[Operator, Objection], npu: Abilities) -> Builder:
     builder = Builder(graph, npu, objections)
     for operator in graph.operators:
-        builder.operator, first = operator, len(builder.passes)
+        builder.operator, builder.macs, first = operator, count_macs(operator), len(builder.passes)
         if operator in objections:
             builder.passes.append(cpu_pass(builder, operator, objections[operator]))
         elif all(tensor.elements for tensor in operator.outputs):
             LOWERINGS[operator.kind](builder, node := Operands(operator))
             elementwise.split_thin_activation(builder, node)
-        _credit_macs(builder, first, count_macs(operator))
+        _credit_macs(builder, first, builder.macs)
     return builder
 
 
@@ -62,7 +62,7 @@ def _credit_macs(builder: Builder, first: int, macs: int) -> None:
     shares = shares if any(shares) else [1, *shares[1:]]
     remaining = sum(shares)
     for index, share in enumerate(shares, first):
-        if share:
-            credit = macs * share // remaining
+        credit = macs * share // remaining if share else 0
+        if credit != builder.passes[index].nn_macs:
             builder.passes[index] = replace(builder.passes[index], nn_macs=credit)
-            macs, remaining = macs - credit, remaining - share
+        macs, remaining = macs - credit, remaining - share

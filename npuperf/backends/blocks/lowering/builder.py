@@ -80,6 +80,8 @@ class Builder:
         # Transposes that are left to their only reader, which transposes again.
         self.put_off: dict[Tensor, Transposed] = {}
         self.operator: Operator
+        # All of that operator's. They are shared out afterwards if it has several passes.
+        self.macs = 0
         self._constants: dict[Hashable, Buffer] = {}
         self._weights: dict[Hashable, Weights] = {}
 
@@ -174,7 +176,9 @@ class Builder:
         work = Work(engine, ifms[0].volume, ofm.volume, *windows, ifm_bits, ofm.buffer.bits, (steps,), sparse, rate)
         stored = tuple(view for view in ifms if not self._is_in_register(view))
         operator = self.operator
-        self.passes.append(Pass(operator.name, (operator,), work, stored, (ofm,), weights, table, repeats, **traits))
+        self.passes.append(
+            Pass(operator.name, (operator,), work, stored, (ofm,), weights, table, repeats, nn_macs=self.macs, **traits)
+        )
         return ofm
 
     def _stated_rate(self, ifm_bits: int) -> float | None:
