@@ -1,7 +1,7 @@
 """Times npuperf beside Vela, and writes reports/speed.md.
 
 Usage: python benchmarks/speed.py MODELS_FOLDER, with `vela` on the PATH and the `benchmark` extra installed.
-Install both with pip: without the bytecode that it leaves, start-up includes compiling.
+Install both with pip, and not as editable: only then are there bytecode and native modules.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -27,7 +28,7 @@ REPORT = Path(__file__).resolve().parents[1] / "reports" / "speed.md"
 NPUPERF = Path(sys.executable).with_name("npuperf")
 DS_CNN, MOBILENET = "ds_cnn_kws_mlperf_int8", "mobilenet_v2_100_224_int8"
 # Each model, and how many runs its median is taken from.
-SINGLE_RUNS = {DS_CNN: 15, MOBILENET: 9, "basic_lstm_l_kws_unrolled_int8": 3}
+SINGLE_RUNS = {DS_CNN: 31, MOBILENET: 15, "basic_lstm_l_kws_unrolled_int8": 3}
 U55 = ("ethos-u55.ini", "ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")
 U85 = ("ethos-u85.ini", "ethos-u85-512", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
 GRID = (
@@ -38,6 +39,7 @@ GRID = (
 )
 GRID_POINTS = 5 * 8 * 16 * 16
 ARRAYS, ARRAY_POINTS = ("macs=128:2048:64", "local_ram_bytes=32KiB:272KiB:8KiB"), 31 * 31
+SEARCH_LOOP_RUNS = 15
 POLL_SECONDS = 0.05
 
 Command = Sequence[object]
@@ -138,7 +140,7 @@ def new_networks(ds_cnn: Path) -> str:
         ours = float(subprocess.run(command, check=True, capture_output=True).stdout)
         return ours, seconds(["vela", ds_cnn, *flags(U55)])
 
-    ours, vela = map(median, zip(*map(one_turn, range(5)), strict=True))
+    ours, vela = map(median, zip(*map(one_turn, range(SEARCH_LOOP_RUNS)), strict=True))
     return table(
         ["npuperf, ms a network", "Vela on DS-CNN, ms", "Times faster"],
         [[f"{ours * 1e3:.1f}", f"{vela * 1e3:.0f}", f"{vela / ours:.0f}"]],
@@ -195,6 +197,8 @@ def main() -> None:
     models = {path.stem: path for path in sorted(Path(sys.argv[1]).resolve().rglob("*.tflite"))}
     if missing := [name for name in SINGLE_RUNS if name not in models]:
         sys.exit(f"{sys.argv[1]} lacks {', '.join(f'{name}.tflite' for name in missing)}")
+    if not find_spec("npuperf.native__mypyc"):
+        sys.exit("npuperf has no native modules here: install it with pip and a C compiler, and not as editable")
     vela = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
         text = f"""\
@@ -202,6 +206,7 @@ def main() -> None:
 
 Written by `python benchmarks/speed.py MODELS_FOLDER`, with Vela {vela} and Python {platform.python_version()} on \
 {os.cpu_count()} {platform.machine()} cores.
+npuperf has its native modules.
 Times are for whole processes by the wall clock, start-up and output included. Where two are compared, they are medians
 of runs taken in turns. Memory is resident, summed over all workers and sampled every {POLL_SECONDS * 1e3:.0f} ms.
 
@@ -228,7 +233,7 @@ its whole run on DS-CNN.
 MobileNetV2 on the U85 with `{ARRAYS[0]}` and `{ARRAYS[1]}`: {ARRAY_POINTS} arrays, to CSV.
 Every point needs its own blocks and plans: five plans here, since less SRAM must never come out faster.
 
-{sweep_against_vela(models[MOBILENET], ARRAYS, ARRAY_POINTS, 1)}
+{sweep_against_vela(models[MOBILENET], ARRAYS, ARRAY_POINTS, 7)}
 
 ## Sweeps over memories and clocks
 

@@ -1,4 +1,7 @@
-"""Installs npuperf, with each dependency at the lowest version that pyproject.toml allows."""
+"""Installs npuperf, with each dependency at the lowest version that pyproject.toml allows.
+
+An editable install has no native modules, so this also tests the same code as plain Python.
+"""
 
 import subprocess
 import sys
@@ -9,4 +12,4 @@ root = Path(__file__).parent.parent
 project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 extras = project["optional-dependencies"]
 pins = [requirement.replace(">=", "==") for requirement in project["dependencies"] + extras["test"]]
-subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *pins, root], check=True)
+subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *pins, "--editable", root], check=True)

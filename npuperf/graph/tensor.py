@@ -89,7 +89,7 @@ class Tensor:
     rival_shape: Shape | None = None
 
     def __post_init__(self) -> None:
-        """NumPy's integers become Python's, which cannot overflow, and which are all that compiled code takes."""
+        """NumPy's integers become Python's, which cannot overflow, and which are all that native modules take."""
         if not {int}.issuperset(map(type, self.shape)):
             object.__setattr__(self, "shape", tuple(np.asarray(size).item() for size in self.shape))
 

@@ -19,7 +19,7 @@ def port_shape(memory: Memory, sequencer: Sequencer, area: Area) -> PortShape:
 
 
 def common_step(one: int, other: int) -> int:
-    """As `math.gcd`, which compiled code is slow to call."""
+    """As `math.gcd`, which a native module is slow to call."""
     while other:
         one, other = other, one % other
     return one
