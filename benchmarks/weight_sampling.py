@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 import npuperf
-from npuperf.backends.blocks.datapath.compression import Layout, encoded_bytes, weight_statistics
+from npuperf.backends.blocks.datapath.compression import WeightLayout, encoded_bytes, weight_statistics
 from npuperf.graph import DType
 from npuperf.rewrites.constants import constant
 from npuperf.rewrites.integers import SAMPLED_FROM_ELEMENTS, as_integers
@@ -33,8 +33,9 @@ def sampling_error(weights: NDArray[np.float32]) -> float:
     stored = as_integers(constant(weights, DType.FLOAT32), DType.INT8, 0, None).constant
     assert stored and stored.load and stored.sample
     shape, coding = (len(weights), 1, 1, weights.shape[1]), npuperf.load_config("ethos-u85.ini").npu.coding
+    layout = WeightLayout(depthwise=False, kernel_first=False, ifm_bits=8, coding=coding)
     whole, sampled = (
-        encoded_bytes(statistics.part(shape), Layout(depthwise=False, kernel_first=False, ifm_bits=8, coding=coding))
+        encoded_bytes(statistics.part(shape), layout)
         for statistics in (weight_statistics(read()[:, None, None, :]) for read in (stored.load, stored.sample))
     )
     return sampled / whole - 1

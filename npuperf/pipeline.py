@@ -12,7 +12,7 @@ from functools import reduce
 from npuperf.backends.interpreter.sizes import with_firmware_sizes
 from npuperf.backends.selection import candidates_for, config_for
 from npuperf.batching import better_of, is_better, repeated, ways_through
-from npuperf.estimation import Columns, Estimate, Search, estimate_one, summarise_points
+from npuperf.estimation import Columns, Estimate, RungSearch, estimate_one, summarise_points
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points
 from npuperf.schedule import Candidates
@@ -45,15 +45,15 @@ def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Column
     return summarise_searches(searches_for(graph, points, cpu_only))
 
 
-def searches_for(graph: Graph, points: Points, cpu_only: bool) -> list[Search]:
+def searches_for(graph: Graph, points: Points, cpu_only: bool) -> list[RungSearch]:
     """The plans to compare, for each way through the batch."""
     if graph.is_compiled:
         points = replace(points, config=config_for(graph, points.config))
     ways = ways_through(graph, points.config, cpu_only)
-    return [Search(deployed_candidates(way, points.config, cpu_only), points) for way in ways]
+    return [RungSearch(deployed_candidates(way, points.config, cpu_only), points) for way in ways]
 
 
-def summarise_searches(searches: list[Search]) -> Columns:
+def summarise_searches(searches: list[RungSearch]) -> Columns:
     return reduce(better_of, map(summarise_points, searches))
 
 

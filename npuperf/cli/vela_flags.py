@@ -111,6 +111,9 @@ class _Parser(argparse.ArgumentParser):
 
 def without_vela_flags(arguments: Sequence[str]) -> list[str]:
     """The arguments of `estimate`, with each of these flags dealt with."""
+    treatments = {**SWITCHES, **WITH_VALUES}
+    if treatments.keys().isdisjoint(argument.partition("=")[0] for argument in arguments):
+        return list(arguments)
     parser = _Parser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     for flag in SWITCHES:
         parser.add_argument(flag, dest=flag, action="store_const", const="")
@@ -119,7 +122,7 @@ def without_vela_flags(arguments: Sequence[str]) -> list[str]:
     given, others = parser.parse_known_args(arguments)
     ours: list[str] = []
     for flag, value in vars(given).items():
-        match {**SWITCHES, **WITH_VALUES}[flag]:
+        match treatments[flag]:
             case Honoured(stand_in):
                 ours += stand_in.split()
             case Noted(reason):

@@ -10,7 +10,7 @@ from npuperf.cost.cpu import CpuWork, cpu_cycles
 from npuperf.cost.energy import area_mm2
 from npuperf.estimation.ledger import Ledger
 from npuperf.estimation.speeds import speeds_of
-from npuperf.estimation.timed import PortWork, Timed, Work, timed
+from npuperf.estimation.timed import Busy, PortBusy, Timed, timed
 from npuperf.estimation.timeline import Times
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Config, Points
@@ -69,17 +69,17 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
     else:
         ledger, workload = _kept(schedule)
         layout, table, rows = next(timed(workload, distinct))
-    work, ports = table.named(ledger.by_pass(table.work.take(indices_of(rows)[ledger.order], axis=0)))
+    busy, ports = table.named(ledger.by_pass(table.busy.take(indices_of(rows)[ledger.order], axis=0)))
     on_cpu = np.array([step.cpu_work is not None for step in passes], bool)
     elapsed = ledger.elapsed(times := layout.times())
-    bound = np.array(_limits(work, ports, elapsed, config)).argmax(axis=0)
+    bound = np.array(_limits(busy, ports, elapsed, config)).argmax(axis=0)
     bound[on_cpu] = len(bounds(config)) - 1
     elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
 
     # Where passes overlap, the part of one that is hidden behind another is not counted twice.
-    compute = np.minimum(work.compute.take(kinds, axis=1), cycles)
+    compute = np.minimum(busy.compute.take(kinds, axis=1), cycles)
     access = dict.fromkeys(Area, np.zeros((len(passes), 1)))
     for memory, port in ports.items():
         is_constants = memory is config.constants.memory and memory is not Area.SRAM
@@ -102,12 +102,15 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         byte_macs=_column([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=ledger.moved_bytes,
-        # The SRAM that is built is the budget if there is one, else what the network uses.
-        area_mm2=area_mm2(
-            points, np.where(np.isfinite(budget := points.sram_budget_bytes), budget, schedule.sram_bytes)
-        ),
+        area_mm2=_area_mm2(schedule, points),
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
+
+
+def _area_mm2(schedule: Schedule, points: Points) -> Array:
+    """The SRAM that is built is the budget if there is one, else what the network uses."""
+    budget = points.sram_budget_bytes
+    return area_mm2(points, np.where(np.isfinite(budget), budget, schedule.sram_bytes))
 
 
 def _times(run: Run, count: int) -> Run:
@@ -130,9 +133,9 @@ def _spread(cycles: Array, weights: Array) -> Array:
     return shares
 
 
-def _limits(work: Work, ports: dict[Area, PortWork], elapsed: Array, config: Config) -> list[Array]:
+def _limits(busy: Busy, ports: dict[Area, PortBusy], elapsed: Array, config: Config) -> list[Array]:
     """For each of the NPU's `bounds`, the cycles that it would take alone."""
-    limits, waiting = [work.mac, work.output, work.decode], np.maximum(elapsed - work.working, 0)
+    limits, waiting = [busy.mac, busy.output, busy.decode], np.maximum(elapsed - busy.working, 0)
     for area in config.memories:
         if port := ports.get(area):
             # DMA limits a pass only as far as the pass has to wait for it.
@@ -141,7 +144,7 @@ def _limits(work: Work, ports: dict[Area, PortWork], elapsed: Array, config: Con
             limits += [total * is_saturated, total * ~is_saturated]
         else:
             limits += [np.zeros_like(elapsed)] * 2
-    return [*limits, work.overhead + np.maximum(waiting - work.copying, 0)]
+    return [*limits, busy.overhead + np.maximum(waiting - busy.copying, 0)]
 
 
 def _column(values: list[float]) -> Array:

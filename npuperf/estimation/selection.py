@@ -51,7 +51,7 @@ class _Probe(NamedTuple):
     too_small: Indices
 
 
-class Search:
+class RungSearch:
     """Plans are heuristic, so a tighter one may be faster by luck. Yet more SRAM must never be slower.
 
     A point's time is therefore held between those of the rungs that its search passes: a tighter plan is taken where it
@@ -95,9 +95,9 @@ class Search:
         return totals[:, kinds]
 
 
-def time_together(searches: Iterable[Search]) -> None:
+def time_together(searches: Iterable[RungSearch]) -> None:
     """Single points with the same speeds share one table, and designs that are alike share most of its rows."""
-    alike: dict[Hashable, list[Search]] = defaultdict(list)
+    alike: dict[Hashable, list[RungSearch]] = defaultdict(list)
     for search in searches:
         if search.points.size == 1 and not search.timed:
             alike[speeds_at(search.points)].append(search)

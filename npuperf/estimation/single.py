@@ -14,7 +14,7 @@ from npuperf.estimation.passes import pass_rows
 from npuperf.estimation.result import Estimate
 from npuperf.estimation.rows import Summary
 from npuperf.estimation.run import run_schedule
-from npuperf.estimation.selection import Search
+from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.spans import spans_of
 from npuperf.estimation.summary import summary_of
 from npuperf.graph import Graph
@@ -28,7 +28,7 @@ _OF_NUMPY = (np.ndarray, np.generic)
 
 def estimate_one(candidates: Candidates, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
-    search = Search(candidates, points := Points(config))
+    search = RungSearch(candidates, points := Points(config))
     rungs, least_cycles = search.choice()
     schedule = candidates.schedule(rung := int(rungs[0]))
     run = run_schedule(schedule, points, least_cycles, search.timed.get(rung))

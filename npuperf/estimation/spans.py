@@ -76,7 +76,8 @@ def _job_spans(run: Run, anchors: Mapping[int, _Anchor]) -> Iterator[Span]:
         for flow in job.demand.flows:
             moved[flow.home.area] += round(flow.size_bytes)
         anchor, track = anchors[job.pass_index], Track.DMA if job.demand.unit is Unit.DMA else Track.NPU
-        yield Span(track, job.pass_index, anchor.time_of(start), anchor.time_of(end), job.demand.mac_cycles, moved)
+        mac_cycles = float(job.demand.mac_cycles)
+        yield Span(track, job.pass_index, anchor.time_of(start), anchor.time_of(end), mac_cycles, moved)
 
 
 def _in_turn(spans: list[Span]) -> list[Span]:

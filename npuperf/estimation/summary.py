@@ -17,7 +17,7 @@ from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.run import Run, bounds, run_schedule
-from npuperf.estimation.selection import Search, chunks
+from npuperf.estimation.selection import RungSearch, chunks
 from npuperf.hardware import Area
 from npuperf.schedule import Schedule
 
@@ -30,7 +30,7 @@ _NO_BUDGET_BYTES = 2**32
 HOST_BOUND = "host overhead"
 
 
-def summarise_points(search: Search) -> Columns:
+def summarise_points(search: RungSearch) -> Columns:
     """Every summary column, with one value for each point."""
     points, (rungs, least_cycles) = search.points, search.choice()
     columns: Columns = {}
@@ -38,9 +38,8 @@ def summarise_points(search: Search) -> Columns:
         schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            summary, _ = summary_of(
-                run_schedule(schedule, points.take(indices), least_cycles[indices], search.timed.get(rung))
-            )
+            run = run_schedule(schedule, points.take(indices), least_cycles[indices], search.timed.get(rung))
+            summary, _ = summary_of(run)
             if points.size == 1:
                 return {name: _as_array(values) for name, values in summary.items()}
             columns = columns or {name: np.empty(points.size, _as_array(one).dtype) for name, one in summary.items()}

@@ -9,12 +9,12 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.timing import job_cycles
-from npuperf.estimation.timeline import Layout, Timeline
+from npuperf.estimation.timeline import LaidOut, Timeline
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Points
 
 
-class Work(NamedTuple):
+class Busy(NamedTuple):
     """Cycles that are added up by pass, each as if nothing else took time."""
 
     mac: Array
@@ -27,7 +27,7 @@ class Work(NamedTuple):
     copying: Array
 
 
-class PortWork(NamedTuple):
+class PortBusy(NamedTuple):
     """The same for a memory."""
 
     for_engine: Array
@@ -35,7 +35,7 @@ class PortWork(NamedTuple):
     at_peak_rate: Array
 
 
-class Table:
+class CycleTable:
     """The cycles of a workload's demands on some points."""
 
     def __init__(self, workload: Workload, points: Points) -> None:
@@ -43,37 +43,37 @@ class Table:
         self.costs = job_cycles(workload.demands, points)
 
     @cached_property
-    def work(self) -> Array:
-        """Demands x the fields of `Work` and of each memory's `PortWork` x points, in whole cycles."""
+    def busy(self) -> Array:
+        """Demands x the fields of `Busy` and of each memory's `PortBusy` x points, in whole cycles."""
         demands, costs = self._demands, self.costs
         alone = (demands.issues * one for one in (demands.mac_cycles, demands.output_cycles, demands.decode_cycles))
         spans = costs.span * demands.on_engine, costs.span * (1 - demands.on_engine)
         columns = [*alone, costs.compute, costs.overhead, *spans]
         for port in costs.ports.values():
-            columns += PortWork(port.total * demands.on_engine, port.total, port.bandwidth)
-        work = np.empty((len(demands.each), len(columns), self._points))
+            columns += PortBusy(port.total * demands.on_engine, port.total, port.bandwidth)
+        busy = np.empty((len(demands.each), len(columns), self._points))
         for index, column in enumerate(columns):
-            work[:, index] = np.ceil(column)
-        return work
+            busy[:, index] = np.ceil(column)
+        return busy
 
-    def named(self, work: Array) -> tuple[Work, dict[Area, PortWork]]:
-        """For sums of the rows of `work`."""
-        columns = iter(work.swapaxes(0, 1))
-        own = Work(*islice(columns, len(Work._fields)))
-        return own, {area: PortWork(*islice(columns, len(PortWork._fields))) for area in self.costs.ports}
+    def named(self, busy: Array) -> tuple[Busy, dict[Area, PortBusy]]:
+        """For sums of the rows of `busy`."""
+        columns = iter(busy.swapaxes(0, 1))
+        own = Busy(*islice(columns, len(Busy._fields)))
+        return own, {area: PortBusy(*islice(columns, len(PortBusy._fields))) for area in self.costs.ports}
 
 
 class Timed(NamedTuple):
     """One list of jobs on some points."""
 
-    layout: Layout
+    layout: LaidOut
     # It may hold the demands of other lists too. `rows` has that of each job.
-    table: Table
+    table: CycleTable
     rows: list[int]
 
 
 def timed(workload: Workload, points: Points) -> Iterator[Timed]:
-    table = Table(workload, points)
+    table = CycleTable(workload, points)
     timeline = Timeline(table.costs, points)
     for jobs, rows in zip(workload.job_lists, workload.rows, strict=True):
         yield Timed(timeline.lay_out(jobs, rows), table, rows)

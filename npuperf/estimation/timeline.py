@@ -69,7 +69,7 @@ class Timeline:
         moving: list[float] = port.bandwidth[:, 0].tolist()
         return [shared if moving[row] else None for row, shared in enumerate(self._rows(port.shared))]
 
-    def lay_out(self, jobs: list[Job], rows: list[int]) -> "Layout":
+    def lay_out(self, jobs: list[Job], rows: list[int]) -> "LaidOut":
         firsts = [index for index, job in enumerate(jobs) if job.starts_run or not index]
         runs, now = [], self._start_cycles * 0
         for first, last in pairwise([*firsts, len(jobs)]):
@@ -79,7 +79,7 @@ class Timeline:
             run.ends[-1] = self._past_first_pause(run.end, jobs[last - 1])
             runs.append((now, run))
             now = now + run.ends[-1]
-        return Layout(runs, now, self._points.size)
+        return LaidOut(runs, now, self._points.size)
 
     def _past_first_pause(self, end: Time, last: Job) -> Time:
         """Pauses are averaged into every job, but a run shorter than their period meets the whole of the first one."""
@@ -91,7 +91,7 @@ class Timeline:
         return end
 
 
-class Layout:
+class LaidOut:
     """A list of jobs in time."""
 
     def __init__(self, runs: list[tuple[Time, "_Run"]], total_cycles: Time, points: int) -> None:

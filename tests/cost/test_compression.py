@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from npuperf.backends.blocks.datapath.compression import (
-    Layout,
+    WeightLayout,
     assumed_statistics,
     decoded_weights,
     encoded_bytes,
@@ -40,7 +40,7 @@ COUNT = 128 * 128
 
 
 def layout(coding=U55, **changes):
-    return Layout(depthwise=False, kernel_first=False, ifm_bits=8, coding=coding)._replace(**changes)
+    return WeightLayout(depthwise=False, kernel_first=False, ifm_bits=8, coding=coding)._replace(**changes)
 
 
 def drawn(values, shape=SHAPE, p=None):

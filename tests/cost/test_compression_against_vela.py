@@ -6,7 +6,7 @@ from operator_cases import convolution, graph_of, tensor
 from vela_oracle import compile_with_vela
 
 from npuperf import load_config
-from npuperf.backends.blocks.datapath.compression import Layout, encoded_bytes, weight_statistics
+from npuperf.backends.blocks.datapath.compression import WeightLayout, encoded_bytes, weight_statistics
 
 pytestmark = pytest.mark.vela
 
@@ -38,5 +38,5 @@ def test_one_layer_within_eight_percent(values, shape, depthwise, dtype, tmp_pat
     )
     _, summary = compile_with_vela(graph_of(layer), "ethos-u55-256", tmp_path)
     statistics = weight_statistics(weights, zero)
-    estimate = encoded_bytes(statistics, Layout(depthwise, kernel_first=shape[3] <= 8, ifm_bits=8, coding=U55))
+    estimate = encoded_bytes(statistics, WeightLayout(depthwise, kernel_first=shape[3] <= 8, ifm_bits=8, coding=U55))
     assert estimate == pytest.approx(int(summary["total_npu_encoded_weights"]), rel=0.08)

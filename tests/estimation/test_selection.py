@@ -7,7 +7,7 @@ import pytest
 
 import npuperf
 from npuperf.cost.demand import Demand
-from npuperf.estimation.selection import Search
+from npuperf.estimation.selection import RungSearch
 from npuperf.hardware import Points
 from npuperf.schedule import Job
 
@@ -29,7 +29,7 @@ class Ladder:
 
 
 def chosen(ladder, *budgets):
-    choice = Search(ladder, Points(CONFIG, len(budgets), {"arena_cache_size": np.array(budgets, float)})).choice()
+    choice = RungSearch(ladder, Points(CONFIG, len(budgets), {"arena_cache_size": np.array(budgets, float)})).choice()
     return list(zip(choice.rungs.tolist(), choice.least_cycles.tolist(), strict=True))
 
 

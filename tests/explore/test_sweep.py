@@ -93,6 +93,16 @@ def test_sizes_of_local_ram_share_work_but_not_results(model, tmp_path):
     assert len({row["cycles_total"] for row in tables[0].values()}) == 2 * len(sizes)
 
 
+@pytest.mark.parametrize("config", ["ethos-u85.ini", "nvdla.ini"])
+def test_designs_that_are_timed_together_keep_their_own_speeds(config, model):
+    axes = {"macs": "256,512", "local_ram_bytes": "24KiB:96KiB:24KiB", "cores": "1,2", "Dram_read_latency": "50,900"}
+    network = npuperf.load_model(model)
+    table = npuperf.sweep(network, config, axes, sample=12, jobs=1).table
+    for row in table.to_dict("records"):
+        alone = npuperf.estimate(network, npuperf.load_config(config, **{key: row[key] for key in axes}))
+        assert (row["cycles_total"], row["energy"]) == (alone.cycles_total, alone.summary["energy"])
+
+
 def test_points_that_share_their_cycles_keep_their_own_times():
     axes = {"core_clock": [1e8, 5e8], "Dram_read_latency": [100, 900], "mac_energy_pj": [1, 2]}
     table = npuperf.sweep(graph := network(), "ethos-u85.ini", axes).table

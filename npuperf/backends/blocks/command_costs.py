@@ -58,10 +58,11 @@ class CommandCosts:
         return pace
 
     def split(self, kernel: Kernel, batch: int) -> Split:
-        passage = self.passage(kernel)
-        return best_split(
-            kernel.work, kernel.micro_block, passage.walk, passage.effort, self._npu.array, self._gangs, batch
-        )[0]
+        return self._shared_out(kernel, self.passage(kernel), batch)[0]
+
+    def _shared_out(self, kernel: Kernel, passage: Passage, batch: int) -> tuple[Split, Effort]:
+        walk, effort = passage.walk, passage.effort
+        return best_split(kernel.work, kernel.micro_block, walk, effort, self._npu.array, self._gangs, batch)
 
     def of_dma(self, dma: Dma, repeats: int, command_bytes: int) -> Demand:
         key: Hashable = dma, repeats, command_bytes
@@ -114,11 +115,7 @@ class CommandCosts:
 
     def _effort(self, kernel: Kernel, passage: Passage, batch: int) -> Effort:
         """That of the busiest gang."""
-        if self._gangs == 1:
-            return passage.effort
-        return best_split(
-            kernel.work, kernel.micro_block, passage.walk, passage.effort, self._npu.array, self._gangs, batch
-        )[1]
+        return passage.effort if self._gangs == 1 else self._shared_out(kernel, passage, batch)[1]
 
     def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, uneven_cycles: float) -> Blocking:
         blocking = passage.blockings.get(buffers)
@@ -137,11 +134,11 @@ class CommandCosts:
         burst_bytes = bus.port.burst_bytes
         if stream is Stream.COMMANDS or stream is Stream.SCALES:
             burst_bytes = min(burst_bytes, self._short_burst_bytes)
-        # Commands are one long stream, of which these are a part.
-        is_part = stream is Stream.COMMANDS
-        bursts = (
-            size_bytes / burst_bytes if is_part else pieces_touched(size_bytes, 0, bus.port.beat_bytes, burst_bytes)
-        )
+        if stream is Stream.COMMANDS:
+            # They are one long stream, of which these are a part.
+            bursts = size_bytes / burst_bytes
+        else:
+            bursts = pieces_touched(size_bytes, 0, bus.port.beat_bytes, burst_bytes)
         return (Flow(bus.home, stream, purpose, size_bytes * times, bursts * times),)
 
     def _inputs(self, kernel: Kernel, walk: Walk, buffers: Buffers, repeats: int) -> tuple[Flow, ...]:

@@ -53,9 +53,8 @@ class Planned:
     def _splits(self, plan: Plan) -> dict[int, Split]:
         """How the first kernel of each pass is shared out."""
         splits: dict[int, Split] = {}
-        for stretch in (
-            chain.from_iterable(self.emitter.runs(plan, self.ladder.layers)) if self.costing.gangs > 1 else ()
-        ):
+        runs = self.emitter.runs(plan, self.ladder.layers) if self.costing.gangs > 1 else []
+        for stretch in chain.from_iterable(runs):
             for issue in stretch.issues:
                 if isinstance(issue.command, Kernel) and issue.pass_index not in splits:
                     splits[issue.pass_index] = self.costing.commands.split(issue.command, stretch.batch)

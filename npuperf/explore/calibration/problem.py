@@ -10,7 +10,7 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import CpuWork
-from npuperf.estimation import Search, summarise_points
+from npuperf.estimation import RungSearch, summarise_points
 from npuperf.explore.calibration.measurements import Column, Measurement
 from npuperf.explore.calibration.solver import minimise, slopes
 from npuperf.hardware import Area, Config, Points
@@ -71,7 +71,7 @@ class Problem:
         points = Points(self.config, logs.shape[1], self.settings(names, logs))
         asked = tuple(names), logs.tobytes()
         for model in {one.model for one in self.measurements if (one.model, *asked) not in self._known}:
-            summary = summarise_points(Search(self.plans[model], points))
+            summary = summarise_points(RungSearch(self.plans[model], points))
             self._known[model, *asked] = {column: summary[column] for column in get_args(Column)}
         estimates = np.array([self._known[one.model, *asked][one.column] / one.value for one in self.measurements])
         misses: Array = np.log(np.maximum(estimates, 1e-9))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Indices
 from npuperf.errors import NpuperfError
-from npuperf.estimation import Search, time_together
+from npuperf.estimation import RungSearch, time_together
 from npuperf.estimation.summary import arena_cache_kib
 from npuperf.explore.columns import summary_types
 from npuperf.explore.requirements import Requirement
@@ -127,7 +127,7 @@ class Job:
 
     def _planned(
         self, source: Graph, positions: Positions, reasons: NDArray[np.object_]
-    ) -> Iterator[tuple[Indices, list[Search]]]:
+    ) -> Iterator[tuple[Indices, list[RungSearch]]]:
         """Each group of points that share their plans. One that cannot be planned is given its reason instead."""
         own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
         starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1

@@ -19,5 +19,5 @@ class Banks:
         return ceil(size_bytes / self.ifm_granule_bytes) * self.ifm_granule_bytes
 
     def for_accumulators(self, size_bytes: float, bank_bits: int = 32) -> int:
-        granule_bytes = self.accumulator_granule_bytes * bank_bits // 32
+        granule_bytes = max(self.accumulator_granule_bytes * bank_bits // 32, 1)
         return ceil(size_bytes / granule_bytes) * granule_bytes

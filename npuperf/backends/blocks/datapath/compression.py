@@ -18,7 +18,7 @@ from npuperf.backends.blocks.datapath.work import ceil_div, round_up
 from npuperf.hardware.coding import WeightCoding, two_of_four_bits
 
 __all__ = [
-    "Layout",
+    "WeightLayout",
     "WeightStatistics",
     "assumed_statistics",
     "decoded_weights",
@@ -42,7 +42,7 @@ _FAST_WORD_BYTES = 32
 _SUB_KERNEL_SIDE = 8
 
 
-class Layout(NamedTuple):
+class WeightLayout(NamedTuple):
     """How a pass reads its weights."""
 
     depthwise: bool
@@ -55,7 +55,7 @@ class Layout(NamedTuple):
     sparse: bool = False
 
 
-def decoded_weights(statistics: WeightStatistics, layout: Layout) -> int:
+def decoded_weights(statistics: WeightStatistics, layout: WeightLayout) -> int:
     """The weights that the decoders deliver: the tensor's own, and the zeros that round it up to the MAC array."""
     depthwise, kernel_first, ifm_bits, coding, ofm_granule, sparse = layout
     outputs, height, width, depth = statistics.shape
@@ -86,7 +86,7 @@ def run_coded_share(statistics: WeightStatistics, decoded: int) -> float:
     return _run_coded_zeros(statistics, statistics.count, decoded) / decoded
 
 
-def encoded_bytes(statistics: WeightStatistics, layout: Layout, slices: int = 1) -> int:
+def encoded_bytes(statistics: WeightStatistics, layout: WeightLayout, slices: int = 1) -> int:
     """Bytes in the standard format, when the output channels are cut into `slices` that are encoded apart."""
     decoded, coding = decoded_weights(statistics, layout), layout.coding
     streams, alignment = coding.weight_streams, coding.weight_alignment_bytes
@@ -112,7 +112,7 @@ def encoded_bytes(statistics: WeightStatistics, layout: Layout, slices: int = 1)
     return size_bytes
 
 
-def fast_format_bytes(statistics: WeightStatistics, layout: Layout, slices: int = 1) -> int:
+def fast_format_bytes(statistics: WeightStatistics, layout: WeightLayout, slices: int = 1) -> int:
     """Bytes in the fast format: one stream of 8-bit weights, or of 4-bit or 2-bit indices if few values occur.
 
     Padding is stored in full. In 2:4 mode the zeros are stored too, and indices are not used.

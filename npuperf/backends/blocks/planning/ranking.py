@@ -18,7 +18,7 @@ _SMALL_SIDE = 4
 _TIE = 1e-10
 
 
-class Search(NamedTuple):
+class BlockRules(NamedTuple):
     """All of the NPU that decides the ranking, apart from the size of its local RAM."""
 
     micro_block: Volume
@@ -65,7 +65,7 @@ def _inputs(axis: _Axis, block: Array, max_kernel: int) -> Array:
     return np.ceil(inputs / axis.granule) * axis.granule
 
 
-class Ranking(NamedTuple):
+class RankedBlocks(NamedTuple):
     """Blocks from the best to the worst, with what each puts in local RAM."""
 
     ifm_bytes: list[float]
@@ -83,38 +83,40 @@ class Ranking(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def ranking_of(work: Work, ofm: Volume, search: Search, most_bytes: int) -> Ranking:
+def ranking_of(work: Work, ofm: Volume, rules: BlockRules, most_bytes: int) -> RankedBlocks:
     """One serves every size of local RAM up to `most_bytes`."""
-    buffers = 1 if search.habits.fills_ram_by_channel and work.engine in (Engine.DEPTHWISE, Engine.POOL) else _BUFFERS
-    accumulating = buffers * search.accumulator_bits / 8 * (work.engine is not Engine.ELEMENTWISE)
+    buffers = 1 if rules.habits.fills_ram_by_channel and work.engine in (Engine.DEPTHWISE, Engine.POOL) else _BUFFERS
+    accumulating = buffers * rules.accumulator_bits / 8 * (work.engine is not Engine.ELEMENTWISE)
     # An element takes its accumulator at the very least, or else its share of the input.
     least_bytes = accumulating or _BUFFERS / (work.rows.upscale * work.columns.upscale)
-    planes, listed = _choices(work, ofm, search, most_bytes / least_bytes)
+    planes, listed = _choices(work, ofm, rules, most_bytes / least_bytes)
     # Tables are depths x planes, since there are far more planes and NumPy is quickest along the last axis.
     depths = np.array(listed, np.float64)[:, None]
-    ifm_elements = planes.ifm_positions * (0 * depths + search.fetched_channels if search.fetched_channels else depths)
+    ifm_elements = planes.ifm_positions * (0 * depths + rules.fetched_channels if rules.fetched_channels else depths)
     positions = planes.widths if ofm.height == work.rows.size == 1 else planes.positions
     reads = _reads(work, ofm, planes, depths, ifm_elements)
     ifm_bytes = (ifm_elements * float(buffers * max(1, work.ifm_bits // 8))).ravel("F")
     accumulator_bytes = (positions * (np.maximum(depths, 8.0) * accumulating)).ravel("F")
-    cost = (reads * (1 + _TIE * _dislike(work, planes, depths, search.habits))).ravel("F")
+    cost = (reads * (1 + _TIE * _dislike(work, planes, depths, rules.habits))).ravel("F")
 
     possible = (ifm_bytes + accumulator_bytes <= float(most_bytes)).nonzero()[0]
     order = possible[cost[possible].argsort(kind="stable")]
     order = order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])]
-    return Ranking(ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), [*order.tolist(), 0], planes, listed)
+    return RankedBlocks(
+        ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), [*order.tolist(), 0], planes, listed
+    )
 
 
-def _choices(work: Work, ofm: Volume, search: Search, most_elements: float) -> tuple[_Planes, tuple[int, ...]]:
-    micro, largest, granule = search.micro_block, search.max_block, search.depth_granule
-    is_row_by_row = search.habits.resizes_by_rows and work.rows.upscale > 1
+def _choices(work: Work, ofm: Volume, rules: BlockRules, most_elements: float) -> tuple[_Planes, tuple[int, ...]]:
+    micro, largest, granule = rules.micro_block, rules.max_block, rules.depth_granule
+    is_row_by_row = rules.habits.resizes_by_rows and work.rows.upscale > 1
     heights = (1,) if is_row_by_row else _sizes(ofm.height, micro.height, largest[0], micro.height)
     rows = _Axis(ofm.height, work.rows, micro.height, heights)
     columns = _Axis(ofm.width, work.columns, micro.width, _sizes(ofm.width, micro.width, largest[1], micro.width))
     depths = _sizes(ofm.channels, round_up(BRICK_CHANNELS, granule), largest[2], granule)
     # Rounded up, so that more passes and arrays share their planes.
     most_positions = 1 << int(most_elements / depths[0]).bit_length()
-    return _planes(rows, columns, search.max_kernel, most_positions), depths[:1] if is_row_by_row else depths
+    return _planes(rows, columns, rules.max_kernel, most_positions), depths[:1] if is_row_by_row else depths
 
 
 def _sizes(size: int, granule: int, limit: int, last_granule: int) -> tuple[int, ...]:

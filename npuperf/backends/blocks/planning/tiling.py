@@ -6,7 +6,7 @@ from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, micro_block_choices, micro_block_count
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div, round_up
 from npuperf.backends.blocks.habits import Habits, habits_of
-from npuperf.backends.blocks.planning.ranking import Ranking, Search, ranking_of
+from npuperf.backends.blocks.planning.ranking import BlockRules, RankedBlocks, ranking_of
 from npuperf.hardware import Datapath
 from npuperf.hardware.npu import LocalRam, MacArray
 
@@ -41,7 +41,7 @@ class BlockSearch:
         self._inputs = max(operands, 1) if work.engine is Engine.ELEMENTWISE else 1
         array, habits = npu.array, habits_of(npu)
         micro_block = best_micro_block(work, array, self._ofm)
-        self._search = Search(
+        self._rules = BlockRules(
             micro_block,
             micro_block.channels // array.cores,
             _fetched_channels(work, array, habits),
@@ -50,8 +50,8 @@ class BlockSearch:
             accumulator_bits(work, npu.ram),
             habits,
         )
-        self._bank_bits = self._search.accumulator_bits if habits.widens_accumulator_banks else 32
-        self._ranking: Ranking | None = None
+        self._bank_bits = self._rules.accumulator_bits if habits.widens_accumulator_banks else 32
+        self._ranking: RankedBlocks | None = None
         self._ranked_bytes = 0
         self._tilings: dict[int, Tiling] = {}
 
@@ -60,17 +60,17 @@ class BlockSearch:
         if ranking is None or banks.room_bytes > self._ranked_bytes:
             # Where one larger size is asked for, more are likely to follow.
             self._ranked_bytes, self._tilings = banks.room_bytes * (1 if ranking is None else 2), {}
-            ranking = self._ranking = ranking_of(self._work, self._ofm, self._search, self._ranked_bytes)
+            ranking = self._ranking = ranking_of(self._work, self._ofm, self._rules, self._ranked_bytes)
         rank = self._first_that_fits(ranking, banks)
         if (tiling := self._tilings.get(rank)) is None:
             height, width, depth, ifm_height, ifm_width = ranking.block(rank)
             block = Volume(height, width, depth)
-            ifm_block = Volume(ifm_height, ifm_width, self._search.fetched_channels or depth)
-            tiling = Tiling(self._work.ofm, self._ofm.height, self._search.micro_block, block, ifm_block)
+            ifm_block = Volume(ifm_height, ifm_width, self._rules.fetched_channels or depth)
+            tiling = Tiling(self._work.ofm, self._ofm.height, self._rules.micro_block, block, ifm_block)
             self._tilings[rank] = tiling
         return tiling
 
-    def _first_that_fits(self, ranking: Ranking, banks: Banks) -> int:
+    def _first_that_fits(self, ranking: RankedBlocks, banks: Banks) -> int:
         """If none does, the smallest block has to do."""
         ifm_bytes, accumulator_bytes, room_bytes = ranking.ifm_bytes, ranking.accumulator_bytes, banks.room_bytes
         for rank in range(len(ifm_bytes)):

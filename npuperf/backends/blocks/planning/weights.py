@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from npuperf.backends.blocks.datapath.compression import (
-    Layout,
+    WeightLayout,
     decoded_weights,
     encoded_bytes,
     fast_format_bytes,
@@ -54,7 +54,7 @@ def weight_stream(step: Pass, npu: Datapath, *, favour_speed: bool) -> WeightStr
         return WeightStream()
     work, array, coding, statistics = step.work, npu.array, npu.coding, step.weights.statistics
     granule = best_micro_block(work, array, work.ofm).channels
-    layout = Layout(
+    layout = WeightLayout(
         depthwise=work.engine is Engine.DEPTHWISE,
         kernel_first=is_kernel_first(work, array),
         ifm_bits=work.ifm_bits,
