@@ -1,10 +1,6 @@
-import re
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 from assembler import ARENA, CHAINED, CONSTANTS, LOCAL, NPUS, Assembler, Map, small_network
+from fuzzing import accepted_by
 
 from npuperf import ModelError
 from npuperf.backends.blocks.commands import Dma, Kernel, Region, Unit, Wait
@@ -150,9 +146,5 @@ def test_a_bad_stream_is_a_clear_error(message):
         decode(BAD[message])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 def test_damaged_streams_give_a_result_or_a_clear_error():
-    fuzzer = Path(__file__).parents[1] / "helpers" / "stream_fuzzer.py"
-    run = subprocess.run([sys.executable, fuzzer, "0", "200"], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert 0 < int(re.search(r"(\d+) accepted", run.stdout)[1]) < 200
+    assert 0 < accepted_by("stream_fuzzer", 200) < 200

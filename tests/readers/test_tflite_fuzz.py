@@ -1,14 +1,5 @@
-import re
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
+from fuzzing import accepted_by
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 def test_damaged_files_give_a_result_or_a_clear_error():
-    fuzzer = Path(__file__).parents[1] / "helpers" / "tflite_fuzzer.py"
-    run = subprocess.run([sys.executable, fuzzer, "0", "400"], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert 0 < int(re.search(r"(\d+) accepted", run.stdout)[1]) < 400
+    assert 0 < accepted_by("tflite_fuzzer", 400) < 400

@@ -175,7 +175,7 @@ def plain_lstm(op: Operands) -> str | None:
         return "a gate without weights"
     if not all(weights.is_constant for weights in op.at(lstm.GATE_MATRICES)):
         return "a gate without constant weights"
-    if len(op.at(lstm.STATES)) < len(lstm.STATES):
+    if sum(state.dtype is not DType.OPAQUE for state in op.at(lstm.STATES)) < len(lstm.STATES):
         return "no state"
     return next((variant for variant, positions in _LSTM_VARIANTS.items() if op.at(positions)), None)
 

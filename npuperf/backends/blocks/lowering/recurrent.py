@@ -9,11 +9,8 @@ from npuperf.backends.blocks.lowering.products import dense
 from npuperf.backends.blocks.planning.passes import View
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
+from npuperf.ops import lstm
 
-# Where TFLite keeps the four gates' matrices and the two states among the operands.
-_INPUT_WEIGHTS = range(1, 5)
-_RECURRENT_WEIGHTS = range(5, 9)
-_STATES = (18, 19)
 _CELL_BITS = 16
 
 
@@ -21,7 +18,7 @@ _CELL_BITS = 16
 def _lstm(builder: Builder, node: Operands) -> None:
     steps, units, bits = prod(node.ifm.shape[:-1]), node.ofm.shape[-1], node.ofm.dtype.bits
     state = Volume(1, 1, units)
-    kept = [part(builder.view(tensor), state) for tensor in node.at(_STATES)]
+    kept = [part(builder.view(tensor), state) for tensor in node.at(lstm.STATES)]
     hidden, cell = kept if len(kept) == 2 else (builder.scratch(state, bits), builder.scratch(state, _CELL_BITS))
     features = part(builder.view(node.ifm), Volume(1, 1, node.ifm.shape[-1]))
     table = table_for("gate", _CELL_BITS, _CELL_BITS)
@@ -40,7 +37,7 @@ def _lstm(builder: Builder, node: Operands) -> None:
         return builder.elementwise(step, *views, repeats=steps)
 
     gates = []
-    for own, recurrent in zip(_INPUT_WEIGHTS, _RECURRENT_WEIGHTS, strict=True):
+    for own, recurrent in zip(lstm.INPUT_MATRICES, lstm.RECURRENT_MATRICES, strict=True):
         terms = project(hidden, recurrent) + project(features, own)
         gates.append(clamped(builder.elementwise(OutputStep.ADD, *(terms or [cell]), table=table, repeats=steps)))
     admit, forget, candidate, emit = gates
