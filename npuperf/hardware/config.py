@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -40,6 +41,9 @@ class Home(NamedTuple):
     memory: Area
 
 
+_home = cache(Home)
+
+
 class Config(Part):
     """An accelerator, its memories, its host and its technology."""
 
@@ -64,16 +68,16 @@ class Config(Part):
     @property
     def arena(self) -> Home:
         area = self.area_on(self.mode.arena_mem_area)
-        return Home(area, area)
+        return _home(area, area)
 
     @property
     def constants(self) -> Home:
         area = self.area_on(self.mode.const_mem_area)
         if area is not Area.SRAM:
-            return Home(area, area)
+            return _home(area, area)
         # As in Vela they are reported as on-chip flash, so that the SRAM figure is the arena alone.
         has_flash = Area.ON_CHIP_FLASH in (self.system.axi0_port, self.system.axi1_port)
-        return Home(Area.ON_CHIP_FLASH, Area.ON_CHIP_FLASH if has_flash else Area.SRAM)
+        return _home(Area.ON_CHIP_FLASH, Area.ON_CHIP_FLASH if has_flash else Area.SRAM)
 
     @property
     def has_cache(self) -> bool:

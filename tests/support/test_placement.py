@@ -95,6 +95,7 @@ def test_parameters_need_their_values():
         ({9: image()}, "peepholes"),
         ({16: image()}, "a projection"),
         ({20: image()}, "layer normalisation"),
+        ({19: tensor((1, 8), "opaque")}, "no state"),
     ],
 )
 def test_only_plain_lstms(extra, found):

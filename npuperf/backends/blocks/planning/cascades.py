@@ -103,7 +103,7 @@ def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
 
 
 def _weight_bytes(layers: OnArray, passes: range, cache_bytes: float) -> int:
-    sizes = (layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source)
+    sizes = [layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source]
     return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * cache_bytes)
 
 

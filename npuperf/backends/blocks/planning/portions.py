@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Region
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div, round_up
-from npuperf.backends.blocks.planning.passes import Pass, View
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Window, Work, ceil_div, round_up
+from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
 from npuperf.backends.blocks.planning.program import Program
 
 
@@ -30,27 +30,26 @@ def portions_in(program: Program) -> Callable[[int, int, int, Homes], tuple[Port
 
 def _portions(program: Program, index: int, rows: int, channels: int, homes: Homes) -> tuple[Portion, ...]:
     """One for the pass, and one for each operator that is chained to it."""
-    step, regions = program.passes[index], dict(zip(program.operands[index], homes, strict=True))
+    step = program.passes[index]
     links = step.links or (step,)
-    handed_on = [link.ofm.buffer for link in links[:-1]]
-
-    def placed(view: View, volume: Volume) -> FeatureMap:
-        if view.buffer in handed_on:
-            return FeatureMap(Region.CHAIN, volume, view.buffer.bits, True, 0, 0)
-        region = Region.CONSTANTS if view.buffer.is_constant else regions.get(view.buffer, Region.ARENA)
-        return _feature_map(program, view, volume, region)
-
-    def portion_of(link: Pass) -> Portion:
-        ofm = Volume(rows, link.work.ofm.width, channels)
-        volumes = [_needed(link, operand, ofm) for operand in range(len(link.ifms))]
-        work = link.work if ofm == link.work.ofm else link.work._replace(ifm=(*volumes, ofm)[0], ofm=ofm)
-        stored = ofm if link.ofm_order == "HWC" else Volume(*(ofm["HWC".index(axis)] for axis in link.ofm_order))
-        return Portion(work, tuple(map(placed, link.ifms, volumes)), placed(link.ofm, stored))
-
-    return tuple(map(portion_of, links))
+    regions = {buffer: homes[place] for place, buffer in enumerate(program.operands[index])}
+    regions.update({link.ofm.buffer: Region.CHAIN for link in links[:-1]})
+    return tuple(_portion(program, link, Volume(rows, link.work.ofm.width, channels), regions) for link in links)
 
 
-def _feature_map(program: Program, view: View, volume: Volume, region: Region) -> FeatureMap:
+def _portion(program: Program, step: Pass, ofm: Volume, regions: dict[Buffer, Region]) -> Portion:
+    work, volumes = step.work, [_needed(step, operand, ofm) for operand in range(len(step.ifms))]
+    if ofm != work.ofm:
+        work = work._replace(ifm=volumes[0] if volumes else ofm, ofm=ofm)
+    stored = ofm if step.ofm_order == "HWC" else Volume(*[ofm["HWC".index(axis)] for axis in step.ofm_order])
+    ifms = [_feature_map(program, view, volumes[operand], regions) for operand, view in enumerate(step.ifms)]
+    return Portion(work, tuple(ifms), _feature_map(program, step.ofm, stored, regions))
+
+
+def _feature_map(program: Program, view: View, volume: Volume, regions: dict[Buffer, Region]) -> FeatureMap:
+    region = regions.get(view.buffer, Region.CONSTANTS if view.buffer.is_constant else Region.ARENA)
+    if region is Region.CHAIN:
+        return FeatureMap(region, volume, view.buffer.bits, True, 0, 0)
     size_bytes, (_, width, channels) = view.buffer.element_bytes, view.frame
     if program.is_bricked(view.buffer):
         position = BRICK_CHANNELS * size_bytes
@@ -68,11 +67,11 @@ def _needed(step: Pass, operand: int, ofm: Volume) -> Volume:
         return Volume(*map(min, whole, ofm))
     if operand:
         return whole
+    height = _along(work.rows, step.padding[0], ofm.height, work.ofm.height, whole.height)
+    width = _along(work.columns, step.padding[1], ofm.width, work.ofm.width, whole.width)
+    return Volume(height, width, whole.channels if work.engine.mixes_channels else min(whole.channels, ofm.channels))
 
-    def along(axis: int) -> int:
-        window = (work.rows, work.columns)[axis]
-        made_up = ceil_div(step.padding[axis], window.upscale) if ofm[axis] == work.ofm[axis] else 0
-        return min(whole[axis], max(1, window.inputs_for(ofm[axis]) - made_up))
 
-    channels = whole.channels if work.engine.mixes_channels else min(whole.channels, ofm.channels)
-    return Volume(along(0), along(1), channels)
+def _along(window: Window, padding: int, outputs: int, all_outputs: int, all_inputs: int) -> int:
+    made_up = ceil_div(padding, window.upscale) if outputs == all_outputs else 0
+    return min(all_inputs, max(1, window.inputs_for(outputs) - made_up))

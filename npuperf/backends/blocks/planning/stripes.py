@@ -1,21 +1,19 @@
 """A cascade: passes that take turns a stripe at a time, with a rolling buffer between each pair."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final
 
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
 from npuperf.backends.blocks.planning.program import ALIGNMENT_BYTES, Program
 
 
-class Cascade(NamedTuple):
-    first: int
-    stripe_heights: tuple[int, ...]
-    # One between each pair of passes.
-    rolling_bytes: tuple[int, ...]
-
-    @property
-    def last(self) -> int:
-        return self.first + len(self.stripe_heights) - 1
+class Cascade:
+    def __init__(self, first: int, stripe_heights: tuple[int, ...], rolling_bytes: tuple[int, ...]) -> None:
+        self.first: Final = first
+        self.last: Final = first + len(stripe_heights) - 1
+        self.stripe_heights: Final = stripe_heights
+        # One between each pair of passes.
+        self.rolling_bytes: Final = rolling_bytes
 
     @property
     def passes(self) -> range:
