@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+from npuperf.lazy_imports import import_lazily
+
 # Python's own status for an uncaught error is 1, which CI would read as a requirement that is not met.
 _INTERNAL_ERROR = 70
 
@@ -20,10 +22,9 @@ def launch() -> None:
     # Importing makes many objects and no garbage.
     gc.set_threshold(1_000_000)
     try:
+        import_lazily()
         from npuperf.cli import build_app, run_app
-        from npuperf.cli.lazy_schema import load_schema_lazily
 
-        load_schema_lazily()
         app = build_app()
         signal.signal(signal.SIGINT, on_interrupt)
         run_app(app)

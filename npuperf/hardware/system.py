@@ -20,7 +20,8 @@ from npuperf.hardware.units import (
     Rate,
 )
 
-_NAME = r"^(\w[\w -]{0,23})?$"
+# The length is stated apart: counted in the pattern, it takes longer to compile than a small estimate to run.
+_Name = Annotated[str, Field(pattern=r"^(\w[\w -]*)?$", max_length=24)]
 
 
 class Area(StrEnum):
@@ -68,8 +69,8 @@ class Memory(Part):
     )
     capacity_bytes: Bytes | None = Field(None, alias="capacity", description="The memory's size")
     reserved_bytes: Bytes = Field(0, alias="reserved", description="The part of it that the application keeps")
-    label: str = Field("", pattern=_NAME, description="What reports call it, such as PSRAM")
-    part: str = Field("", pattern=_NAME, description="What it really is, such as MRAM, where its area is only a role")
+    label: _Name = Field("", description="What reports call it, such as PSRAM")
+    part: _Name = Field("", description="What it really is, such as MRAM, where its area is only a role")
     energy_pj_per_byte: Amount = Field(description="Energy to move one byte")
     interface_mm2_per_gb_per_s: Amount = Field(0, description="Area of banks, controller and buffers, for each GB/s")
 

@@ -1,11 +1,24 @@
-"""Loads the `tflite` package a class at a time. Its own start imports nearly 200 modules, of which a model needs 20."""
+"""Puts off the imports that our libraries make and an estimate does not use."""
 
 import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 
+# Its own start imports nearly 200 modules, of which a model needs 20.
 _PACKAGE = "tflite"
+# For pydantic's secret strings, Typer's launcher, and reading a distribution's metadata as an e-mail.
+_SELDOM_USED = ("secrets", "subprocess", "importlib.metadata._adapters")
+
+
+class _LazyModule(ModuleType):
+    """`importlib.util.LazyLoader` would not do: in Python 3.11, an `import` of its module loads it."""
+
+    def __getattr__(self, name: str) -> object:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)
 
 
 class _LazyPackage(ModuleType):
@@ -24,8 +37,12 @@ class _LazyPackage(ModuleType):
         super().__setattr__(name, getattr(value, name, value) if isinstance(value, ModuleType) else value)
 
 
-def load_schema_lazily() -> None:
+def import_lazily() -> None:
     """For the command's own process. A library leaves its caller's imports alone."""
+    for name in _SELDOM_USED:
+        stand_in = _LazyModule(name)
+        stand_in.__spec__ = ModuleSpec(name, None)
+        sys.modules.setdefault(name, stand_in)
     if _PACKAGE not in sys.modules and (spec := find_spec(_PACKAGE)):
         package = sys.modules[_PACKAGE] = module_from_spec(spec)
         package.__class__ = _LazyPackage
