@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Final, Literal, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.heap import in_time_order
 from npuperf.hardware import Area
 from npuperf.schedule import Allocated
@@ -18,6 +20,7 @@ _MOST_TRIES: Final = 24
 ExtentKind = Literal["feature map", "rolling buffer", "weight buffer"]
 
 
+@mypyc_attr(acyclic=True)
 class Extent:
     def __init__(self, name: str, kind: ExtentKind, size_bytes: int, first: int, last: int) -> None:
         self.name: Final = name

@@ -1,6 +1,5 @@
 """`npuperf configs`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
@@ -24,7 +23,7 @@ def configs(
     if schema:
         print(json_text(Config.model_json_schema()), end="")
     elif files or hardware.settings:
-        resolved = replace(hardware, files=files).load()
+        resolved = hardware._replace(files=files).load()
         print("\n".join(map(printable, resolved_ini(resolved).splitlines())))
         for remark in resolved.notes:
             note(remark)

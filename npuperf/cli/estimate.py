@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from typer import Exit, Option
 
@@ -36,8 +35,7 @@ _option = partial(Option, rich_help_panel="Output")
 _EXTRA_ENDINGS = (".html", ".xlsx", "_trace.json", ".json", "_per_module.csv")
 
 
-@dataclass(frozen=True)
-class OutputOptions:
+class OutputOptions(NamedTuple):
     form: Annotated[Literal["text", "csv", "json"], _option("--format", help="What to print.")] = "text"
     output_dir: Annotated[Path | None, _option(help="Where files go. Default: output/, for text only.")] = None
     show_cpu_operations: Annotated[bool, _option("--show-cpu-operations", help="List CPU operators, and why.")] = False
@@ -76,6 +74,7 @@ def estimate(
     output: OutputOptions,
 ) -> None:
     """Estimate a model's memory and time on an accelerator."""
+    sharing.check()
     config = hardware.load()
     more_columns = sharing.columns or (GENERATION_COLUMNS if tokens.are_given else ())
     requirements = requirements_for(config, require or (), more_columns)

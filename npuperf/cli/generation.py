@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Exit, Option
 
@@ -34,8 +33,7 @@ GENERATION_COLUMNS = (
 _option = partial(Option, min=1, metavar="N", rich_help_panel="Language models")
 
 
-@dataclass(frozen=True)
-class TokenOptions:
+class TokenOptions(NamedTuple):
     prompt_tokens: Annotated[int | None, _option(help="Time a decoder's prefill of this many tokens.")] = None
     new_tokens: Annotated[int | None, _option(help="Time its decoding of this many more.")] = None
 

@@ -1,9 +1,8 @@
 """The options that choose hardware, which several commands share."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from typer import Option
 
@@ -22,8 +21,7 @@ Reserves = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class HardwareOptions:
+class HardwareOptions(NamedTuple):
     """Apart from the lists, each field is the `.ini` key of that name."""
 
     files: Annotated[list[str] | None, _option("--config", metavar="FILE", help=_FILES_HELP)] = None
@@ -46,7 +44,7 @@ class HardwareOptions:
     @property
     def settings(self) -> dict[str, object]:
         """What the flags and `--set` ask for; a later `--set` wins."""
-        flags = {key: value for key, value in asdict(self).items() if isinstance(value, str)}
+        flags = {key: value for key, value in self._asdict().items() if isinstance(value, str)}
         flags |= {"ignore_ops": ",".join(self.ignore_ops)} if self.ignore_ops else {}
         return {**flags, **parse_reserves(self.reserves), **parse_assignments(self.assignments)}
 

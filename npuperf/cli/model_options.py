@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 from typer import Argument, Option
 
@@ -51,8 +51,7 @@ Plugins = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(NamedTuple):
     dims: Annotated[
         list[str] | None, Option("--dim", metavar="NAME=N", help="The size of a symbolic dimension; repeatable.")
     ] = None

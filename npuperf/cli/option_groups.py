@@ -1,21 +1,20 @@
-"""Lets commands share a set of options as one dataclass, which Typer has no notion of."""
+"""Lets commands share a set of options as one named tuple, which Typer has no notion of."""
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Any
 
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it: each dataclass parameter is replaced by that class's fields."""
+    """The command as Typer needs it: each named tuple among its parameters is replaced by its fields."""
     own = signature(command).parameters.values()
-    groups: dict[str, Any] = {one.name: one.annotation for one in own if is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {one.name: one.annotation for one in own if hasattr(one.annotation, "_fields")}
 
     @wraps(command)
     def spread(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+            values[name] = group(*map(values.pop, group._fields))
         command(**values)
 
     parameters = [

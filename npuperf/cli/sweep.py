@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -59,7 +58,7 @@ def sweep(
     files = _alternatives(hardware.files or written.config or [DEFAULT_CONFIG])
     configs = {"+".join(group): api.load_config(group, **{**written.set, **hardware.settings}) for group in files}
     dims, shapes = [*written.dim, *(reading.dims or ())], [*written.input_shape, *(reading.input_shapes or ())]
-    reading = replace(reading, dims=dims, input_shapes=shapes)
+    reading = reading._replace(dims=dims, input_shapes=shapes)
     loaded = list(reading.each_network([*map(Path, written.models), *(models or ())], lambda graph: graph))
     if None in loaded:
         # Requirements hold across all models, so a sweep of the rest would answer another question.

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from typer import Exit, Option
 
@@ -24,8 +23,7 @@ if TYPE_CHECKING:
 _option = partial(Option, rich_help_panel="Several models")
 
 
-@dataclass(frozen=True)
-class TogetherOptions:
+class TogetherOptions(NamedTuple):
     together: Annotated[bool, _option("--together", help="The models share one board; gates are on the whole.")] = False
     rates: Annotated[
         list[str] | None, _option("--rate", metavar="MODEL=10Hz", help="How often a model runs; repeatable.")
@@ -34,7 +32,7 @@ class TogetherOptions:
         Literal["separate", "shared"] | None, _option(help="Whether each has its own arena. Default: separate.")
     ] = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if (self.rates or self.arenas) and not self.together:
             raise NpuperfError("--rate and --arenas are for models that share a board: add --together")
 

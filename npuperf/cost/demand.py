@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Final, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.hardware import Home
 from npuperf.hardware.validation import WorkKind
 
@@ -38,6 +40,7 @@ class Purpose(StrEnum):
     COMMANDS = "commands"
 
 
+@mypyc_attr(acyclic=True)
 class Flow:
     """Bytes that one stream moves to or from one memory."""
 
@@ -79,6 +82,7 @@ class Blocking(NamedTuple):
 _STRAIGHT_THROUGH: Final = Blocking()
 
 
+@mypyc_attr(acyclic=True)
 class Demand:
     """A job takes as long as its slowest unit, stream or memory, with the time to fill and drain around that."""
 

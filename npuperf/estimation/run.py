@@ -1,7 +1,7 @@
 """One schedule on some design points, pass by pass."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from npuperf.schedule import Schedule
 _SATURATED = 0.8
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+class Run(NamedTuple):
     """Arrays are passes x points, or passes x 1 where the points do not differ. All hold whole numbers."""
 
     schedule: Schedule
@@ -116,8 +115,7 @@ def _area_mm2(schedule: Schedule, points: Points) -> Array:
 def _times(run: Run, count: int) -> Run:
     """`job_times` stay those of the first call."""
     sums = ("cycles", "padding_cycles", "compute_cycles", "useful_cycles", "cpu_cycles", "byte_macs", "local_ram_bytes")
-    return replace(
-        run,
+    return run._replace(
         **{name: getattr(run, name) * count for name in sums},
         access_cycles={area: cycles * count for area, cycles in run.access_cycles.items()},
         moved_bytes=run.moved_bytes * count,

@@ -49,14 +49,22 @@ def summarise_points(search: RungSearch) -> Columns:
 
 
 def _as_array(values: object) -> NDArray[Any]:
-    return values if isinstance(values, np.ndarray) else np.array([values], object if isinstance(values, str) else None)
+    return values if isinstance(values, np.ndarray) else _array_of_one(values)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _array_of_one(value: object) -> NDArray[Any]:
+    """Most columns are the same from one design to the next."""
+    array = np.array([value], object if isinstance(value, str) else None)
+    array.flags.writeable = False
+    return array
 
 
 def _placement(schedule: Schedule) -> dict[str, Any]:
     types = Counter("_".join(name.split()) for name in schedule.cpu_operator_types)
     return {
         "cpu_operator_types": " ".join(f"{name}:{count}" for name, count in sorted(types.items())),
-        "cpu_operators": sum(step.on_cpu for step in schedule.passes),
+        "cpu_operators": sum([step.cpu_work is not None for step in schedule.passes]),
         "npu_operators": schedule.npu_operators,
         "npu_runs": len(schedule.run_starts) * schedule.invocations,
     }
@@ -93,7 +101,7 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
     host_time = points["invoke_time"] * schedule.invocations + placement["npu_runs"] * shared["handover_time"]
     time = npu_time + cpu_time + host_time
     rate = 1 / np.where(time > 0, time, np.inf)
-    macs = sum(step.nn_macs for step in schedule.passes) * schedule.invocations
+    macs = sum([step.nn_macs for step in schedule.passes]) * schedule.invocations
     moved = dict(zip(MOVES, map(int, run.moved_bytes.sum(axis=(1, 2)).tolist()), strict=True))
 
     area = run.area_mm2

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, Final, NamedTuple
 
 import numpy as np
+from mypy_extensions import mypyc_attr
 
 from npuperf.cost.arrays import Array, array_of
 from npuperf.cost.demand import Stream, Unit
@@ -28,6 +29,7 @@ class Times(NamedTuple):
     ends: Array
 
 
+@mypyc_attr(acyclic=True)
 class _Lengths:
     """One row of `JobCycles`."""
 

@@ -4,16 +4,15 @@ Files hold a column in its stored unit. Gates, the terminal and the pages all co
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from npuperf.hardware import units
 from npuperf.hardware.units import Units
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     # What the CSV's number is in; empty for a count or a share.
     stored: str
     # What a user may write after a number, each as a multiple of the stored unit.

@@ -3,9 +3,8 @@
 import operator
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from npuperf.errors import NpuperfError
 from npuperf.estimation.rows import Row, number_in
@@ -37,8 +36,7 @@ _USUAL_LIMITS = {
 _EXPRESSION = re.compile(rf"\s*(\w+)\s*({'|'.join(_COMPARISONS)})\s*(\S.*?)\s*")
 
 
-@dataclass(frozen=True)
-class Requirement:
+class Requirement(NamedTuple):
     text: str
     column: str
     comparison: str

@@ -1,7 +1,7 @@
 """Several models on one board: the memory that they take between them, the load, and the waits that they cause."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from math import isnan
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
@@ -164,9 +164,7 @@ def joint_footprint(estimates: Sequence[Estimate], config: Config, arenas: Arena
         return sum(sizes) if arenas == "separate" and area is arena else max(sizes)
 
     sums: dict[str, Any] = {
-        one.name: sum(getattr(part, one.name) or 0 for part in parts)
-        for one in fields(Footprint)
-        if one.name != "working_bytes"
+        name: sum(getattr(part, name) or 0 for part in parts) for name in Footprint._fields if name != "working_bytes"
     }
     interpreters = sum(max((part.tensor_arena_bytes or 0) - part.working_bytes.get(arena, 0), 0) for part in parts)
     sums["tensor_arena_bytes"] = working(arena) + interpreters if sums["tensor_arena_bytes"] else None

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from npuperf.errors import NpuperfError
 
@@ -11,8 +10,7 @@ TWO_OF_FOUR = "2:4"
 MAX_BATCH = 65536
 
 
-@dataclass(frozen=True)
-class WhatIf:
+class WhatIf(NamedTuple):
     """None leaves the model as it is."""
 
     batch: int | None = None

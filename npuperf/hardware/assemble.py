@@ -103,9 +103,9 @@ def _assumed_timing(names: Selection, settings: Layer, on_ports: Sequence[Area])
 
 def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
     stated = tuple(map(settings.get, _names_of(model, area)))
-    # The points of a sweep share most parts. A caller's own value may be a list, which cannot be looked up.
-    is_shared = OVERRIDE not in [setting.origin for setting in stated if setting]
-    return cast(P, (_checked_once if is_shared else _checked)(model, stated, area))
+    # The points of a sweep share most parts. Of a caller's own values, a list cannot be looked up, and True equals 1.
+    own = {type(setting.value) for setting in stated if setting and setting.origin == OVERRIDE}
+    return cast(P, (_checked_once if own <= {int, str} else _checked)(model, stated, area))
 
 
 @cache

@@ -33,8 +33,7 @@ class Setting(NamedTuple):
 Layer = dict[str, Setting]
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     kind: str
     name: str
     file: str

@@ -1,7 +1,6 @@
 """Lets files and flags that were written for an earlier release keep working."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -47,7 +46,7 @@ def upgraded(section: "Section", notes: list[str]) -> "Section":
         f"{section.file} is from an earlier npuperf: {', '.join(Retired.model_fields)} are retired, and its other "
         "timing constants have since been fitted again. To get those, start from a shipped config or calibrate again"
     )
-    return replace(section, settings=settings, extends_shipped=True)
+    return section._replace(settings=settings, extends_shipped=True)
 
 
 def retirement_notes(settings: Mapping[str, "Setting"]) -> list[str]:

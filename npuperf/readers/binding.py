@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from npuperf.errors import ModelError
@@ -14,12 +13,11 @@ Declared = Sequence[int | str | None] | None
 _BATCH = re.compile(r"batch|^[bn]$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     """What the user asked for."""
 
-    dims: Mapping[str, int] = field(default_factory=dict)
-    input_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    dims: Mapping[str, int] = {}
+    input_shapes: Mapping[str, Shape] = {}
     # Which of the file's entry points to read. None is its default one.
     signature: str | None = None
 

@@ -1,4 +1,4 @@
-"""Reads flatbuffer tables by their fields' numbers, for formats whose generated readers are not on offer alone."""
+"""Reads flatbuffer tables by their fields' numbers, where generated readers are slow or not on offer alone."""
 
 import struct
 from collections.abc import Iterator
@@ -75,6 +75,12 @@ class Table:
     def _pointers(self, field: int) -> range:
         start, _ = self._vector(field)
         return range(start, start + self.array(field, "I").nbytes, 4)
+
+    def length(self, field: int) -> int:
+        return self._vector(field)[1]
+
+    def item(self, field: int, index: int) -> "Table":
+        return Table(self.data, self._pointers(field)[index])
 
     def tables(self, field: int) -> list["Table"]:
         return [Table(self.data, at) for at in self._pointers(field)]

@@ -77,8 +77,7 @@ class ScheduledPass(NamedTuple):
         return self.cpu_work is not None
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     # Feature maps and buffers in each memory, gaps between them included.
     working_bytes: Mapping[Area, int]
     original_weight_bytes: int
@@ -129,8 +128,8 @@ class Schedule:
     @cached_property
     def run_starts(self) -> frozenset[int]:
         """The passes for which the host starts the NPU."""
-        on_cpu = [True, *(step.on_cpu for step in self.passes)]
-        after_cpu = (index for index, step in enumerate(self.passes) if on_cpu[index] and not step.on_cpu)
+        on_cpu = [True, *[step.cpu_work is not None for step in self.passes]]
+        after_cpu = [index for index in range(len(self.passes)) if on_cpu[index] and not on_cpu[index + 1]]
         return frozenset(after_cpu) | {job.pass_index for job in self.jobs if job.starts_run}
 
     @property

@@ -2,9 +2,12 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.cost.demand import Demand
 
 
+@mypyc_attr(acyclic=True)
 class Job:
     """One kernel or DMA. A pass may have any number, and those of several passes may take turns."""
 

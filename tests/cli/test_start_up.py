@@ -42,8 +42,8 @@ def test_the_lazy_schema_has_all_that_the_real_one_has(tmp_path):
 
     names = ["Model", "Conv2DOptions", "BuiltinOperator", "opcode2name", "ModelStart"]
     program = f"""
-from npuperf.cli.lazy_schema import load_schema_lazily
-load_schema_lazily()
+from npuperf.lazy_imports import import_lazily
+import_lazily()
 import tflite
 from tflite.Model import Model
 print([repr(type(getattr(tflite, name))) for name in {names}], tflite.Model is Model, hasattr(tflite, "Absent"))

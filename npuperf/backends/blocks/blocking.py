@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import slice_channels
@@ -17,6 +19,7 @@ _DOUBLE: Final = 2
 Buffers = tuple[int, ...]
 
 
+@mypyc_attr(acyclic=True)
 class Walk:
     def __init__(self, kernel: Kernel, npu: Datapath) -> None:
         work, block, most = kernel.work, kernel.block, npu.array.max_kernel
@@ -44,6 +47,7 @@ class Walk:
         self.first_block_share: Final = first_block / ofm.elements
 
 
+@mypyc_attr(acyclic=True)
 class Holding:
     """What a kernel puts in local RAM."""
 

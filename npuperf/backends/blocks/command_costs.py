@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable
 from typing import Final, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks import traffic
 from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
 from npuperf.backends.blocks.commands import Dma, FeatureMap, Kernel, Region
@@ -21,6 +23,7 @@ class Bus(NamedTuple):
     port: PortShape
 
 
+@mypyc_attr(acyclic=True)
 class Passage:
     """A kernel's way through the NPU, wherever its operands lie."""
 

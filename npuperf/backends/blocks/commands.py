@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from typing import Final, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
 from npuperf.hardware.validation import WorkKind
 
@@ -52,6 +54,7 @@ class EncodedWeights(NamedTuple):
     is_fast_format: bool = False
 
 
+@mypyc_attr(acyclic=True)
 class Kernel:
     """One stripe and depth slice of a pass. `work` has the shapes of this part, and one group of output steps."""
 
@@ -140,6 +143,7 @@ class Wait(NamedTuple):
 Command = Kernel | Dma | Wait
 
 
+@mypyc_attr(acyclic=True)
 class Issue:
     """A command at its place in the stream."""
 
@@ -153,6 +157,7 @@ class Issue:
         self.command_bytes: Final = command_bytes
 
 
+@mypyc_attr(acyclic=True)
 class Stretch:
     """Commands that follow one another. Compared by identity, so one that many plans share is costed once."""
 

@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.blocking import Buffers
 from npuperf.backends.blocks.command_costs import Buffered, Bus, CommandCosts, Passage
 from npuperf.backends.blocks.commands import Dma, Kernel, Region, Stretch, Unit, Wait
@@ -17,6 +19,7 @@ from npuperf.schedule import Job
 Buses = tuple[tuple[Region, Bus], ...]
 
 
+@mypyc_attr(acyclic=True)
 class _Known:
     """A stretch's kernels, and what the stretch came to with each set of buffers for them."""
 
@@ -24,6 +27,9 @@ class _Known:
         commands = [issue.command for issue in stretch.issues]
         self.passages: Final = [costs.passage(command) for command in commands if isinstance(command, Kernel)]
         self.steps: Final[dict[tuple[Buffers, ...], list[Costed | Wait]]] = {}
+        # The plans for one size of RAM are costed one after another, and share many stretches.
+        self.last_banks: Banks | None = None
+        self.last_steps: list[Costed | Wait] = []
 
 
 @lru_cache(maxsize=2)
@@ -48,10 +54,12 @@ class Costing:
     def _steps(self, stretch: Stretch) -> list[Costed | Wait]:
         if (known := self._known.get(stretch)) is None:
             known = self._known[stretch] = _Known(stretch, self.commands)
-        buffers = tuple(passage.holding.buffers_in(self._banks) for passage in known.passages)
-        if (steps := known.steps.get(buffers)) is None:
-            steps = known.steps[buffers] = self._costed(stretch, known.passages, buffers)
-        return steps
+        if known.last_banks is not self._banks:
+            buffers = tuple([passage.holding.buffers_in(self._banks) for passage in known.passages])
+            if (steps := known.steps.get(buffers)) is None:
+                steps = known.steps[buffers] = self._costed(stretch, known.passages, buffers)
+            known.last_banks, known.last_steps = self._banks, steps
+        return known.last_steps
 
     def _costed(self, stretch: Stretch, passages: list[Passage], buffers: tuple[Buffers, ...]) -> list[Costed | Wait]:
         sequencer, costs = self.npu.sequencer, self.commands

@@ -2,12 +2,15 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.commands import Unit, Wait
 from npuperf.cost.demand import Demand
 from npuperf.hardware.npu import Sequencer
 from npuperf.schedule import Job
 
 
+@mypyc_attr(acyclic=True)
 class Costed:
     """A job before it has its place among the others."""
 

@@ -1,5 +1,7 @@
 """The beats and bursts in which one kernel reads and writes its feature maps."""
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.blocking import Buffers, Walk, pieces_held
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Kernel
 from npuperf.backends.blocks.datapath.transfers import PortShape, common_step, pieces_touched
@@ -8,6 +10,7 @@ from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, ceil_d
 from npuperf.hardware import Datapath
 
 
+@mypyc_attr(acyclic=True)
 class Moves:
     """Adds up what a kernel moves of one feature map."""
 

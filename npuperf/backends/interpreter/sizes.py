@@ -49,7 +49,7 @@ def _sized(graph: Graph, arena: Area, schedule: Schedule) -> Schedule:
         arena_bytes, file_bytes = _as_it_is(graph) if is_final else _once_compiled(graph, schedule, arena)
         if any(step.on_cpu and step.nn_macs for step in schedule.passes):
             schedule = replace(schedule, notes=(*schedule.notes, _OTHER_KERNELS))
-    footprint = replace(schedule.footprint, tensor_arena_bytes=arena_bytes, model_file_bytes=file_bytes)
+    footprint = schedule.footprint._replace(tensor_arena_bytes=arena_bytes, model_file_bytes=file_bytes)
     return replace(schedule, footprint=footprint)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from npuperf.errors import ConfigError
 from npuperf.estimation import Estimate
@@ -24,12 +24,11 @@ _MOST_SRAM_GROWTH = 4
 SMALL_SRAM_BYTES = 512 * 1024
 
 
-@dataclass(frozen=True, eq=False)
-class Change:
+class Change(NamedTuple):
     kind: str
     action: str
     details: tuple[str, ...] = ()
-    settings: Mapping[str, object] = field(default_factory=dict)
+    settings: Mapping[str, object] = {}
     edit: Callable[[], Graph] | None = None
     # Roughly the most that it could save, in seconds: this decides only whether it is tried.
     promise: float = 0

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from npuperf.explore.advice.operands import resized
 from npuperf.graph import Graph, Operator, Tensor
@@ -20,8 +21,7 @@ _CHANNELWISE = (
 _SHAPE_OPERANDS = ("MEAN", "PAD", "RESHAPE", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
 
 
-@dataclass(frozen=True, eq=False)
-class Width:
+class Width(NamedTuple):
     """A channel count that a designer can choose, with the feature maps that share it and the layers that see it."""
 
     channels: int

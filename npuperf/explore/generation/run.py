@@ -40,7 +40,7 @@ def estimate_generation(
     @cache
     def call(new: int, past: int) -> Graph:
         shapes = decoder.shapes(new, past, binding.dims) | dict(binding.input_shapes)
-        source = parsed(data, path, replace(binding, input_shapes=shapes))
+        source = parsed(data, path, binding._replace(input_shapes=shapes))
         return _with_integer_cache(deployed(source, precision, config.npu.support.precisions, what_if))
 
     # The last new token is not fed back.

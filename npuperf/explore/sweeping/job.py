@@ -1,7 +1,7 @@
 """What a sweep estimates, and the rows that some of its points give."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
@@ -84,7 +84,7 @@ class Job:
     def _graph_at(self, source: Graph, position: NDArray[np.int64], config: Config) -> Graph:
         changes = {key: value for key, value in self._values_at(position).items() if key in MODEL_AXES}
         precision = changes.pop("precision", self.precision)
-        return deployed(source, precision, config.npu.support.precisions, replace(source.what_if, **changes))
+        return deployed(source, precision, config.npu.support.precisions, source.what_if._replace(**changes))
 
     def config_at(self, position: NDArray[np.int64]) -> Config:
         """The config of the point that has these of each axis's values."""

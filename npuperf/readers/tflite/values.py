@@ -8,9 +8,8 @@ import tflite
 from numpy.typing import NDArray
 
 from npuperf.graph import DType, Shape
+from npuperf.readers.flatbuffer import Table
 from npuperf.readers.tflite.newer_schema import dtype_of
-
-_INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
 
 
 def dense_values(raw: NDArray[np.uint8], type_name: str, shape: Shape) -> NDArray[Any]:
@@ -35,8 +34,10 @@ def _elements(raw: NDArray[np.uint8], type_name: str) -> NDArray[Any]:
     return whole.view(dtype.value)
 
 
-def sparse_values(raw: NDArray[np.uint8], type_name: str, shape: Shape, sparsity: Any) -> NDArray[Any]:
+def sparse_values(raw: NDArray[np.uint8], type_name: str, shape: Shape, table: Table) -> NDArray[Any]:
     """Each level of the traversal is dense or compressed by rows, and the last levels lie inside blocks."""
+    sparsity = tflite.SparsityParameters()
+    sparsity.Init(table.data, table.start)
     order = sparsity.TraversalOrderAsNumpy().tolist()
     levels = [sparsity.DimMetadata(level) for level in range(len(order))]
     stored = _elements(raw, type_name)
@@ -62,6 +63,6 @@ def sparse_values(raw: NDArray[np.uint8], type_name: str, shape: Shape, sparsity
 
 
 def _index_vector(kind: int, table: Any) -> NDArray[np.int64]:
-    vector = _INDEX_VECTORS[kind]()
+    vector = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}[kind]()
     vector.Init(table.Bytes, table.Pos)
     return np.asarray(vector.ValuesAsNumpy(), np.int64).ravel()

@@ -1,7 +1,6 @@
 """What a schedule tells its reader of a plan: the passes, the sizes and the caveats."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import Final
 
@@ -75,7 +74,7 @@ class Describer:
             if layer.work.engine is not Engine.CPU
         )
         command_bytes = self._array.npu.sequencer.command_bytes * kernels
-        return replace(self._constants, working_bytes=working_bytes, command_stream_bytes=command_bytes)
+        return self._constants._replace(working_bytes=working_bytes, command_stream_bytes=command_bytes)
 
 
 describer_for = lru_cache(maxsize=2)(Describer)

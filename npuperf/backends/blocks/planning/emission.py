@@ -3,8 +3,10 @@
 from functools import lru_cache
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.commands import Dma, Issue, Kernel, Region, Stretch, Unit, Wait
-from npuperf.backends.blocks.planning.dependency import block_dependency, first_reads, last_writes
+from npuperf.backends.blocks.planning.dependency import Box, block_dependency, first_reads, last_writes
 from npuperf.backends.blocks.planning.layers import Layers, OnArray
 from npuperf.backends.blocks.planning.passes import Buffer
 from npuperf.backends.blocks.planning.plan import Plan
@@ -22,6 +24,7 @@ _FOR_EARLIER_KERNELS: Final = Wait(Unit.KERNELS, outstanding=1)
 Situation = tuple[int, tuple[tuple[int, ...], bool, bool] | None, Homes, Tiling, int]
 
 
+@mypyc_attr(acyclic=True)
 class Stripes:
     """A pass's commands. In a cascade every pass makes its first stripe before any makes the others."""
 
@@ -37,7 +40,9 @@ class Emitter:
         self._array, self._program = array, array.program
         self._most_dependency = array.npu.sequencer.max_block_dependency
         self._stripes: dict[Situation, Stripes] = {}
-        self._dependencies: dict[tuple[int, Tiling, int, Tiling], int] = {}
+        # A tiling stands for its pass's work too, so equal passes share these.
+        self._reads: dict[tuple[Tiling, tuple[int, int]], list[Box]] = {}
+        self._writes: dict[tuple[Tiling, int], list[Box]] = {}
 
     def runs(self, plan: Plan, layers: Layers) -> list[list[Stretch]]:
         """The commands for each run of the NPU."""
@@ -76,10 +81,13 @@ class Emitter:
         ofm, height = self._array.layers[index - 1].work.ofm, plan.stripe_heights[index - 1]
         before, written = plan.staging[index - 1], layers.tiling(index - 1, height)
         channels = before.slices[-1] if before else ofm.channels
-        if (blocks := self._dependencies.get(key := (index, written, channels, tiling))) is None:
-            reads = first_reads(layer.work, tiling.block, layer.step.padding, tiling.ifm_block.channels, most)
-            blocks = block_dependency(last_writes(ofm, height, channels, written.block, most), reads, most)
-            self._dependencies[key] = blocks
+        padding = layer.step.padding
+        if (reads := self._reads.get((tiling, padding))) is None:
+            reads = first_reads(layer.work, tiling.block, padding, tiling.ifm_block.channels, most)
+            self._reads[tiling, padding] = reads
+        if (writes := self._writes.get((written, channels))) is None:
+            writes = self._writes[written, channels] = last_writes(ofm, height, channels, written.block, most)
+        blocks = block_dependency(writes, reads, most)
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
 

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
 from npuperf.backends.blocks.planning.layers import Layers, WeightSource
 
@@ -9,6 +11,7 @@ from npuperf.backends.blocks.planning.layers import Layers, WeightSource
 _LEAST_GAIN: Final = 1.14
 
 
+@mypyc_attr(acyclic=True)
 class Staging:
     def __init__(self, slices: tuple[int, ...], buffer_bytes: tuple[int, ...], is_prefetched: bool) -> None:
         # The output channels of each depth slice.
@@ -20,6 +23,7 @@ class Staging:
         self.is_prefetched: Final = is_prefetched
 
 
+@mypyc_attr(acyclic=True)
 class Room:
     """What is free for a pass's weights."""
 
