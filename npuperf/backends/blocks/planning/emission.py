@@ -41,6 +41,7 @@ class Emitter:
         self._most_dependency = array.npu.sequencer.max_block_dependency
         self._stripes: dict[Situation, Stripes] = {}
         # A tiling stands for its pass's work too, so equal passes share these.
+        self._dependencies: dict[tuple[Tiling, int, Tiling, tuple[int, int]], int] = {}
         self._reads: dict[tuple[Tiling, tuple[int, int]], list[Box]] = {}
         self._writes: dict[tuple[Tiling, int], list[Box]] = {}
 
@@ -82,12 +83,13 @@ class Emitter:
         before, written = plan.staging[index - 1], layers.tiling(index - 1, height)
         channels = before.slices[-1] if before else ofm.channels
         padding = layer.step.padding
-        if (reads := self._reads.get((tiling, padding))) is None:
-            reads = first_reads(layer.work, tiling.block, padding, tiling.ifm_block.channels, most)
-            self._reads[tiling, padding] = reads
-        if (writes := self._writes.get((written, channels))) is None:
-            writes = self._writes[written, channels] = last_writes(ofm, height, channels, written.block, most)
-        blocks = block_dependency(writes, reads, most)
+        if (blocks := self._dependencies.get(key := (written, channels, tiling, padding))) is None:
+            if (reads := self._reads.get((tiling, padding))) is None:
+                reads = first_reads(layer.work, tiling.block, padding, tiling.ifm_block.channels, most)
+                self._reads[tiling, padding] = reads
+            if (writes := self._writes.get((written, channels))) is None:
+                writes = self._writes[written, channels] = last_writes(ofm, height, channels, written.block, most)
+            blocks = self._dependencies[key] = block_dependency(writes, reads, most)
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
 
