@@ -1,6 +1,7 @@
 """What a sweep estimates, and the rows that some of its points give."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -131,15 +132,16 @@ class Job:
         """Each group of points that share their plans. One that cannot be planned is given its reason instead."""
         own_schedule = positions[[not axis.broadcasts for axis in self.axes]]
         starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
-        # The blocks that are ranked for the most local RAM serve every smaller size too.
-        for group in reversed(np.split(np.arange(len(reasons)), starts)):
+        designs = []
+        for group in np.split(np.arange(len(reasons)), starts):
             if len(chosen := group[reasons[group] == ""]):
-                try:
-                    designs = self._points(positions[:, chosen])
-                    graph = self._graph_at(source, positions[:, chosen[0]], designs.config)
-                    yield chosen, searches_for(graph, designs, self.cpu_only)
-                except NpuperfError as error:
-                    reasons[chosen] = str(error)
+                with _reason_kept(reasons, chosen):
+                    points = self._points(positions[:, chosen])
+                    designs.append((chosen, self._graph_at(source, positions[:, chosen[0]], points.config), points))
+        # The blocks that are ranked for the most local RAM serve every smaller size too.
+        for chosen, graph, points in reversed(designs):
+            with _reason_kept(reasons, chosen):
+                yield chosen, searches_for(graph, points, self.cpu_only)
 
     def _points(self, positions: Positions) -> Points:
         varied = {
@@ -148,6 +150,14 @@ class Job:
             if axis.broadcasts
         }
         return Points(self.config_at(positions[:, 0]), positions.shape[1], varied)
+
+
+@contextmanager
+def _reason_kept(reasons: NDArray[np.object_], chosen: Indices) -> Iterator[None]:
+    try:
+        yield
+    except NpuperfError as error:
+        reasons[chosen] = str(error)
 
 
 def _states_a_limit(points: Points) -> NDArray[np.bool_]:

@@ -54,6 +54,7 @@ class Layer:
         self.reads_as_written: Final = program.reads_as_written[index]
         self.reuses_weights: Final = self.step.reuses_weights
         self.stream: Final = weight_stream(self.step, npu, favour_speed=arrangement.weight_source is None)
+        self.buffer_name: Final = self.step.name + " (weights)"
         self.caution: Final = _CAUTION.get(self.work.engine, 1.0)
         # By the height of its stripes.
         self.searches: Final[dict[int, BlockSearch]] = {}

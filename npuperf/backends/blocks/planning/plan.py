@@ -89,10 +89,10 @@ class Plan:
                     cycles_before *= before.slices[-1] / layers.streams[index - 1].channels
                 chosen = staged_in_slices(layers, index, Room(room_bytes, bytes_before, cycles_before))
             if chosen:
-                self.staging[index], name = chosen, layer.step.name + " (weights)"
+                self.staging[index] = chosen
                 for number, buffer_bytes in enumerate(chosen.buffer_bytes):
                     first = index - 1 if chosen.is_prefetched and not number else index
-                    space.reserve(name, "weight buffer", buffer_bytes, first, index)
+                    space.reserve(layer.buffer_name, "weight buffer", buffer_bytes, first, index)
 
     def _fill_second_level(self, capacity_bytes: int) -> None:
         """The rest of the plan stays as it is, so that a larger second level only takes more traffic off the arena."""
