@@ -1,5 +1,6 @@
 """Starts the command. Most of a small estimate is start-up, so this trims it before anything heavy is imported."""
 
+import atexit
 import gc
 import os
 import signal
@@ -11,7 +12,18 @@ from npuperf.lazy_imports import import_lazily
 _INTERNAL_ERROR = 70
 
 
+def _end_at_once(statuses: list[int]) -> None:
+    """The last thing to run at exit. Python would go on to take every module apart, for a twentieth of the time."""
+    for status in statuses:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(status)
+
+
 def launch() -> None:
+    # Holds the status, once the command has ended in the usual way.
+    statuses: list[int] = []
+    atexit.register(_end_at_once, statuses)
     # Until the command starts there is nothing to tidy up, and an import that is interrupted fails in odd ways.
     on_interrupt = signal.getsignal(signal.SIGINT)
     if callable(on_interrupt):
@@ -28,6 +40,10 @@ def launch() -> None:
         app = build_app()
         signal.signal(signal.SIGINT, on_interrupt)
         run_app(app)
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            statuses.append(ending.code)
+        raise
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception:

@@ -8,8 +8,8 @@ from types import ModuleType
 
 # Its own start imports nearly 200 modules, of which a model needs 20.
 _PACKAGE = "tflite"
-# For pydantic's secret strings, Typer's launcher, and reading a distribution's metadata as an e-mail.
-_SELDOM_USED = ("secrets", "subprocess", "importlib.metadata._adapters")
+# NumPy, pydantic, Typer and Python's own library import these, for work that an estimate does not ask of them.
+_SELDOM_USED = ("ctypes", "importlib.metadata._adapters", "pickle", "secrets", "subprocess", "tokenize")
 
 
 class _LazyModule(ModuleType):

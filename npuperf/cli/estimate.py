@@ -27,7 +27,6 @@ from npuperf.report.pass_table import pass_table_text
 from npuperf.report.plain import json_text
 from npuperf.report.tables import as_document, per_pass_csv, summary_csv
 from npuperf.report.text import summary_text
-from npuperf.report.trace import trace_document
 from npuperf.report.vela_layers import per_layer_csv
 from npuperf.report.verdict import caveats_on_fit
 
@@ -150,7 +149,7 @@ def _report(result: Estimate, advice: Advice | None, output: OutputOptions) -> N
 
 
 def _extra_files(result: Estimate, advice: Advice | None, output: OutputOptions) -> dict[str, str | bytes]:
-    """By the ending of their names. The libraries behind the first two are slow to load."""
+    """By the ending of their names. Each is imported only when it is asked for."""
     files: dict[str, str | bytes] = {}
     if output.html and advice:
         from npuperf.report.estimate_page import estimate_html
@@ -163,6 +162,8 @@ def _extra_files(result: Estimate, advice: Advice | None, output: OutputOptions)
     if output.by_module:
         files["_per_module.csv"] = per_module_csv(result, output.by_module)
     if output.trace:
+        from npuperf.report.trace import trace_document
+
         files["_trace.json"] = json_text(trace_document(result))
     if output.form == "json":
         files[".json"] = json_text(as_document(result, advice))

@@ -1,6 +1,5 @@
 """Vela 5.2.0's flags that are not options of ours. Each is honoured, noted or refused; docs/vela.md lists them."""
 
-import argparse
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -104,9 +103,21 @@ WITH_VALUES: Mapping[str, Treatment] = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise NpuperfError(message)
+def _separated(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """These flags with their values, and the other arguments."""
+    import argparse
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            raise NpuperfError(message)
+
+    parser = Parser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+    for flag in SWITCHES:
+        parser.add_argument(flag, dest=flag, action="store_const", const="")
+    for flag in WITH_VALUES:
+        parser.add_argument(flag, dest=flag)
+    given, others = parser.parse_known_args(arguments)
+    return vars(given), others
 
 
 def without_vela_flags(arguments: Sequence[str]) -> list[str]:
@@ -114,14 +125,9 @@ def without_vela_flags(arguments: Sequence[str]) -> list[str]:
     treatments = {**SWITCHES, **WITH_VALUES}
     if treatments.keys().isdisjoint(argument.partition("=")[0] for argument in arguments):
         return list(arguments)
-    parser = _Parser(add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
-    for flag in SWITCHES:
-        parser.add_argument(flag, dest=flag, action="store_const", const="")
-    for flag in WITH_VALUES:
-        parser.add_argument(flag, dest=flag)
-    given, others = parser.parse_known_args(arguments)
+    given, others = _separated(arguments)
     ours: list[str] = []
-    for flag, value in vars(given).items():
+    for flag, value in given.items():
         match treatments[flag]:
             case Honoured(stand_in):
                 ours += stand_in.split()

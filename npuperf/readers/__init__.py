@@ -10,7 +10,6 @@ from npuperf.errors import ModelError
 from npuperf.graph import Graph, Shape
 from npuperf.ops.plugins import load_installed_plugins
 from npuperf.readers.binding import Binding
-from npuperf.readers.c_array import model_in
 from npuperf.readers.identify import HEAD_BYTES, format_of
 from npuperf.readers.in_memory import as_file
 
@@ -77,6 +76,10 @@ def parsed(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
             from npuperf.readers.tosa.reader import read_tosa
 
             return read_tosa(data, path.stem, binding)
+        case "c":
+            from npuperf.readers.c_array import model_in
+
+            data = model_in(bytes(data))
     from npuperf.readers.tflite.reader import read_tflite
 
-    return read_tflite(model_in(bytes(data)) if file_format == "c" else data, path.stem, binding)
+    return read_tflite(data, path.stem, binding)

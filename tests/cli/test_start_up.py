@@ -1,5 +1,6 @@
 """Most of a small estimate is start-up, so the command loads only what it needs."""
 
+import os
 import subprocess
 import sys
 
@@ -25,16 +26,42 @@ def printed_by(program, folder):
 def test_a_tflite_estimate_imports_nothing_heavy(tmp_path):
     write_tflite(five_passes(), tmp_path / "model.tflite")
     program = """
-import atexit, sys
+import sys
 from npuperf.__main__ import launch
-atexit.register(lambda: print(*sys.modules))
 sys.argv = ["npuperf", "estimate", "model.tflite", "--config", "ethos-u55.ini"]
-launch()
+try:
+    launch()
+finally:
+    print(*sys.modules)
 """
     modules = set(printed_by(program, tmp_path).splitlines()[-1].split())
     assert "npuperf.readers.tflite" in modules
     assert modules & {*HEAVY_LIBRARIES, *(f"npuperf.{part}" for part in UNUSED_PARTS)} == set()
     assert len([name for name in modules if name.startswith("tflite.")]) < 40
+
+
+def test_the_quick_end_keeps_the_status_and_lets_a_plugin_tidy_up(tmp_path):
+    (tmp_path / "plugin.py").write_text("import atexit\natexit.register(print, 'tidied', end='')\n")
+    arguments = ["estimate", "--config", "ethos-u55.ini", "--plugin", "plugin.py", "--require", "inference_time<=1us"]
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    ended = subprocess.run(
+        [sys.executable, "-m", "npuperf", *arguments], cwd=tmp_path, env=buffered, capture_output=True, text=True
+    )
+    assert (ended.returncode, ended.stdout.splitlines()[-1]) == (1, "tidied")
+
+
+def test_a_module_that_is_put_off_loads_when_it_is_used(tmp_path):
+    program = """
+import sys
+from npuperf.lazy_imports import import_lazily
+import_lazily()
+import pickle
+print("_pickle" in sys.modules, pickle.loads(pickle.dumps([1, 2])), "_pickle" in sys.modules)
+import ctypes.util
+from subprocess import PIPE
+print(ctypes.sizeof(ctypes.c_int16), ctypes.util.__name__, PIPE)
+"""
+    assert printed_by(program, tmp_path) == f"False [1, 2] True\n2 ctypes.util {subprocess.PIPE}\n"
 
 
 def test_the_lazy_schema_has_all_that_the_real_one_has(tmp_path):

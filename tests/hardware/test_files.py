@@ -121,3 +121,10 @@ def test_a_shipped_section_inherits_from_shipped_ones_whatever_the_users_file_ha
     own = "[System_Config.Ethos_U65_High_End]\ncore_clock=1e6\n"
     own += "[System_Config.Board]\ninherit=System_Config.Ethos_U65_Client_Server\n"
     assert load(own, system_config="Board").system.core_clock_hz == 1e9
+
+
+@pytest.mark.parametrize("label", ["=1+1", "a" * 25])
+def test_a_memorys_label_is_a_short_name(label):
+    assert load_config("ethos-u55.ini", Sram_label="é" * 24).label(Area.SRAM) == "é" * 24
+    with pytest.raises(ConfigError, match="Sram_label"):
+        load_config("ethos-u55.ini", Sram_label=label)
