@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 from assembler import ARENA_BYTES, write_small_network
 from builders import Net, constant
+from tflite_fuzzer import recurrent
 from tflite_writer import write_tflite
 
 import npuperf
@@ -21,6 +22,15 @@ def test_the_largest_tensor_goes_first_and_the_others_fill_the_gaps():
     # 1,024 bytes, then 4,096, 2,048 and 512. Each lives beside its neighbours.
     assert list(tensor_offsets(graph).values()) == [4096, 0, 4096, 0]
     assert head_bytes(graph, scratch_bytes) == 4096 + 2048
+
+
+def test_each_step_of_an_lstm_lists_its_two_states_in_the_file():
+    def tables_bytes(steps):
+        summary = npuperf.estimate(recurrent(steps), "ethos-u55.ini").summary
+        return summary["model_file_bytes"] - summary["command_stream_bytes"]
+
+    # A tensor's tables take 84 bytes.
+    assert tables_bytes(60_001) - tables_bytes(1) == 60_000 * 2 * 84
 
 
 def test_a_kernels_scratch_lies_beside_its_tensors():

@@ -51,8 +51,8 @@ def shuffling():
     return net.graph()
 
 
-def recurrent():
-    net = Net((1, 3, 2))
+def recurrent(steps=3):
+    net = Net((1, steps, 2))
     matrices = [net.weights((2, 2), net.input) for _ in range(8)]
     state = [replace(net.input, name=name, shape=(1, 2), is_variable=True) for name in ("output", "cell")]
     state[1] = replace(state[1], dtype=DType.INT16)

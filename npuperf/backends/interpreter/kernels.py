@@ -31,7 +31,7 @@ _CHANNEL_BYTES = 8
 # Two tables of 513 entries, each padded.
 _SOFTMAX_TABLE_BYTES = 2080
 _WORD_BYTES = 4
-_ADDRESS_BYTES = 8
+ADDRESS_BYTES = 8
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 # What the detection API exports with, where the file does not give its outputs' shapes.
 _USUAL_DETECTIONS = 10
@@ -70,7 +70,7 @@ def scratch_bytes(operator: Operator) -> list[int]:
     match operator.builtin:
         case "ethos-u":
             # The address and the size of each operand, for the driver.
-            return [_ADDRESS_BYTES * (len(inputs) + len(operator.outputs))] * 2
+            return [ADDRESS_BYTES * (len(inputs) + len(operator.outputs))] * 2
         case kind if kind in _REDUCTIONS:
             sums = [_WORD_BYTES * output.elements] * (kind in ("MEAN", "SUM") and not output.dtype.is_float)
             return [*sums, *[_WORD_BYTES * len(inputs[0].shape)] * 2]

@@ -8,7 +8,7 @@ from math import prod
 
 from npuperf.backends.interpreter.executorch import sizes_through_tosa
 from npuperf.backends.interpreter.head import ALIGNMENT_BYTES, aligned, head_bytes
-from npuperf.backends.interpreter.kernels import persistent_bytes, scratch_bytes
+from npuperf.backends.interpreter.kernels import ADDRESS_BYTES, persistent_bytes, scratch_bytes
 from npuperf.graph import DType, Graph, Operator, Tensor, Toolchain
 from npuperf.graph.compiled import all_operators, npu_run, operands_of
 from npuperf.hardware import Area
@@ -60,29 +60,31 @@ def _as_it_is(graph: Graph) -> tuple[int, int]:
 
 def _once_compiled(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, int]:
     footprint, on_cpu = schedule.footprint, _cpu_operators(graph, schedule)
-    compiled = _compiled(graph, tuple(on_cpu.values()), len(schedule.run_starts), arena)
+    compiled, listings = _compiled(graph, tuple(on_cpu.values()), len(schedule.run_starts), arena)
     # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
     planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
-    heads = [planned + sum(map(aligned, scratch_bytes(compiled.operators[len(on_cpu)])))]
+    addresses = scratch_bytes(compiled.operators[len(on_cpu)])
+    heads = [planned + sum(aligned(size_bytes + ADDRESS_BYTES * listings) for size_bytes in addresses)]
     for index, operator in on_cpu.items():
         # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
         below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
         heads.append(below + sum(map(aligned, scratch_bytes(operator))))
     stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
-    return _arena_bytes(compiled, max(heads)), stored + _file_bytes(compiled)
+    return _arena_bytes(compiled, max(heads), listings), stored + _file_bytes(compiled) + _FILE_TENSOR_BYTES * listings
 
 
 @lru_cache(maxsize=16)
-def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> Graph:
-    """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them."""
+def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> tuple[Graph, int]:
+    """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them.
+
+    The listings of LSTMs' states are only counted, since there can be millions.
+    """
     run = npu_run("", b"", graph.inputs, graph.outputs, constant_bytes=0, arena_bytes=0)
     _, constants, scratch, cache = operands_of(run)
     shared = (constants, scratch, cache if arena is Area.SRAM else replace(cache))
     runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in range(npu_runs)]
-    on_npu = set(graph.operators).difference(on_cpu)
-    states = (_listed() for operator in on_npu for _ in range(_state_listings(operator)))
-    runs[0] = replace(runs[0], inputs=(*runs[0].inputs, *states))
-    return replace(graph, operators=(*on_cpu, *runs), file_bytes=None)
+    listings = sum(map(_state_listings, set(graph.operators).difference(on_cpu)))
+    return replace(graph, operators=(*on_cpu, *runs), file_bytes=None), listings
 
 
 def _cpu_operators(graph: Graph, schedule: Schedule) -> dict[int, Operator]:
@@ -125,14 +127,14 @@ def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
     return found
 
 
-def _arena_bytes(graph: Graph, head: int) -> int:
-    planning, tail = _own_bytes(graph)
+def _arena_bytes(graph: Graph, head: int, listings: int = 0) -> int:
+    planning, tail = _own_bytes(graph, listings)
     # The arena need not start on a boundary.
     return aligned(max(head, planning) + tail) + ALIGNMENT_BYTES
 
 
 @lru_cache(maxsize=16)
-def _own_bytes(graph: Graph) -> tuple[int, int]:
+def _own_bytes(graph: Graph, listings: int) -> tuple[int, int]:
     """What the interpreter borrows from the head while it plans, and what it keeps in the tail."""
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)
@@ -143,10 +145,10 @@ def _own_bytes(graph: Graph) -> tuple[int, int]:
         if operator.builtin == "ASSIGN_VARIABLE" and (value := operator.input(1))
     }
     is_file = graph.file_bytes is not None
-    tensor_count = max(len(tensors), graph.file_tensors * is_file)
+    tensor_count = max(len(tensors) + listings, graph.file_tensors * is_file)
     folded_operators = max(0, graph.file_operators * is_file - len(operators))
     buffers = sum(len(scratch_bytes(operator)) for operator in operators)
-    placed = sum(1 for tensor in tensors if tensor.size_bytes and not tensor.constant)
+    placed = listings + sum(1 for tensor in tensors if tensor.size_bytes and not tensor.constant)
     planning = _LISTING_BYTES * (tensor_count + buffers) + _PLACING_BYTES * (placed + buffers)
     tail = (
         _INTERPRETER_BYTES
