@@ -28,7 +28,7 @@ REPORT = Path(__file__).resolve().parents[1] / "reports" / "speed.md"
 NPUPERF = Path(sys.executable).with_name("npuperf")
 DS_CNN, MOBILENET = "ds_cnn_kws_mlperf_int8", "mobilenet_v2_100_224_int8"
 # Each model, and how many runs its median is taken from.
-SINGLE_RUNS = {DS_CNN: 31, MOBILENET: 15, "basic_lstm_l_kws_unrolled_int8": 3}
+SINGLE_RUNS = {DS_CNN: 61, MOBILENET: 31, "basic_lstm_l_kws_unrolled_int8": 3}
 U55 = ("ethos-u55.ini", "ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")
 U85 = ("ethos-u85.ini", "ethos-u85-512", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB")
 GRID = (
