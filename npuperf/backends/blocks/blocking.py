@@ -54,8 +54,8 @@ class Holding:
     def __init__(self, kernel: Kernel, walk: Walk, npu: Datapath) -> None:
         self._accumulator_bytes = _DOUBLE * kernel.block.elements * kernel.accumulator_bits // 8
         position_bytes = _bricks(walk.slice_channels, kernel) * BRICK_CHANNELS
-        heights = [round_up(max(down.inputs), kernel.micro_block.height) for down in walk.rows]
-        widths = [round_up(max(across.inputs), kernel.micro_block.width) for across in walk.columns]
+        heights = [round_up(down.most_inputs, kernel.micro_block.height) for down in walk.rows]
+        widths = [round_up(across.most_inputs, kernel.micro_block.width) for across in walk.columns]
         # One piece of input, at each kind of place: by rows, then by columns.
         self._piece_bytes = [max(height * width * position_bytes, 1) for height in heights for width in widths]
         # Where the input is held in bands, the pieces that two of those make.
@@ -97,16 +97,20 @@ def blocking_of(kernel: Kernel, walk: Walk, buffers: int, uneven_cycles: float, 
     last_slice_share = 1 - (walk.slices - 1) * walk.slice_channels / work.ifm.channels
     first_plane_share = walk.first_block_share * work.ofm.channels / walk.depths[0][1]
     first_input_share = first_plane_share / sweeps if mixes else walk.first_block_share
+    first_piece_share = first_input_share / walk.pieces
+    last_piece_share = last_block_share * last_slice_share / walk.kernel_parts
+    input_bricks = positions * _bricks(work.ifm.channels, kernel) * sweeps * bool(kernel.ifms)
+    early_share = npu.output.early_output * last_slice_share / walk.kernel_parts
     return Blocking(
-        blocks=blocks,
-        fetches=fetches,
-        buffers=buffers,
-        input_bricks=positions * _bricks(work.ifm.channels, kernel) * sweeps * bool(kernel.ifms),
-        first_piece_share=first_input_share / walk.pieces,
-        first_input_share=first_input_share,
-        first_block_share=walk.first_block_share,
-        last_block_share=last_block_share,
-        last_piece_share=last_block_share * last_slice_share / walk.kernel_parts,
-        early_share=npu.output.early_output * last_slice_share / walk.kernel_parts,
-        uneven_cycles=uneven_cycles,
+        blocks,
+        fetches,
+        buffers,
+        input_bricks,
+        first_piece_share,
+        first_input_share,
+        walk.first_block_share,
+        last_block_share,
+        last_piece_share,
+        early_share,
+        uneven_cycles,
     )

@@ -31,7 +31,8 @@ class Passage:
         self.walk: Final = Walk(kernel, npu)
         self.effort: Final = effort_of(kernel, self.walk, pace, npu)
         self.holding: Final = Holding(kernel, self.walk, npu)
-        self.blockings: Final[dict[int, Blocking]] = {}
+        # As it was last worked out.
+        self.blocking: Blocking | None = None
 
 
 # A kernel, with the pieces of its input that local RAM holds.
@@ -121,9 +122,9 @@ class CommandCosts:
         return passage.effort if self._gangs == 1 else self._shared_out(kernel, passage, batch)[1]
 
     def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, uneven_cycles: float) -> Blocking:
-        blocking = passage.blockings.get(buffers)
-        if blocking is None or blocking.uneven_cycles != uneven_cycles:
-            blocking = passage.blockings[buffers] = blocking_of(kernel, passage.walk, buffers, uneven_cycles, self._npu)
+        blocking = passage.blocking
+        if blocking is None or blocking.buffers != buffers or blocking.uneven_cycles != uneven_cycles:
+            blocking = passage.blocking = blocking_of(kernel, passage.walk, buffers, uneven_cycles, self._npu)
         return blocking
 
     def _commands(self, size_bytes: int, repeats: int) -> tuple[Flow, ...]:

@@ -21,15 +21,14 @@ Buses = tuple[tuple[Region, Bus], ...]
 
 @mypyc_attr(acyclic=True)
 class _Known:
-    """A stretch's kernels, and what the stretch came to with each set of buffers for them."""
+    """A stretch's kernels, and what the stretch came to in the local RAM that it was last costed for."""
 
     def __init__(self, stretch: Stretch, costs: CommandCosts) -> None:
         commands = [issue.command for issue in stretch.issues]
         self.passages: Final = [costs.passage(command) for command in commands if isinstance(command, Kernel)]
-        self.steps: Final[dict[tuple[Buffers, ...], list[Costed | Wait]]] = {}
-        # The plans for one size of RAM are costed one after another, and share many stretches.
-        self.last_banks: Banks | None = None
-        self.last_steps: list[Costed | Wait] = []
+        self.banks: Banks | None = None
+        self.buffers: list[Buffers] | None = None
+        self.steps: list[Costed | Wait] = []
 
 
 @lru_cache(maxsize=2)
@@ -54,14 +53,14 @@ class Costing:
     def _steps(self, stretch: Stretch) -> list[Costed | Wait]:
         if (known := self._known.get(stretch)) is None:
             known = self._known[stretch] = _Known(stretch, self.commands)
-        if known.last_banks is not self._banks:
-            buffers = tuple([passage.holding.buffers_in(self._banks) for passage in known.passages])
-            if (steps := known.steps.get(buffers)) is None:
-                steps = known.steps[buffers] = self._costed(stretch, known.passages, buffers)
-            known.last_banks, known.last_steps = self._banks, steps
-        return known.last_steps
+        if known.banks is not self._banks:
+            buffers = [passage.holding.buffers_in(self._banks) for passage in known.passages]
+            if buffers != known.buffers:
+                known.steps = self._costed(stretch, known.passages, buffers)
+            known.banks, known.buffers = self._banks, buffers
+        return known.steps
 
-    def _costed(self, stretch: Stretch, passages: list[Passage], buffers: tuple[Buffers, ...]) -> list[Costed | Wait]:
+    def _costed(self, stretch: Stretch, passages: list[Passage], buffers: list[Buffers]) -> list[Costed | Wait]:
         sequencer, costs = self.npu.sequencer, self.commands
         batch = stretch.batch if self.gangs > 1 else 1
         steps: list[Costed | Wait] = []

@@ -86,7 +86,7 @@ def _convolved(moves: Moves, channels: int, walk: Walk, buffers: Buffers, npu: D
             held = pieces_held(walk, buffers[row * len(walk.columns) + column], npu) / walk.kernel_parts
             reads = walk.slices + (walk.depth_blocks - 1) * (walk.slices - held)
             last_reads = reads / walk.slices if held in (0, walk.slices) else float(ceil_div(walk.depth_blocks, 2))
-            rows = down.blocks * across.blocks * sum(down.inputs)
+            rows = down.blocks * across.blocks * down.all_inputs
             for width in across.inputs:
                 moves.add_rows(rows * (reads - last_reads), width, walk.slice_channels)
                 moves.add_rows(rows * last_reads, width, last_channels)

@@ -36,7 +36,7 @@ class Axis:
     # For each value, why it is invalid, or nothing.
     faults: tuple[str, ...]
 
-    @property
+    @cached_property
     def broadcasts(self) -> bool:
         """Whether its values can share one config. Whether no writes in flight is valid depends on the memory mode."""
         if any(isinstance(value, Duration) for value in self.values):
@@ -135,7 +135,7 @@ class Space:
     def _sampled(self) -> Positions:
         return np.sort(np.random.default_rng(self.seed).choice(self.grid_size, self.size, replace=False))
 
-    @property
+    @cached_property
     def _chunk_points(self) -> int:
         """Fewer where few points share a schedule, so that a chunk never takes long."""
         sharing = prod(len(axis.values) for axis in self.axes if axis.broadcasts) * self.size // self.grid_size

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final
 
 from npuperf.backends.blocks.datapath.work import Window, ceil_div
 
 
-class Cut(NamedTuple):
+class Cut:
     """Blocks that are alike along one axis of the plane."""
 
-    blocks: int
-    outputs: int
-    # The inputs that each piece of the kernel reads. Padding is made up, and not read.
-    inputs: tuple[int, ...]
+    def __init__(self, blocks: int, outputs: int, inputs: tuple[int, ...]) -> None:
+        self.blocks: Final = blocks
+        self.outputs: Final = outputs
+        # The inputs that each piece of the kernel reads. Padding is made up, and not read.
+        self.inputs: Final = inputs
+        self.most_inputs: Final = max(inputs)
+        self.all_inputs: Final = sum(inputs)
 
 
 @lru_cache(maxsize=1024)
@@ -55,4 +58,4 @@ def cuts(outputs: int, block: int, window: Window, inputs: int, padding: int, ma
 
 
 def inputs_read(axis: tuple[Cut, ...]) -> int:
-    return sum(cut.blocks * inputs for cut in axis for inputs in cut.inputs)
+    return sum(cut.blocks * cut.all_inputs for cut in axis)

@@ -65,7 +65,7 @@ class Emitter:
 
     def _stripes_of(self, plan: Plan, layers: Layers, index: int) -> Stripes:
         tiling, staging = layers.tiling(index, plan.stripe_heights[index]), plan.staging[index]
-        homes = tuple(_region_of(buffer, plan) for buffer in self._array.layers[index].operands)
+        homes = tuple([_region_of(buffer, plan) for buffer in self._array.layers[index].operands])
         dependency = self._dependency(plan, layers, index, tiling)
         fetching = (staging.slices, staging.is_double_buffered, staging.is_prefetched) if staging else None
         situation = index, fetching, homes, tiling, dependency
@@ -100,7 +100,7 @@ emitter_for = lru_cache(maxsize=2)(Emitter)
 def _region_of(buffer: Buffer, plan: Plan) -> Region:
     if buffer in plan.cached:
         return Region.CACHE
-    return Region.SECOND_LEVEL if buffer in plan.second_level else Region.ARENA
+    return Region.SECOND_LEVEL if plan.second_level and buffer in plan.second_level else Region.ARENA
 
 
 class _Writer:

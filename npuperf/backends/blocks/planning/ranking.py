@@ -100,8 +100,8 @@ def ranking_of(work: Work, ofm: Volume, rules: BlockRules, most_bytes: int) -> R
     cost = (reads * (1 + _TIE * _dislike(work, planes, depths, rules.habits))).ravel("F")
 
     possible = (ifm_bytes + accumulator_bytes <= float(most_bytes)).nonzero()[0]
-    order = possible[cost[possible].argsort(kind="stable")]
-    order = order[_may_fit_first(ifm_bytes[order], accumulator_bytes[order])]
+    order = possible.take(cost.take(possible).argsort(kind="stable"))
+    order = order.compress(_may_fit_first(ifm_bytes.take(order), accumulator_bytes.take(order)))
     return RankedBlocks(
         ifm_bytes[order].tolist(), accumulator_bytes[order].tolist(), [*order.tolist(), 0], planes, listed
     )
@@ -129,8 +129,8 @@ def _may_fit_first(ifm_bytes: Array, accumulator_bytes: Array) -> NDArray[np.boo
     held_bytes = ifm_bytes + accumulator_bytes
     is_frugal: NDArray[np.bool_] = held_bytes == np.minimum.accumulate(held_bytes)
     frugal = np.maximum.accumulate(np.arange(len(held_bytes)) * is_frugal)
-    needs_less: NDArray[np.bool_] = (ifm_bytes < ifm_bytes[frugal]) | (accumulator_bytes < accumulator_bytes[frugal])
-    return is_frugal | needs_less
+    needs_less_input: NDArray[np.bool_] = ifm_bytes < ifm_bytes.take(frugal)
+    return is_frugal | needs_less_input | (accumulator_bytes < accumulator_bytes.take(frugal))
 
 
 def _reads(work: Work, ofm: Volume, planes: _Planes, depths: Array, ifm_elements: Array) -> Array:
