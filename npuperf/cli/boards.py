@@ -36,6 +36,7 @@ def boards(
     sharing: TogetherOptions,
 ) -> None:
     """Which board? Place a model on each as well as it can be placed."""
+    sharing.check()
     requirements = [parse_requirement(text, sharing.columns) for text in require or ()]
     echo_limits(requirements)
     loaded = all_networks(reading, models) if sharing.together else list(reading.each_network(models, lambda one: one))

@@ -144,6 +144,15 @@ def test_bad_points_are_rows_with_reasons():
         assert np.isnan(row.inference_time) == (not clock or bool(mode))
 
 
+def test_a_point_that_fails_after_it_is_planned_is_a_row_too(tmp_path):
+    # The expected error needs the board at the speeds of its own file, and that states no clock.
+    system = "axi0_port=Sram\naxi1_port=OffChipFlash\nboard_checked=true\nexpected_error_percent=10\n"
+    (file := tmp_path / "board.ini").write_text(f"[System_Config.Board]\n{system}")
+    config = npuperf.load_config(file, accelerator_config="ethos-u55-128", memory_mode="Shared_Sram", core_clock=1e8)
+    table = npuperf.sweep(network(), config, {"Sram_read_latency": [1, 2]}).table
+    assert ["does not set core_clock" in reason for reason in table["reason"]] == [True, True]
+
+
 def test_a_sample_is_seeded_and_drawn_from_the_grid():
     axes = dict.fromkeys(("Dram_read_latency", "Dram_max_reads", "Sram_read_latency", "Sram_max_reads"), "1:1000:1")
     one, same, other = (

@@ -110,6 +110,12 @@ def test_bad_input_is_named(files, words, cause):
     assert (done.status, done.out) == (2, "") and cause in done.err
 
 
+@pytest.mark.parametrize("words", [("--rate", "big=1Hz"), ("--arenas", "shared")])
+def test_boards_asks_for_together_too(files, words):
+    done = run("boards", *files, *words)
+    assert (done.status, done.out) == (2, "") and "add --together" in done.err
+
+
 def test_a_compiled_file_settles_the_npu_and_two_must_agree(tmp_path):
     small, large = (write_small_network(tmp_path / f"{npu}.tflite", npu) for npu in ("u55-64", "u55-128"))
     assert {model.estimate.config.npu.array.macs for model in together([MODELS[0], small]).models} == {64}

@@ -103,11 +103,16 @@ class Job:
                 reasons = np.where(reasons == "", np.array(axis.faults, object)[indices, None], reasons)
 
         for network, source in enumerate(self.sources):
-            if planned := list(self._planned(source, positions, reasons[:, network])):
-                time_together(search for _, searches in planned for search in searches)
-                chosen = np.concatenate([group for group, _ in planned])
-                is_fit_checked[chosen, network] = np.concatenate([_states_a_limit(one[0].points) for _, one in planned])
-                summaries = [summarise_searches(searches) for _, searches in planned]
+            planned = list(self._planned(source, positions, reasons[:, network]))
+            time_together(search for _, searches in planned for search in searches)
+            groups, summaries = [], []
+            for group, searches in planned:
+                with _reason_kept(reasons[:, network], group):
+                    summaries.append(summarise_searches(searches))
+                    groups.append(group)
+                    is_fit_checked[group, network] = _states_a_limit(searches[0].points)
+            if groups:
+                chosen = np.concatenate(groups)
                 for name, values in figures.items():
                     values[chosen, network] = np.concatenate([summary[name] for summary in summaries])
         figures["network"][:] = [graph.name for graph in self.graphs]
