@@ -19,5 +19,10 @@ def array_of(values: list[float]) -> Array:
     return np.frombuffer(pack(f"{len(values)}d", *values))
 
 
+def column_of(values: list[float]) -> Array:
+    """A row for each value, which all points share."""
+    return array_of(values)[:, None]
+
+
 def indices_of(values: list[int]) -> Indices:
     return np.frombuffer(pack(f"{len(values)}n", *values), np.intp)

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from npuperf.cost.arrays import Array, array_of, indices_of
+from npuperf.cost.arrays import Array, array_of, column_of, indices_of
 from npuperf.cost.demand import Blocking, Demand, Stream, Unit
 from npuperf.hardware import Area
 
@@ -23,13 +23,13 @@ class Demands:
 
     def __init__(self, demands: Sequence[Demand]) -> None:
         self.each: Final = list(demands)
-        self.issues: Final = _column([float(one.issues) for one in self.each])
-        self.head_start: Final = _column([one.head_start for one in self.each])
-        self.on_engine: Final = _column([1.0 if one.unit is Unit.ENGINE else 0.0 for one in self.each])
-        self.mac_cycles: Final = _column([one.mac_cycles for one in self.each]) / self.issues
-        self.output_cycles: Final = _column([one.output_cycles for one in self.each]) / self.issues
-        self.decode_cycles: Final = _column([one.decode_cycles for one in self.each]) / self.issues
-        self.fixed_cycles: Final = _column([one.fixed_cycles for one in self.each]) / self.issues
+        self.issues: Final = column_of([float(one.issues) for one in self.each])
+        self.head_start: Final = column_of([one.head_start for one in self.each])
+        self.on_engine: Final = column_of([1.0 if one.unit is Unit.ENGINE else 0.0 for one in self.each])
+        self.mac_cycles: Final = column_of([one.mac_cycles for one in self.each]) / self.issues
+        self.output_cycles: Final = column_of([one.output_cycles for one in self.each]) / self.issues
+        self.decode_cycles: Final = column_of([one.decode_cycles for one in self.each]) / self.issues
+        self.fixed_cycles: Final = column_of([one.fixed_cycles for one in self.each]) / self.issues
         fields: list[float] = []
         for one in self.each:
             fields.extend(one.blocking)
@@ -48,10 +48,6 @@ class Demands:
                 alike[frozenset(flow.stream for flow in demand.flows if flow.home.memory is not Area.SRAM)].append(row)
             self._parts = [(rows, Demands([self.each[row] for row in rows])) for rows in alike.values()]
         return self._parts
-
-
-def _column(values: list[float]) -> Array:
-    return array_of(values)[:, None]
 
 
 def _traffic(demands: list[Demand], issues: Array) -> dict[Area, dict[Stream, Traffic]]:

@@ -5,7 +5,7 @@ from typing import Final
 
 import numpy as np
 
-from npuperf.cost.arrays import Array, Indices, array_of, indices_of
+from npuperf.cost.arrays import Array, Indices, array_of, column_of, indices_of
 from npuperf.cost.demand import Purpose, Stream, Unit
 from npuperf.estimation.timeline import Times
 from npuperf.hardware import Area
@@ -36,10 +36,8 @@ class Ledger:
         # Time is charged to the engine's jobs. DMA gets what is left at the end of a run, and all of a plain copy.
         computing = {job.pass_index for job in jobs if job.demand.unit is Unit.ENGINE}
         is_charged = [1.0 if job.demand.unit is Unit.ENGINE or job.pass_index not in computing else 0.0 for job in jobs]
-        self._is_charged = array_of(is_charged)[:, None]
-        self.local_ram_bytes: Final = self.of_jobs(
-            array_of([float(job.demand.local_ram_bytes) for job in jobs])[:, None]
-        )
+        self._is_charged = column_of(is_charged)
+        self.local_ram_bytes: Final = self.of_jobs(column_of([float(job.demand.local_ram_bytes) for job in jobs]))
         # `MOVES` x passes x 1.
         self.moved_bytes: Final = _moved_bytes(jobs, passes)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuperf.cost.arrays import Array, Indices, array_of, indices_of
+from npuperf.cost.arrays import Array, Indices, column_of, indices_of
 from npuperf.cost.cpu import CpuWork, cpu_cycles
 from npuperf.cost.energy import area_mm2
 from npuperf.estimation.ledger import Ledger
@@ -69,7 +69,7 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         ledger, workload = _kept(schedule)
         layout, table, rows = next(timed(workload, distinct))
     busy, ports = table.named(ledger.by_pass(table.busy.take(indices_of(rows)[ledger.order], axis=0)))
-    on_cpu = np.array([step.cpu_work is not None for step in passes], bool)
+    on_cpu = np.array([step.on_cpu for step in passes], bool)
     elapsed = ledger.elapsed(times := layout.times())
     bound = np.array(_limits(busy, ports, elapsed, config)).argmax(axis=0)
     bound[on_cpu] = len(bounds(config)) - 1
@@ -94,11 +94,11 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         cycles=cycles,
         padding_cycles=padding,
         compute_cycles=compute,
-        useful_cycles=np.minimum(np.floor(_column([step.peak_rate_cycles for step in passes])), compute),
+        useful_cycles=np.minimum(np.floor(column_of([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
         bound=bound.take(kinds, axis=1),
-        byte_macs=_column([step.byte_macs for step in passes]),
+        byte_macs=column_of([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=ledger.moved_bytes,
         area_mm2=_area_mm2(schedule, points),
@@ -143,7 +143,3 @@ def _limits(busy: Busy, ports: dict[Area, PortBusy], elapsed: Array, config: Con
         else:
             limits += [np.zeros_like(elapsed)] * 2
     return [*limits, busy.overhead + np.maximum(waiting - busy.copying, 0)]
-
-
-def _column(values: list[float]) -> Array:
-    return array_of(values)[:, None]

@@ -64,7 +64,7 @@ def _placement(schedule: Schedule) -> dict[str, Any]:
     types = Counter("_".join(name.split()) for name in schedule.cpu_operator_types)
     return {
         "cpu_operator_types": " ".join(f"{name}:{count}" for name, count in sorted(types.items())),
-        "cpu_operators": sum([step.cpu_work is not None for step in schedule.passes]),
+        "cpu_operators": sum([step.on_cpu for step in schedule.passes]),
         "npu_operators": schedule.npu_operators,
         "npu_runs": len(schedule.run_starts) * schedule.invocations,
     }

@@ -128,7 +128,7 @@ class Schedule:
     @cached_property
     def run_starts(self) -> frozenset[int]:
         """The passes for which the host starts the NPU."""
-        on_cpu = [True, *[step.cpu_work is not None for step in self.passes]]
+        on_cpu = [True, *[step.on_cpu for step in self.passes]]
         after_cpu = [index for index in range(len(self.passes)) if on_cpu[index] and not on_cpu[index + 1]]
         return frozenset(after_cpu) | {job.pass_index for job in self.jobs if job.starts_run}
 

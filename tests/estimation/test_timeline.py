@@ -38,9 +38,8 @@ def test_kernels_follow_one_another():
 
 
 def test_each_run_is_started_anew():
-    assert cycles(kernel(300), Job(Demand(mac_cycles=500), 0, starts_run=True), start_stop_cycles=7) == (7 + 300) + (
-        7 + 500
-    )
+    anew = Job(Demand(mac_cycles=500), 0, starts_run=True)
+    assert cycles(kernel(300), anew, start_stop_cycles=7) == (7 + 300) + (7 + 500)
 
 
 @pytest.mark.parametrize("first_cycles", [400, 3000])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from npuperf.backends.support import kinds
 from npuperf.graph import Operator, Shape, Tensor
-from npuperf.ops.roles import kernel_of, roles_of
+from npuperf.ops.roles import bias_of, kernel_of, roles_of
 
 
 class Operands:
@@ -22,8 +22,7 @@ class Operands:
         self.ifms = self.at(maps)
         self.maps = [*self.ifms, *operator.outputs]
         self.parameters = self.at(roles.needed_settings)
-        self.bias = None if roles.bias is None else operator.input(roles.bias)
-        self._kernel = None if roles.kernel is None else operator.input(roles.kernel)
+        self.bias = bias_of(operator)
 
     def at(self, indices: Iterable[int]) -> list[Tensor]:
         """The inputs that are present at these positions."""
@@ -39,7 +38,7 @@ class Operands:
 
     @property
     def weights(self) -> Tensor:
-        return self._kernel or kernel_of(self.operator)
+        return kernel_of(self.operator)
 
     def parameter(self, index: int = 0) -> list[int]:
         values = self.parameters[index].values()
