@@ -1,4 +1,4 @@
-"""Records a release's interface and stored files in tests/released/VERSION, for later versions to be tested against.
+"""Records a release's interface and stored files in tests/released/COMMIT, for later versions to be tested against.
 
 Run it once for each release, with that release installed: python scripts/record_release.py RELEASE_CHECKOUT
 """
@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -62,6 +63,8 @@ def write_stored_files():
         "resolved.ini": run("configs", "ethos-u85.ini", "--set", "core_clock=750MHz").out,
         "result.json": json.dumps(json.loads(run("estimate", "mixed.tflite", "--format", "json").out)) + "\n",
     }
+    for name in ("himax-we2", "nxp-imx93", "stm32n6", "coral-edge-tpu", "nvdla"):
+        files[f"resolved-{name}.ini"] = run("configs", f"{name}.ini").out
     for name, text in files.items():
         Path(name).write_text(text, encoding="utf-8")
     assert run("calibrate", "measurements.csv", "--fit", "bandwidth").status == 0
@@ -103,7 +106,8 @@ def main():
     checkout = Path(sys.argv[1]).resolve()
     # Help is read for its flags, which a narrow terminal would cut short.
     os.environ["COLUMNS"] = "200"
-    target = ROOT / "tests" / "released" / run("--version").out.split()[-1]
+    commit = subprocess.check_output(["git", "rev-parse", "--short=7", "HEAD"], cwd=checkout, text=True)
+    target = ROOT / "tests" / "released" / commit.strip()
     target.mkdir()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         interface.write_models(Path(folder))

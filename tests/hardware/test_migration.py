@@ -7,7 +7,7 @@ import pytest
 import npuperf
 from npuperf.hardware.migration import Retired
 
-STORED = Path(__file__).parents[1] / "released/0.1.0"
+STORED = Path(__file__).parents[1] / "released/1b1bf49"
 
 
 @pytest.mark.parametrize("file", ["resolved.ini", "calibrated.ini"])

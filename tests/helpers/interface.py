@@ -13,6 +13,7 @@ import onnx
 from command_line import run
 from report_cases import five_passes, many_passes
 from tflite_writer import write_tflite
+from torch_writer import decoder
 
 import npuperf
 
@@ -21,6 +22,10 @@ _HARDWARE = (
     " --memory-mode Shared_Sram --optimise Size --arena-cache-size 256KiB --host cortex-m85 --set core_clock=300MHz"
 )
 _READING = "open.onnx --input-shape y=2x8 --dim batch=2 --plugin operators.py"
+_COMPILER = "--ignore-ops SOFTMAX --tensor-allocator Greedy --cpu-tensor-alignment 32"
+_RESERVE = "--set Sram_capacity=1MiB --reserve sram=64KiB"
+_WHAT_IF = "signed.tflite --signature encode --batch 2 --weight-bits 4 --sparsity 2:4"
+_PAIR = "small.tflite large.tflite --together --rate small=10Hz --arenas shared"
 # Between them they use every flag but --scheduler. They run beside the models and the stored files.
 COMMAND_LINES = (
     "--version",
@@ -53,6 +58,20 @@ COMMAND_LINES = (
     f"configs {_HARDWARE}",
     "configs nxp-imx93.ini",
     "configs --schema",
+    f"estimate {_WHAT_IF} --config ethos-u85.ini {_COMPILER} {_RESERVE} --by-module 1",
+    f"estimate {_PAIR} --config himax-we2.ini --format json",
+    "estimate decoder.pt2 --config ethos-u85.ini --prompt-tokens 8 --new-tokens 4 --format json",
+    "estimate mixed.tflite --config stm32n6.ini --advise --format json",
+    "estimate mixed.tflite --config coral-edge-tpu.ini --format csv",
+    f"boards {_READING} --precision int8 --config himax-we2.ini --require fits --format csv",
+    f"boards {_WHAT_IF} --config nxp-imx93.ini --format json",
+    f"boards {_PAIR} --reserve sram=64KiB --format csv",
+    f"analyze {_WHAT_IF} --format json",
+    f"sweep {_WHAT_IF} --config ethos-u85.ini {_COMPILER} {_RESERVE} --vary core_clock=100MHz:900MHz:10MHz"
+    " --search 20 --jobs 1 --output searched.csv",
+    f"compare {_WHAT_IF} {_COMPILER} {_RESERVE} --vs-set core_clock=100MHz --max-regression 5%",
+    f"calibrate measurements.csv {_COMPILER} {_RESERVE} --fit bandwidth --output other.ini",
+    f"configs ethos-u55.ini {_COMPILER} {_RESERVE}",
 )
 
 
@@ -60,6 +79,8 @@ def write_models(folder):
     graphs = {"small": many_passes(4), "medium": many_passes(8), "large": many_passes(16), "mixed": five_passes()}
     for name, graph in graphs.items():
         write_tflite(replace(graph, name=name), folder / f"{name}.tflite")
+    write_tflite(many_passes(4), folder / "signed.tflite", signatures={"encode": 0})
+    (folder / "decoder.pt2").write_bytes(decoder().bytes())
     text = '<ir_version: 8, opset_import: ["" : 17]> sum (float[batch, 8] x, float[n, 8] y) => (float[batch, 8] z)'
     onnx.save(onnx.parser.parse_model(text + "{ z = Add(x, y) }"), folder / "open.onnx")
     (folder / "operators.py").write_text("import npuperf\n")

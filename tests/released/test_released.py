@@ -16,11 +16,12 @@ from npuperf.text_files import SHIPPED
 
 RELEASES = {path.parent: json.loads(path.read_bytes()) for path in Path(__file__).parent.glob("*/interface.json")}
 LINES = [(folder, line) for folder, recorded in RELEASES.items() for line in recorded["command_lines"]]
+CONFIGS = sorted(Path(__file__).parent.glob("*/*.ini"))
 # The summary begins with Vela's columns, which scripts also reach by position.
 LAST_OF_VELAS_COLUMNS = "cycles_total"
 # Wrong results that have been corrected, by release and command. The recorded `calibrate` names another NPU and clock
-# than its measurements have: 0.1.0 printed a mean error of 204% after the fit, and still exited with 0.
-CORRECTED_STATUSES = {("0.1.0", "calibrate"): 1}
+# than its measurements have: 1b1bf49 printed a mean error of 204% after the fit, and still exited with 0.
+CORRECTED_STATUSES = {("1b1bf49", "calibrate"): 1}
 
 
 def enter(release, folder, monkeypatch):
@@ -101,7 +102,8 @@ def test_every_key_is_still_taken(recorded):
         else:
             file, value = example.split(" ", 1)
             config = npuperf.load_config(file, **{key: value})
-            assert not lookup(key) or config.value(key) in (None, lookup(key).parse(value)), key
+            taken = config.durations.get(key) or config.value(key)
+            assert not lookup(key) or taken in (None, lookup(key).parse(value)), key
 
 
 def test_shipped_files_keep_their_sections(recorded):
@@ -110,8 +112,8 @@ def test_shipped_files_keep_their_sections(recorded):
         assert [name for name in sections.split() if f"[{name}]" not in text] == [], file
 
 
-@pytest.mark.parametrize("file", ["resolved.ini", "calibrated.ini"])
-def test_a_stored_config_opens_whole(recorded, file):
+@pytest.mark.parametrize("file", CONFIGS, ids=lambda file: f"{file.parent.name}/{file.name}")
+def test_a_stored_config_opens_whole(file):
     stored = configparser.ConfigParser()
     stored.optionxform = str
     stored.read(file, encoding="utf-8")
