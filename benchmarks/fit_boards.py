@@ -19,10 +19,9 @@ from fitting import HERE, Misses, errors_at, find_model, fit, fits_without, left
 from markdown_table import table
 
 import npuperf
-from npuperf.backends.selection import config_for
 from npuperf.hardware import Points, with_settings
 from npuperf.hardware.dump import resolved_ini
-from npuperf.pipeline import summarise
+from npuperf.pipeline import Estimator
 from npuperf.rewrites import deployable
 
 T = TypeVar("T")
@@ -97,7 +96,7 @@ BOARDS = (
 class Run:
     row: Mapping[str, str]
     model: Path
-    graph: npuperf.Graph
+    estimator: Estimator
     config: npuperf.Config
 
     def own(self, values: Mapping[str, T]) -> dict[str, T]:
@@ -107,7 +106,7 @@ class Run:
 
     def misses(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         points = Points(self.config, len(next(iter(values.values()))), self.own(values))
-        return np.log(self.ratio(summarise(self.graph, points)))
+        return np.log(self.ratio(self.estimator.summarise(points)))
 
     def ratio(self, summary: Mapping[str, np.ndarray]) -> np.ndarray:
         """Estimate over measurement."""
@@ -117,7 +116,7 @@ class Run:
 
     def vela_error(self, values: Mapping[str, float]) -> float:
         """With the same model, flags and memories. It reads no compiled file."""
-        if self.graph.is_compiled:
+        if self.estimator.compiled:
             return np.nan
         config = with_settings(self.config, {key: spelt(key, value) for key, value in self.own(values).items()})
         flags = [f"--{key.replace('_', '-')}={config.value(key)}" for key in FLAGS if config.value(key) is not None]
@@ -129,14 +128,14 @@ class Run:
 
 
 @cache
-def graph_of(path: Path) -> npuperf.Graph:
-    return deployable(npuperf.load_model(path))
+def estimator_of(path: Path) -> Estimator:
+    return Estimator(deployable(npuperf.load_model(path)))
 
 
 def run_of(row: Mapping[str, str], models: Sequence[Path]) -> Run:
-    graph = graph_of(model := find_model(models, row["model"]))
+    estimator = estimator_of(model := find_model(models, row["model"]))
     config = npuperf.load_config(row["config"], **{flag: row[flag] or None for flag in FLAGS})
-    return Run(row, model, graph, config_for(graph, config))
+    return Run(row, model, estimator, estimator.config_for(config))
 
 
 def misses_of(runs: Sequence[Run]) -> Misses:

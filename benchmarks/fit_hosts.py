@@ -20,10 +20,10 @@ from fitting import (
 from markdown_table import table
 
 import npuperf
-from npuperf.backends.host import cpu_work
 from npuperf.cost.cpu import COST_KEYS, CpuWork, total_work
 from npuperf.graph import Constant, DType, Operator, Tensor
 from npuperf.rewrites import deployable
+from npuperf.runtimes import cpu_work
 
 # Round first guesses, in cycles, for the costs that each host's measurements can show.
 _LAYERS = ("conv_mac", "depthwise_mac", "dense_mac", "requantise")

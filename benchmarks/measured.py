@@ -9,12 +9,15 @@ import numpy as np
 from fitting import HERE, find_model, rows
 
 import npuperf
-from npuperf.backends.selection import candidates_for, config_for
 from npuperf.estimation.timed import timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Points
+from npuperf.pipeline import Estimator
 
-_load_model = cache(npuperf.load_model)
+
+@cache
+def _estimator(model: Path) -> Estimator:
+    return Estimator(npuperf.load_model(model))
 
 
 @cache
@@ -29,11 +32,11 @@ class Run:
 
     @property
     def graph(self) -> npuperf.Graph:
-        return _load_model(self.model)
+        return _estimator(self.model).graph
 
     @cached_property
     def config(self) -> npuperf.Config:
-        return config_for(self.graph, _config(self.row["system_config"], self.row["memory_mode"]))
+        return _estimator(self.model).config_for(_config(self.row["system_config"], self.row["memory_mode"]))
 
     @property
     def npu(self) -> str:
@@ -49,7 +52,7 @@ class Run:
 
     @cached_property
     def _workload(self) -> Workload:
-        return Workload([candidates_for(self.graph, self.config, False).jobs(0)])
+        return _estimator(self.model).tables(self.config).workload((0,))
 
     def cycles(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """With each key set to each of its values in turn."""

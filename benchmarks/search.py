@@ -13,6 +13,7 @@ from pymoo.indicators.hv import HV
 
 import npuperf
 from npuperf.explore.sweeping.ranking import pareto_front, search_scores
+from npuperf.explore.sweeping.rows import RowMaker
 from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import Space
 
@@ -70,7 +71,7 @@ def rows_for(model, question, asked):
     space = Space(job.axes)
     count = space.size // SHARE_OF_POINTS
     positions = space.positions(range(space.size))
-    listed = search_scores(job, job.rows(positions))
+    listed = search_scores(job, RowMaker(job).rows(positions))
     scores = np.empty((*(len(axis.values) for axis in space.axes), listed.shape[1]))
     scores[tuple(positions)] = listed
     true = front_of(listed)

@@ -13,11 +13,11 @@ from npuperf.explore.advice.search import Advice, advise_on
 from npuperf.graph import Graph, Shape
 from npuperf.graph.what_if import WhatIf
 from npuperf.hardware import Config, read_config
-from npuperf.pipeline import estimate_graph
+from npuperf.pipeline import Estimator
 from npuperf.readers import opened, read_model
 from npuperf.readers.binding import Binding
 from npuperf.readers.in_memory import is_in_memory, is_module
-from npuperf.rewrites.precision import UNSTATED, Precision
+from npuperf.rewrites.precision import Precision
 from npuperf.rewrites.what_if import countable_with_changes, deployed
 
 # What an estimate does not need is imported where it is used, to keep start-up short.
@@ -68,7 +68,7 @@ def estimate(
     model: ModelLike,
     config: ConfigLike,
     *,
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     cpu_only: bool = False,
     example_inputs: object = None,
     batch: int | None = None,
@@ -78,14 +78,15 @@ def estimate(
     """Schedules a model on an accelerator. docs/what-if.md describes `precision` and the last three arguments."""
     graph, config = _as_graph(model, example_inputs), _as_config(config)
     what_if = WhatIf.of(batch=batch, weight_bits=weight_bits, sparsity=sparsity) or None
-    return estimate_graph(deployed(graph, precision, config.npu.support.precisions, what_if), config, cpu_only=cpu_only)
+    graph = deployed(graph, precision, config.npu.support.precisions, what_if)
+    return Estimator(graph, cpu_only=cpu_only).estimate(config)
 
 
 def estimate_many(
     models: Iterable[ModelLike],
     config: ConfigLike,
     *,
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     cpu_only: bool = False,
     jobs: int | None = None,
     example_inputs: object = None,
@@ -93,8 +94,14 @@ def estimate_many(
     """The summary of each model in order, from all cores. One that cannot be estimated has only a `reason`."""
     from npuperf.explore.many import summaries
 
-    # A module is read here, since sending it to a worker would pickle it.
-    listed = (_as_graph(one, example_inputs) if is_in_memory(one) else one for one in _listed(models))
+    def read(model: ModelLike) -> ModelLike | ModelError:
+        """A model in memory is read here, since sending a module to a worker would pickle it."""
+        try:
+            return _as_graph(model, example_inputs) if is_in_memory(model) else model
+        except ModelError as error:
+            return error
+
+    listed = map(read, _listed(models))
     return summaries(partial(estimate, config=_as_config(config), precision=precision, cpu_only=cpu_only), listed, jobs)
 
 
@@ -104,16 +111,15 @@ def estimate_together(
     *,
     rates: Mapping[str, float | str] | None = None,
     arenas: "Arenas" = "separate",
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     cpu_only: bool = False,
 ) -> "Together":
     """The models on one board. `rates` gives inferences a second by network name; `arenas` may be "shared"."""
     from npuperf.explore.together import together_on
 
     config = _as_config(config)
-    return together_on(
-        _all_deployed(models, precision, config.npu.support.precisions), config, rates or {}, arenas, cpu_only=cpu_only
-    )
+    graphs = _all_deployed(models, precision, config.npu.support.precisions)
+    return together_on([Estimator(graph, cpu_only=cpu_only) for graph in graphs], config, rates or {}, arenas)
 
 
 def boards(
@@ -121,7 +127,7 @@ def boards(
     configs: Sequence[str | Path] = (),
     *,
     settings: Mapping[str, object] | None = None,
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     together: bool = False,
     rates: Mapping[str, float | str] | None = None,
     arenas: "Arenas" = "separate",
@@ -143,7 +149,7 @@ def generate(
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     signature: str | None = None,
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     cpu_only: bool = False,
     weight_bits: int | None = None,
     sparsity: str | float | None = None,
@@ -187,7 +193,7 @@ def sweep(
     sample: int | None = None,
     search: int | None = None,
     seed: int = 0,
-    precision: Precision = UNSTATED,
+    precision: Precision = "auto",
     cpu_only: bool = False,
     output: str | Path | None = None,
     resume: bool = False,
@@ -225,7 +231,7 @@ def sweep(
 
 
 def calibrate(
-    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = UNSTATED
+    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = "auto"
 ) -> "Calibration":
     """Fits a config to a CSV file of measurements: the parameters in `fit`, or those that the rows call for."""
     from npuperf.explore.calibration.fit import calibrate_config

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,26 +12,23 @@ from npuperf.estimation import Columns
 from npuperf.graph import Graph
 from npuperf.hardware import Config
 from npuperf.rewrites.batch import batch_size, with_batch
-from npuperf.schedule import Amended, Candidates, Schedule
+from npuperf.schedule import Schedule
 
 
-def ways_through(graph: Graph, config: Config, cpu_only: bool) -> Iterator[Graph]:
-    """The first has the fewest images at a time. A batch that Vela or an interpreter is handed is run as it is."""
-    own = batch_size(graph)
+def has_a_choice(graph: Graph, config: Config, cpu_only: bool) -> bool:
+    """A batch that Vela or an interpreter is handed is run as it is."""
     is_free = not (graph.is_compiled or cpu_only) and config.npu.support.operator_rules == "generic"
+    return graph.copies > 1 or (is_free and batch_size(graph) > 1)
+
+
+def ways_through(graph: Graph) -> Iterator[Graph]:
+    """The first has the fewest images at a time."""
+    own = batch_size(graph)
     total = own * graph.copies
-    if graph.copies == 1 and not (is_free and own > 1):
-        yield graph
-        return
     sizes = {own, total, *(2**power for power in range(total.bit_length()) if total % 2**power == 0)}
     for size in sorted(sizes):
         with suppress(ModelError):
-            yield _in_parts(graph, size, total // size)
-
-
-@lru_cache(maxsize=64)
-def _in_parts(graph: Graph, size: int, copies: int) -> Graph:
-    return graph if copies == graph.copies else replace(with_batch(graph, size), copies=copies)
+            yield graph if size == own else replace(with_batch(graph, size), copies=total // size)
 
 
 def is_better(new: Any, old: Any) -> Any:
@@ -45,12 +41,9 @@ def better_of(old: Columns, new: Columns) -> Columns:
     return {name: np.where(takes_new, new[name], values) for name, values in old.items()}
 
 
-def _invoked(times: int, once: Schedule) -> Schedule:
+def invoked(times: int, once: Schedule) -> Schedule:
+    if times == 1:
+        return once
     total = once.batch_size * times
     note = f"the batch of {total} runs as {times} invokes of {once.batch_size}: no larger one fits and is as fast"
     return replace(once, batch_size=total, invocations=times, notes=(*once.notes, note))
-
-
-@lru_cache(maxsize=16)
-def repeated(once: Candidates, invocations: int) -> Candidates:
-    return once if invocations == 1 else Amended(once, partial(_invoked, invocations))

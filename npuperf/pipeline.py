@@ -1,65 +1,108 @@
-"""From a graph to its figures: a back end decides, and the estimation times what it decided.
+"""From a graph to its figures: a back end decides, and the estimation times what it decided."""
 
-A graph here must be deployable: in the back ends' vocabulary, and quantised as it will run.
-"""
-
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import cache, lru_cache, partial, reduce
+from typing import TYPE_CHECKING
 
-from npuperf.backends.interpreter.sizes import with_firmware_sizes
-from npuperf.backends.selection import candidates_for, config_for
-from npuperf.batching import better_of, is_better, repeated, ways_through
-from npuperf.estimation import Columns, Estimate, RungSearch, estimate_one, summarise_points
+from npuperf.backends.backend import Backend, Placed, Planner
+from npuperf.backends.table import backend_of
+from npuperf.batching import better_of, has_a_choice, invoked, is_better, ways_through
+from npuperf.errors import ModelError
+from npuperf.estimation import Columns, Estimate, RungSearch, Tables, estimate_one, summarise_points
 from npuperf.graph import Graph
-from npuperf.hardware import Config, Points
-from npuperf.schedule import Candidates
+from npuperf.hardware import Area, Config, Points
+from npuperf.runtimes.firmware import Firmware
+from npuperf.schedule import Amended, Candidates, Schedule, Words
+
+if TYPE_CHECKING:
+    from npuperf.backends.blocks.compiled.planner import CompiledPlanner
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Plans are many small objects with next to no cycles among them, and looking for those is slow."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+class Estimator:
+    """Estimates one model on any number of configs, and owns all that is kept from one to the next.
 
+    Each call of a public function makes its own, so threads share none. No result refers to it.
+    The graph must be deployable: in the back ends' vocabulary, and quantised as it will run.
+    """
 
-@collector_paused()
-def estimate_graph(graph: Graph, config: Config, *, cpu_only: bool = False) -> Estimate:
-    config = config_for(graph, config)
-    results = (
-        estimate_one(deployed_candidates(way, config, cpu_only), config, graph=way, cpu_only=cpu_only)
-        for way in ways_through(graph, config, cpu_only)
-    )
-    return reduce(lambda old, new: new if is_better(new.summary, old.summary) else old, results)
+    def __init__(self, graph: Graph, *, cpu_only: bool = False) -> None:
+        self.graph, self.cpu_only = graph, cpu_only
+        self.compiled = _compiled_planner(graph, cpu_only) if graph.is_compiled else None
+        self._planners: dict[str, Planner] = {}
+        self._firmware = Firmware(graph)
+        self._tables = lru_cache(maxsize=16)(partial(_tables, graph.copies))
+        self._other_ways = cache(partial(_other_ways, graph, cpu_only))
 
+    def config_for(self, config: Config) -> Config:
+        """The config on which the graph runs: a compiled one brings its own NPU."""
+        return self.compiled.config_for(config) if self.compiled else config
 
-def summarise(graph: Graph, points: Points, *, cpu_only: bool = False) -> Columns:
-    """Every summary column, with one value for each point."""
-    return summarise_searches(searches_for(graph, points, cpu_only))
+    def estimate(self, config: Config) -> Estimate:
+        config = self.config_for(config)
+        ways = self._ways(config)
+        results = (estimate_one(way.tables(config), config, graph=way.graph, cpu_only=self.cpu_only) for way in ways)
+        return reduce(lambda old, new: new if is_better(new.summary, old.summary) else old, results)
 
+    def summarise(self, points: Points) -> Columns:
+        """Every summary column, with one value for each point."""
+        return summarise_searches(self.searches(points))
 
-def searches_for(graph: Graph, points: Points, cpu_only: bool) -> list[RungSearch]:
-    """The plans to compare, for each way through the batch."""
-    if graph.is_compiled:
-        points = replace(points, config=config_for(graph, points.config))
-    ways = ways_through(graph, points.config, cpu_only)
-    return [RungSearch(deployed_candidates(way, points.config, cpu_only), points) for way in ways]
+    def searches(self, points: Points) -> list[RungSearch]:
+        """The plans to compare, for each way through the batch."""
+        if self.compiled:
+            points = replace(points, config=self.config_for(points.config))
+        return [RungSearch(way.tables(points.config), points) for way in self._ways(points.config)]
+
+    def placement(self, config: Config) -> Placed:
+        return self._planner(config, backend_of(config)).placement(config)
+
+    def tables(self, config: Config) -> Tables:
+        """The plans for the graph's own batch, as they are deployed."""
+        backend = backend_of(config)
+        firmware = None if backend.has_own_runtime and not self.cpu_only else self._firmware
+        candidates = self._planner(config, backend).candidates(config)
+        return self._tables(candidates, backend.words, firmware, config.arena.area)
+
+    def _planner(self, config: Config, backend: Backend) -> Planner:
+        if self.compiled:
+            return self.compiled
+        if (name := config.npu.design.backend) not in self._planners:
+            self._planners[name] = backend.open(self.graph, cpu_only=self.cpu_only)
+        return self._planners[name]
+
+    def _ways(self, config: Config) -> list["Estimator"]:
+        return (
+            [way or self for way in self._other_ways()] if has_a_choice(self.graph, config, self.cpu_only) else [self]
+        )
 
 
 def summarise_searches(searches: list[RungSearch]) -> Columns:
     return reduce(better_of, map(summarise_points, searches))
 
 
-def deployed_candidates(graph: Graph, config: Config, cpu_only: bool) -> Candidates:
-    candidates = candidates_for(graph, config, cpu_only)
-    # The other kinds of NPU come with runtimes of their own.
-    has_interpreter = cpu_only or config.npu.design.backend == "blocks"
-    sized = with_firmware_sizes(candidates, graph, config.arena.area) if has_interpreter else candidates
-    return repeated(sized, graph.copies)
+def config_for_all(estimators: Iterable[Estimator], config: Config) -> Config:
+    """For graphs that run on one board, where a compiled one settles the NPU for the others too."""
+    own = {one.graph.name: one.config_for(config) for one in estimators if one.compiled}
+    if len({one.names.accelerator_config for one in own.values()}) > 1:
+        found = ", ".join(f"{name} for the {one.names.accelerator_config}" for name, one in own.items())
+        raise ModelError(f"one board has one NPU, but the files are compiled for several ({found}): compile them alike")
+    return next(iter(own.values()), config)
+
+
+def _compiled_planner(graph: Graph, cpu_only: bool) -> "CompiledPlanner":
+    from npuperf.backends.blocks.compiled.planner import CompiledPlanner
+
+    return CompiledPlanner(graph, cpu_only)
+
+
+def _other_ways(graph: Graph, cpu_only: bool) -> list[Estimator | None]:
+    """None stands for the graph's own estimator, which would outlive its last user if it referred to itself."""
+    return [None if way is graph else Estimator(way, cpu_only=cpu_only) for way in ways_through(graph)]
+
+
+def _tables(invokes: int, candidates: Candidates, words: Words, firmware: Firmware | None, arena: Area) -> Tables:
+    def deployed(schedule: Schedule) -> Schedule:
+        return invoked(invokes, replace(firmware.sized(schedule, arena) if firmware else schedule, words=words))
+
+    return Tables(Amended(candidates, deployed))

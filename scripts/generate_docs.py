@@ -37,7 +37,6 @@ HEADINGS = {
     "Memory": "A memory",
     "Validation": "What was measured",
     "Coverage": "What the measurements leave open",
-    "Retired": "Retired keys, which are accepted and change nothing",
 }
 
 

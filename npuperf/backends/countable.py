@@ -1,4 +1,4 @@
-"""Opens up compiled graphs for counting. Apart from `selection`, so that counting need not load any planner."""
+"""Opens up compiled graphs for counting. Counting needs no planner."""
 
 from npuperf.graph import Graph
 

@@ -43,8 +43,9 @@ class _Guarded:
 
     @property
     def has_lost_output(self) -> bool:
-        """A reader that has gone, as `head` does, wanted no more."""
-        return self.error is not None and self.error.errno != errno.EPIPE
+        """A reader that has gone, as `head` does, wanted no more. Windows reports that as an invalid argument."""
+        gone = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+        return self.error is not None and self.error.errno not in gone
 
 
 @contextmanager

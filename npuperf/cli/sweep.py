@@ -51,7 +51,8 @@ def sweep(
     cpu_only: CpuOnly = False,
 ) -> None:
     """Estimate models over a grid of designs, and find the best ones."""
-    written = read_spec(spec) if spec else Spec()
+    migration_notes: list[str] = []
+    written = read_spec(spec, migration_notes) if spec else Spec()
     if not (output := output or (Path(written.output) if written.output else None)):
         raise NpuperfError("a sweep needs a file for its rows: add --output FILE.csv")
     axes = _axes(written, vary or ())
@@ -88,7 +89,7 @@ def sweep(
         complain(NpuperfError(f"interrupted: any finished rows are in {output}; run it again with --resume to go on"))
         raise Exit(INTERRUPTED) from None
     echo_limits(result.job.requirements)
-    for remark in result.notes:
+    for remark in (*migration_notes, *result.notes):
         note(remark)
     sys.stdout.write(sweep_text(result))
     note(f"wrote {output}")

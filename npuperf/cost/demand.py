@@ -16,19 +16,32 @@ class Unit(StrEnum):
     DMA = "DMA"
 
 
-class Stream(StrEnum):
-    """A path between a unit and the bus. One that reads has a buffer, `<value>_stream_bytes` in the config."""
+class Role(StrEnum):
+    """When a job needs a stream's data."""
 
-    IFM = "ifm"
-    # The inputs of elementwise work, where they go straight to the output stage.
-    OPERANDS = "operand"
-    WEIGHTS = "weight"
-    FAST_WEIGHTS = "fast_weight"
-    SCALES = "scale"
-    COMMANDS = "command"
-    DMA = "dma"
+    # Fetched into local RAM a piece at a time, as `Blocking` says.
+    PIECES = "pieces"
+    # Flows in beside the work.
+    OPERANDS = "operands"
+    # Fills its buffer before the work starts, and flows in from then on.
+    WEIGHTS = "weights"
+    # Only the output stage needs it.
+    LATE = "late"
+    COMMANDS = "commands"
+    # Read by DMA.
+    COPY = "copy"
     # Whatever a unit writes.
     OUT = "out"
+
+
+class Stream(NamedTuple):
+    """A path between a unit and the bus. A back end has as many as it likes, and they run side by side."""
+
+    name: str
+    role: Role
+    # The config's key for the size of its buffer, if one limits how much it asks for at once.
+    buffer_key: str = ""
+    has_buffer_per_core: bool = False
 
 
 class Purpose(StrEnum):
@@ -62,10 +75,10 @@ class Blocking(NamedTuple):
     """
 
     blocks: int = 0
-    # Pieces that are fetched, how many of them local RAM holds at once, and the bricks that they write into it.
+    # Pieces that are fetched, how many of them local RAM holds at once, and the words that they write into it.
     fetches: int = 0
     buffers: int = 2
-    input_bricks: float = 0
+    input_words: float = 0
     # Shares of the input that is fetched: the first piece, and all that the first block needs.
     first_piece_share: float = 0
     first_input_share: float = 0

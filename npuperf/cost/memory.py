@@ -7,10 +7,8 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.columns import Demands, Traffic
-from npuperf.cost.demand import Stream
+from npuperf.cost.demand import Role, Stream
 from npuperf.hardware import Area, Points
-
-_ONE_FOR_EACH_CORE = (Stream.WEIGHTS, Stream.FAST_WEIGHTS, Stream.SCALES)
 
 
 class Port(NamedTuple):
@@ -67,14 +65,14 @@ class StreamCycles(NamedTuple):
 
 def stream_cycles(traffic: Traffic, stream: Stream, port: Port, points: Points) -> StreamCycles:
     moving = traffic.size_bytes / port.one_way_bytes_per_cycle
-    if stream is Stream.OUT:
+    if stream.role is Role.OUT:
         trip = (traffic.size_bytes > 0) * port.write_trip_cycles
         holding = traffic.bursts * (port.write_trip_cycles / port.writes_in_flight)
         return StreamCycles(np.maximum(moving, holding), moving, holding, trip, np.zeros_like(traffic.bursts))
     trip = (traffic.size_bytes > 0) * port.read_trip_cycles
     holding = traffic.bursts * (port.read_trip_cycles / port.reads_in_flight)
-    cores = points.config.npu.array.cores_in_lockstep if stream in _ONE_FOR_EACH_CORE else 1
-    refills = traffic.size_bytes / (points[f"{stream}_stream_bytes"] * cores)
+    cores = points.config.npu.array.cores_in_lockstep if stream.has_buffer_per_core else 1
+    refills = traffic.size_bytes / (points[stream.buffer_key] * cores if stream.buffer_key else np.inf)
     # A stream asks for no more than its buffer holds, so it moves one bufferful a round trip.
     waiting = refills * (port.read_trip_cycles + points["refill_cycles"])
     return StreamCycles(np.maximum(np.maximum(moving, holding), waiting), moving, holding, trip, refills)
@@ -92,14 +90,15 @@ class PortCycles(NamedTuple):
 
 
 def port_cycles(
-    traffic: dict[Stream, Traffic], streams: dict[Stream, StreamCycles], shares: dict[Stream, Array], port: Port
+    traffic: dict[Stream, Traffic], streams: dict[Stream, StreamCycles], shares: dict[Role, Array], port: Port
 ) -> tuple[Array, Array]:
     """The port's cycles at its peak rate, and those of its read slots, for a share of each stream or else all of it."""
 
     def total(parts: list[tuple[Stream, Array]]) -> Array:
-        return reduce(np.add, [part * shares[one] if one in shares else part for one, part in parts] or [np.zeros(1)])
+        counted = [part * shares[one.role] if one.role in shares else part for one, part in parts]
+        return reduce(np.add, counted or [np.zeros(1)])
 
-    reads = [(stream, cycles) for stream, cycles in streams.items() if stream is not Stream.OUT]
+    reads = [(stream, cycles) for stream, cycles in streams.items() if stream.role is not Role.OUT]
     size_bytes = total([(stream, one.size_bytes) for stream, one in traffic.items()])
     reading = total([(stream, cycles.moving) for stream, cycles in reads])
     slots = total([(stream, cycles.holding) for stream, cycles in reads])
@@ -109,9 +108,9 @@ def port_cycles(
 def paused_share(demands: Demands, stream: Stream, cycles: StreamCycles, work: Array, port: Port) -> Array:
     """The share of the time that `work` stands still because a pause outlasts what is buffered for one stream."""
     blocking, refills = demands.blocking, cycles.refills
-    if stream is Stream.IFM:
+    if stream.role is Role.PIECES:
         refills = np.where(blocking.fetches > 0, blocking.fetches / blocking.buffers, refills)
-    elif stream in (Stream.OUT, Stream.SCALES):
+    elif stream.role in (Role.OUT, Role.LATE):
         # These hold up the output stage, and the array goes on until it has finished its next block.
         refills = blocking.blocks
     ridden_out = work / np.maximum(refills, 1) - cycles.trip

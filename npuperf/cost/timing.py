@@ -13,7 +13,7 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.columns import Demands
-from npuperf.cost.demand import Stream
+from npuperf.cost.demand import Role, Stream
 from npuperf.cost.memory import PortCycles, StreamCycles, paused_share, port_cycles, port_of, stream_cycles
 from npuperf.hardware import Area, Points
 
@@ -47,7 +47,8 @@ class JobCycles(NamedTuple):
 class _Memories(NamedTuple):
     """What the memories make of one command."""
 
-    streams: dict[Stream, StreamCycles]
+    # For each role, the slowest of its streams.
+    roles: dict[Role, StreamCycles]
     ports: dict[Area, PortCycles]
     # The busiest port, without the first piece of input; and without the last block of output too.
     after_filling: Array
@@ -61,10 +62,10 @@ def _most(*cycles: Array) -> Array:
 
 def _on_memories(demands: Demands, compute: Array, points: Points) -> _Memories:
     zero, blocking = np.zeros_like(compute), demands.blocking
-    streams, ports = dict.fromkeys(Stream, StreamCycles(*[zero] * 5)), {}
+    streams, ports = dict[Stream, StreamCycles](), {}
     after_filling = before_draining = paused = zero
-    filled = {Stream.IFM: 1 - blocking.first_piece_share}
-    drained = filled | {Stream.OUT: 1 - blocking.last_block_share}
+    filled = {Role.PIECES: 1 - blocking.first_piece_share}
+    drained = filled | {Role.OUT: 1 - blocking.last_block_share}
     for area, traffic in demands.traffic.items():
         port = port_of(points, area)
         here = {stream: stream_cycles(one, stream, port, points) for stream, one in traffic.items()}
@@ -73,16 +74,21 @@ def _on_memories(demands: Demands, compute: Array, points: Points) -> _Memories:
         shared = bandwidth if area is Area.SRAM else np.maximum(bandwidth, slots)
         ports[area] = PortCycles(bandwidth, shared, _most(bandwidth, slots, *(one.total for one in here.values())))
         # A memory that holds no feature maps is as busy without them.
-        unfilled = port_cycles(traffic, here, filled, port) if Stream.IFM in here else (bandwidth, slots)
-        undrained = port_cycles(traffic, here, drained, port) if Stream.OUT in here else unfilled
+        used = {stream.role for stream in here}
+        unfilled = port_cycles(traffic, here, filled, port) if Role.PIECES in used else (bandwidth, slots)
+        undrained = port_cycles(traffic, here, drained, port) if Role.OUT in used else unfilled
         after_filling, before_draining = _most(after_filling, *unfilled), _most(before_draining, *undrained)
         pauses = port.paused_share.any()
         for stream, cycles in here.items():
             # A stream takes its memories in turn.
-            streams[stream] = cycles if streams[stream].total is zero else _in_turn(streams[stream], cycles)
-            if pauses and stream is not Stream.COMMANDS:
+            streams[stream] = _in_turn(streams[stream], cycles) if stream in streams else cycles
+            if pauses and stream.role is not Role.COMMANDS:
                 paused = np.maximum(paused, paused_share(demands, stream, cycles, compute, port))
-    return _Memories(streams, ports, after_filling, before_draining, paused)
+    roles = dict.fromkeys(Role, unused := StreamCycles(*[zero] * 5))
+    for stream, cycles in streams.items():
+        beside = roles[stream.role]
+        roles[stream.role] = cycles if beside is unused else StreamCycles(*map(np.maximum, beside, cycles))
+    return _Memories(roles, ports, after_filling, before_draining, paused)
 
 
 def _in_turn(one: StreamCycles, other: StreamCycles) -> StreamCycles:
@@ -117,18 +123,17 @@ def _job_cycles(demands: Demands, points: Points) -> JobCycles:
     array = np.maximum(demands.mac_cycles, demands.decode_cycles)
     compute = np.maximum(array, demands.output_cycles) + blocking.uneven_cycles + idle
     memories = _on_memories(demands, compute, points)
-    ifm, operands, standard, fast, scales, commands, dma, out = memories.streams.values()
+    pieces, operands, weight_stream, late, commands, dma, out = memories.roles.values()
     stalled = compute / (1 - memories.paused_share)
     is_output_bound = demands.output_cycles > array
 
     # Stage one. A piece is asked for only once a buffer is free, so its wait and its work are shared among the buffers.
-    writing_in = blocking.input_bricks * points["ifm_fill_cycles"]
-    inputs = np.maximum(ifm.total, writing_in)
-    waited_for = np.maximum(blocking.fetches * ifm.trip + np.maximum(ifm.moving, writing_in), inputs)
+    writing_in = blocking.input_words * points["ifm_fill_cycles"]
+    inputs = np.maximum(pieces.total, writing_in)
+    waited_for = np.maximum(blocking.fetches * pieces.trip + np.maximum(pieces.moving, writing_in), inputs)
     buffer_bound = (waited_for + array) / blocking.buffers * (blocking.fetches > blocking.buffers)
-    weights = standard.total + fast.total
-    weight_rest = _beyond_first_bufferful(standard) + _beyond_first_bufferful(fast)
-    first_weights = weights / np.maximum(standard.refills + fast.refills, 1)
+    weights, weight_rest = weight_stream.total, _beyond_first_bufferful(weight_stream)
+    first_weights = weights / np.maximum(weight_stream.refills, 1)
 
     # Stage two.
     working = _most(
@@ -147,10 +152,8 @@ def _job_cycles(demands: Demands, points: Points) -> JobCycles:
     )
     first_output = first_block * (1 - blocking.early_share)
 
-    # Stage three. Scales are needed only here. The array waits when both of its blocks of accumulators are full.
-    output = _most(
-        np.where(is_output_bound, stalled, demands.output_cycles), out.total, _beyond_first_bufferful(scales)
-    )
+    # Stage three. The array waits when both of its blocks of accumulators are full.
+    output = _most(np.where(is_output_bound, stalled, demands.output_cycles), out.total, _beyond_first_bufferful(late))
     in_accumulators = np.minimum(blocking.last_block_share + blocking.first_block_share, 1)
     body = np.maximum(working, first_output + output * (1 - in_accumulators))
     last_output = working * (1 - blocking.last_block_share * blocking.early_share) + output * blocking.last_block_share
@@ -158,8 +161,8 @@ def _job_cycles(demands: Demands, points: Points) -> JobCycles:
 
     starting = np.where(demands.on_engine, points["issue_cycles"], points["dma_start_cycles"]) + demands.fixed_cycles
     body, span = body + starting, span + starting
-    input_lead = np.maximum(ifm.trip, operands.trip) + inputs * blocking.first_piece_share
-    weight_lead = _most(standard.trip, fast.trip, first_weights, scales.trip)
+    input_lead = np.maximum(pieces.trip, operands.trip) + inputs * blocking.first_piece_share
+    weight_lead = _most(weight_stream.trip, first_weights, late.trip)
     # Like commands follow one another at the pace of their slowest stage, or of the wait for the one before. Weights
     # are asked for only when those before are all in.
     waits, dependent = demands.head_start < 1, 1 - demands.head_start

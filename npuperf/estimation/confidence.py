@@ -4,7 +4,6 @@ It is the error of the whole call on a board, and of the NPU's cycles elsewhere.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +11,11 @@ import numpy as np
 from npuperf.cost.arrays import Array
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
-from npuperf.estimation.run import Run, bounds
+from npuperf.estimation.run import Run
 from npuperf.hardware import Area, Config, Points
 from npuperf.hardware.resolve import as_checked
 from npuperf.hardware.validation import WorkKind
-from npuperf.schedule import Origin, Schedule
+from npuperf.schedule import Origin
 
 # With more of the time than this outside the evidence, no range is given.
 MOST_DOUBTED_SHARE = 0.25
@@ -63,18 +62,11 @@ def _planner_percent(origin: Origin, config: Config) -> float:
     return percents.get(origin) or 0
 
 
-@lru_cache(maxsize=16)
-def _passes_by_kind(schedule: Schedule) -> dict[WorkKind, list[int]]:
-    kinds = {job.pass_index: job.demand.kind for job in schedule.jobs if job.demand.kind is not WorkKind.ORDINARY}
-    return {kind: [index for index in kinds if kinds[index] is kind] for kind in dict.fromkeys(kinds.values())}
-
-
 def cycles_by_kind(run: Run) -> dict[WorkKind, Array]:
     """Apart from ordinary work. Waiting to start, or for a round trip, is the same for work of any kind."""
-    if not (kinds := _passes_by_kind(run.schedule)):
+    if not (kinds := run.schedule.unusual_passes):
         return {}
-    config = run.points.config
-    waits = np.array([name.endswith(("latency", config.npu.design.words.start)) for name in bounds(config)])
+    waits = np.array([name.endswith(("latency", run.schedule.words.start)) for name in run.bounds])
     return {
         kind: np.where(waits[run.bound[passes]], run.compute_cycles[passes], run.cycles[passes]).sum(axis=0)
         for kind, passes in kinds.items()

@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices, array_of, column_of, indices_of
-from npuperf.cost.demand import Purpose, Stream, Unit
+from npuperf.cost.demand import Purpose, Role, Unit
 from npuperf.estimation.timeline import Times
 from npuperf.hardware import Area
 from npuperf.schedule import Job
@@ -64,7 +64,7 @@ def _moved_bytes(jobs: list[Job], passes: int) -> Array:
     cells, sizes = [], []
     for job in jobs:
         for flow in job.demand.flows:
-            kind = _FIRST_KIND[flow.home.area][flow.purpose] + (flow.stream is Stream.OUT)
+            kind = _FIRST_KIND[flow.home.area][flow.purpose] + (flow.stream.role is Role.OUT)
             cells.append(kind * passes + job.pass_index)
             sizes.append(flow.size_bytes)
     by_kind = np.bincount(indices_of(cells), np.ceil(array_of(sizes)), len(_KINDS) * passes).reshape(

@@ -11,7 +11,7 @@ from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import energy_joules
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.rows import PassRow
-from npuperf.estimation.run import Run, bounds
+from npuperf.estimation.run import Run
 from npuperf.estimation.summary import second_level_last, whole
 from npuperf.hardware import Area
 from npuperf.schedule import PassShape
@@ -51,7 +51,7 @@ def _columns(run: Run) -> dict[str, Sequence[object]]:
     total, compute, useful, underuse, stall, *access = _listed(np.array([*own, *map(run.access_cycles.get, Area)]))
     shapes = dict(zip(PassShape._fields, zip(*[step.shape for step in passes], strict=True), strict=True))
     held = [(one.size_bytes, one.first_pass, one.last_pass) for one in schedule.allocations if one.area is Area.SRAM]
-    names, times = bounds(points.config), seconds[:, 0].tolist()
+    names, times = run.bounds, seconds[:, 0].tolist()
     return {
         "name": [step.name for step in passes],
         "operators": [" ".join(step.operator_types) for step in passes],

@@ -95,7 +95,7 @@ class Summary(Totals, _Traffic):
     cycles_on_chip_flash_access: int
     cycles_off_chip_flash_access: int
     cpu_operator_types: str
-    sram_budget_bytes: float | None
+    sram_budget_bytes: int | None
     bound: str
     peak_macs_per_cycle: int
     mac_utilisation: float

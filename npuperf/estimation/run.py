@@ -1,6 +1,5 @@
 """One schedule on some design points, pass by pass."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from npuperf.cost.arrays import Array, Indices, column_of, indices_of
 from npuperf.cost.cpu import CpuWork, cpu_cycles
 from npuperf.cost.energy import area_mm2
-from npuperf.estimation.ledger import Ledger
 from npuperf.estimation.speeds import speeds_of
+from npuperf.estimation.tables import Tables
 from npuperf.estimation.timed import Busy, PortBusy, Timed, timed
 from npuperf.estimation.timeline import Times
-from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule import Schedule
+from npuperf.schedule import Schedule, Words
 
 # A port that moves data for at least this share of its time is said to be short of bandwidth, and else of latency.
 _SATURATED = 0.8
@@ -34,7 +32,8 @@ class Run(NamedTuple):
     useful_cycles: Array
     access_cycles: dict[Area, Array]
     cpu_cycles: Array
-    # Indices into `bounds(config)`.
+    # What can limit a pass, and the index of what limits each.
+    bounds: tuple[str, ...]
     bound: Indices
     byte_macs: Array
     local_ram_bytes: Array
@@ -43,36 +42,22 @@ class Run(NamedTuple):
     area_mm2: Array
 
 
-def bounds(config: Config) -> tuple[str, ...]:
-    """What can limit a pass."""
+def _bounds(words: Words, config: Config) -> tuple[str, ...]:
     limits = [f"{config.label(area)} {limit}" for area in config.memories for limit in ("bandwidth", "latency")]
-    words = config.npu.design.words
-    return (words.array, words.output, "weight decoder", *limits, words.start, "CPU")
+    return (words.array, words.output, words.decoder, *limits, words.start, "CPU")
 
 
-def _ledger_of(schedule: Schedule) -> Ledger:
-    return Ledger(list(schedule.jobs), len(schedule.passes))
-
-
-@lru_cache(maxsize=256)
-def _kept(schedule: Schedule) -> tuple[Ledger, Workload]:
-    """Sweeps and fits time one schedule again and again."""
-    return _ledger_of(schedule), Workload([schedule.jobs])
-
-
-def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known: Timed | None) -> Run:
-    """`known` has the schedule's jobs on these points, if they have been timed already."""
+def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array, known: Timed | None) -> Run:
+    """`known` has the rung's jobs on these points, if they have been timed already."""
+    schedule, ledger = tables.candidates.schedule(rung), tables.ledger(rung)
     config, passes, (distinct, kinds) = points.config, schedule.passes, speeds_of(points)
-    if known:
-        ledger, (layout, table, rows) = _ledger_of(schedule), known
-    else:
-        ledger, workload = _kept(schedule)
-        layout, table, rows = next(timed(workload, distinct))
+    bounds = _bounds(schedule.words, config)
+    layout, table, rows = known or next(timed(tables.workload((rung,)), distinct))
     busy, ports = table.named(ledger.by_pass(table.busy.take(indices_of(rows)[ledger.order], axis=0)))
     on_cpu = np.array([step.on_cpu for step in passes], bool)
     elapsed = ledger.elapsed(times := layout.times())
     bound = np.array(_limits(busy, ports, elapsed, config)).argmax(axis=0)
-    bound[on_cpu] = len(bounds(config)) - 1
+    bound[on_cpu] = len(bounds) - 1
     elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
@@ -97,6 +82,7 @@ def run_schedule(schedule: Schedule, points: Points, least_cycles: Array, known:
         useful_cycles=np.minimum(np.floor(column_of([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
+        bounds=bounds,
         bound=bound.take(kinds, axis=1),
         byte_macs=column_of([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
@@ -132,7 +118,7 @@ def _spread(cycles: Array, weights: Array) -> Array:
 
 
 def _limits(busy: Busy, ports: dict[Area, PortBusy], elapsed: Array, config: Config) -> list[Array]:
-    """For each of the NPU's `bounds`, the cycles that it would take alone."""
+    """For each of the NPU's bounds, the cycles that it would take alone."""
     limits, waiting = [busy.mac, busy.output, busy.decode], np.maximum(elapsed - busy.working, 0)
     for area in config.memories:
         if port := ports.get(area):

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from npuperf.cost.arrays import Array, Indices
 from npuperf.estimation.footprint import sram_for_plans
 from npuperf.estimation.speeds import speeds_of
+from npuperf.estimation.tables import Tables
 from npuperf.estimation.timed import Timed, speeds_at, timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Points
@@ -23,11 +23,6 @@ _LEAST_CHUNK_POINTS = 512
 _CLEARLY_FASTER = 1.03
 # The sizes in which SRAM is usually built or set aside: 128, 256, 384, 512, 768 KiB, and so on.
 _USUAL_BYTES = frozenset(multiple * 2**power for multiple in (1, 3) for power in range(17, 32))
-
-
-@lru_cache(maxsize=256)
-def _workload_of(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
-    return Workload([candidates.jobs(rung) for rung in rungs])
 
 
 def chunks(size: int, rows: int) -> list[Indices]:
@@ -58,9 +53,9 @@ class RungSearch:
     is faster, and one that beats a roomier plan is padded. The search is the same at every speed of memory.
     """
 
-    def __init__(self, candidates: Candidates, points: Points) -> None:
-        self.candidates, self.points = candidates, points
-        self._probes = _probes(candidates, points)
+    def __init__(self, tables: Tables, points: Points) -> None:
+        self.tables, self.candidates, self.points = tables, tables.candidates, points
+        self._probes = _probes(tables.candidates, points)
         self.rungs = (0, *(probe.rung for probe in self._probes))
         # For a single point, its rungs once they have been timed.
         self.timed: dict[int, Timed] = {}
@@ -87,7 +82,7 @@ class RungSearch:
         if self.points.size == 1:
             time_together([self])
             return np.array([[self.timed[rung].layout.total_cycles] for rung in self.rungs])
-        workload, (distinct, kinds) = _workload_of(self.candidates, self.rungs), speeds_of(self.points)
+        workload, (distinct, kinds) = self.tables.workload(self.rungs), speeds_of(self.points)
         totals = np.zeros((len(self.rungs), distinct.size))
         for chunk in chunks(distinct.size, len(workload.demands.each)):
             for index, plan in enumerate(timed(workload, distinct.take(chunk))):

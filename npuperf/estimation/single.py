@@ -17,25 +17,28 @@ from npuperf.estimation.run import run_schedule
 from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.spans import spans_of
 from npuperf.estimation.summary import summary_of
+from npuperf.estimation.tables import Tables
 from npuperf.graph import Graph
 from npuperf.hardware import Config, Points
-from npuperf.schedule import Candidates
 
 # Less than this share of the cycles shows only in the column `cycles_padding`.
 _NOTABLE_PADDING = 0.001
 _OF_NUMPY = (np.ndarray, np.generic)
 
 
-def estimate_one(candidates: Candidates, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
+def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
-    search = RungSearch(candidates, points := Points(config))
+    search = RungSearch(tables, points := Points(config))
     rungs, least_cycles = search.choice()
-    schedule = candidates.schedule(rung := int(rungs[0]))
-    run = run_schedule(schedule, points, least_cycles, search.timed.get(rung))
+    schedule = tables.candidates.schedule(rung := int(rungs[0]))
+    run = run_schedule(tables, rung, points, least_cycles, search.timed.get(rung))
     rows = pass_rows(run)
-    stated = tuple(fits_of(candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
+    stated = tuple(fits_of(tables.candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
     columns, confidence = summary_of(run)
     summary = cast(Summary, {name: _plain(value) for name, value in columns.items()})
+    # Only an array of floats can say that a figure is not known.
+    if (budget_bytes := summary["sram_budget_bytes"]) is not None:
+        summary["sram_budget_bytes"] = int(budget_bytes)
     if not stated:
         summary["fits"] = None
     return Estimate(

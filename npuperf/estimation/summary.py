@@ -16,7 +16,7 @@ from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
-from npuperf.estimation.run import Run, bounds, run_schedule
+from npuperf.estimation.run import Run, run_schedule
 from npuperf.estimation.selection import RungSearch, chunks
 from npuperf.hardware import Area
 from npuperf.schedule import Schedule
@@ -38,7 +38,7 @@ def summarise_points(search: RungSearch) -> Columns:
         schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
-            run = run_schedule(schedule, points.take(indices), least_cycles[indices], search.timed.get(rung))
+            run = run_schedule(search.tables, rung, points.take(indices), least_cycles[indices], search.timed.get(rung))
             summary, _ = summary_of(run)
             if points.size == 1:
                 return {name: _as_array(values) for name, values in summary.items()}
@@ -117,7 +117,7 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
     total_energy = reduce(np.add, energy.values())
     excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(footprint, points)))
 
-    names = bounds(config)
+    names = run.bounds
     by_bound = _cycles_by_bound(run, len(names))[:-1] / clock_hz
     bound = np.array([*names, HOST_BOUND], object)[np.vstack([by_bound, cpu_time, host_time]).argmax(axis=0)]
 

@@ -12,7 +12,7 @@ import numpy as np
 from mypy_extensions import mypyc_attr
 
 from npuperf.cost.arrays import Array, array_of
-from npuperf.cost.demand import Stream, Unit
+from npuperf.cost.demand import Role, Unit
 from npuperf.cost.memory import PortCycles, port_of
 from npuperf.cost.timing import JobCycles
 from npuperf.hardware import Points
@@ -86,7 +86,7 @@ class Timeline:
     def _past_first_pause(self, end: Time, last: Job) -> Time:
         """Pauses are averaged into every job, but a run shorter than their period meets the whole of the first one."""
         for flow in last.demand.flows:
-            if flow.stream is Stream.OUT and flow.home.memory in self._pausing:
+            if flow.stream.role is Role.OUT and flow.home.memory in self._pausing:
                 first, port = self._pausing[flow.home.memory]
                 paused = np.ceil(np.maximum(end * (1 - port.paused_share), first) + port.pause_cycles)
                 return self._rows(np.where(end > first, np.maximum(end, paused), end)[None])[0]
@@ -125,9 +125,9 @@ class _Run:
         self._weights_free = self._array_free = self._output_free = self._engine_done = self._dma_done = ready
         # When each port would be through with all that has been issued, if it never stood idle.
         self._ports_free = [ready] * memories
-        # Of the kernel that was issued last.
-        self._kernel_start = ready
-        self._kernel_ports: list[Time | None] = [None] * memories
+        # Of the engine's job that was issued last.
+        self._engine_start = ready
+        self._engine_ports: list[Time | None] = [None] * memories
         self._last_dma = -1
 
     def _later(self, one: Time, other: Time) -> Time:
@@ -151,22 +151,22 @@ class _Run:
         if job.demand.unit is Unit.DMA:
             self._add_dma(issued, lengths)
         else:
-            self._add_kernel(issued, lengths, job.demand.head_start, awaits_all_dma)
+            self._add_work(issued, lengths, job.demand.head_start, awaits_all_dma)
 
     def _add_dma(self, issued: Time, lengths: _Lengths) -> None:
         start = self._later(issued, self._dma_done)
         for memory, cycles in enumerate(lengths.ports):
             if cycles is not None:
                 turn = self._later(self._ports_free[memory], issued)
-                if (beside := self._kernel_ports[memory]) is not None:
-                    # The kernel that was issued last runs beside it, and the port has both to serve.
-                    turn = self._later(turn, self._earlier(start, self._kernel_start) + beside)
+                if (beside := self._engine_ports[memory]) is not None:
+                    # The engine's job that was issued last runs beside it, and the port has both to serve.
+                    turn = self._later(turn, self._earlier(start, self._engine_start) + beside)
                 self._ports_free[memory] = turn + cycles
         self._dma_done, self._last_dma = start + lengths.span + lengths.tail, len(self.ends)
         self.starts.append(start)
         self.ends.append(self._dma_done)
 
-    def _add_kernel(self, issued: Time, lengths: _Lengths, head_start: float, awaits_all_dma: bool) -> None:
+    def _add_work(self, issued: Time, lengths: _Lengths, head_start: float, awaits_all_dma: bool) -> None:
         inputs_asked = issued if head_start else self._later(issued, self._engine_done)
         start = self._later(self._array_free, inputs_asked + lengths.input_lead)
         start = self._later(start, self._later(issued, self._weights_free) + lengths.weight_lead)
@@ -183,6 +183,6 @@ class _Run:
             if cycles is not None:
                 self._ports_free[memory] = self._later(self._ports_free[memory], issued) + cycles
         self._engine_done = self._later(self._engine_done, self._output_free + lengths.tail)
-        self._kernel_start, self._kernel_ports = start, lengths.ports
+        self._engine_start, self._engine_ports = start, lengths.ports
         self.starts.append(start)
         self.ends.append(self._engine_done)

@@ -12,7 +12,7 @@ from npuperf.hardware import units
 from npuperf.hardware.units import Units
 
 
-class Unit(NamedTuple):
+class ColumnUnit(NamedTuple):
     # What the CSV's number is in; empty for a count or a share.
     stored: str
     # What a user may write after a number, each as a multiple of the stored unit.
@@ -44,20 +44,20 @@ def _with_small_prefixes(symbol: str) -> Units:
 _SIZE_FORMATS = {"KiB": ",.2f", "B": ".0f"}
 _RATES: Units = {f"{symbol}/s": size for symbol, size in units.BYTES.items()}
 
-BYTES = Unit("bytes", units.BYTES, _SIZE_FORMATS)
-KIB = Unit("KiB", _per(units.BYTES, "KiB"), _SIZE_FORMATS)
-BYTES_PER_SECOND = Unit("B/s", _RATES, {"GB/s": ".4g"})
-GIB_PER_SECOND = Unit("GiB/s", _per(_RATES, "GiB/s"), {"GB/s": ".4g"})
-SECONDS = Unit("s", units.SECONDS, {"s": ".3f", "ms": ".3f", "us": ".1f"})
-HERTZ = Unit("Hz", units.HERTZ, {"MHz": "g"})
-CYCLES = Unit("cycles", units.CYCLES, {"cycles": ",.10g"})
-JOULES = Unit("J", _with_small_prefixes("J"), {"uJ": ",.1f"})
-WATTS = Unit("W", _with_small_prefixes("W"), {"mW": ",.1f"})
-SQUARE_MILLIMETRES = Unit("mm²", {"mm2": 1}, {"mm2": ".3f"})
-PERCENT = Unit("%", {"%": 1}, {"%": ".3g"})
-SHARE = Unit("0 to 1", {"%": Decimal("0.01")}, {"%": ".1f"})
-COUNT = Unit("", {}, {"": ",.10g"})
-RATIO = Unit("", {}, {"": ".4g"})
+BYTES = ColumnUnit("bytes", units.BYTES, _SIZE_FORMATS)
+KIB = ColumnUnit("KiB", _per(units.BYTES, "KiB"), _SIZE_FORMATS)
+BYTES_PER_SECOND = ColumnUnit("B/s", _RATES, {"GB/s": ".4g"})
+GIB_PER_SECOND = ColumnUnit("GiB/s", _per(_RATES, "GiB/s"), {"GB/s": ".4g"})
+SECONDS = ColumnUnit("s", units.SECONDS, {"s": ".3f", "ms": ".3f", "us": ".1f"})
+HERTZ = ColumnUnit("Hz", units.HERTZ, {"MHz": "g"})
+CYCLES = ColumnUnit("cycles", units.CYCLES, {"cycles": ",.10g"})
+JOULES = ColumnUnit("J", _with_small_prefixes("J"), {"uJ": ",.1f"})
+WATTS = ColumnUnit("W", _with_small_prefixes("W"), {"mW": ",.1f"})
+SQUARE_MILLIMETRES = ColumnUnit("mm²", {"mm2": 1}, {"mm2": ".3f"})
+PERCENT = ColumnUnit("%", {"%": 1}, {"%": ".3g"})
+SHARE = ColumnUnit("0 to 1", {"%": Decimal("0.01")}, {"%": ".1f"})
+COUNT = ColumnUnit("", {}, {"": ",.10g"})
+RATIO = ColumnUnit("", {}, {"": ".4g"})
 
 # The first pattern that matches decides. Letter case counts: `Dram_...` is a key, and `dram_...` a summary column.
 _PATTERNS = (
@@ -85,5 +85,5 @@ _PATTERNS = (
 )
 
 
-def unit_of(column: str) -> Unit:
+def unit_of(column: str) -> ColumnUnit:
     return next((unit for unit, patterns in _PATTERNS if any(fnmatchcase(column, one) for one in patterns)), COUNT)

@@ -11,13 +11,13 @@ from npuperf.explore.column_units import unit_of
 from npuperf.graph import Graph
 from npuperf.hardware import Points, read_config
 from npuperf.hardware.units import Units
-from npuperf.pipeline import summarise
+from npuperf.pipeline import Estimator
 
 
 @cache
 def summary_types() -> Mapping[str, np.dtype[Any]]:
     """Every column in order, with its type: object for text."""
-    columns = summarise(Graph("", (), (), ()), Points(read_config(["ethos-u55.ini"], {})))
+    columns = Estimator(Graph("", (), (), ())).summarise(Points(read_config(["ethos-u55.ini"], {})))
     return {name: values.dtype for name, values in columns.items()}
 
 

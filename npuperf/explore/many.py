@@ -21,6 +21,8 @@ NumberedRow = tuple[int, dict[str, object]]
 
 def _row(estimate: Callable[[Model], Estimate], number: int, model: Model) -> NumberedRow:
     try:
+        if isinstance(model, ModelError):
+            raise model
         result = estimate(model)
     except ModelError as error:
         name = Path(model).stem if isinstance(model, str | Path) else model.name if isinstance(model, Graph) else ""
@@ -33,7 +35,10 @@ def _packed_row(packet: bytes) -> NumberedRow:
 
 
 def summaries(estimate: Callable[[Model], Estimate], models: Iterable[Model], jobs: int | None) -> "pd.DataFrame":
-    """Models are taken as workers become free, so a generator of them is never held whole."""
+    """Models are taken as workers become free, so a generator of them is never held whole.
+
+    One that could not be read is given as its error.
+    """
     import pandas as pd
 
     tasks = ((estimate, number, model) for number, model in enumerate(models))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from npuperf.errors import NpuperfError, closest
 from npuperf.explore.column_units import SHARE, unit_of
 from npuperf.explore.comparison import Comparison
-from npuperf.explore.saved import Totals
+from npuperf.explore.saved import SavedSummary
 from npuperf.hardware.units import quantity
 
 _DEFAULT_COLUMN = "inference_time"
@@ -38,7 +38,7 @@ def parse_allowance(text: str) -> Allowance:
     """`5%`, `sram_memory_used=2%` or `inference_time=0.1ms`."""
     name, _, limit = (part.strip() for part in text.rpartition("="))
     column = name.lower() or _DEFAULT_COLUMN
-    known = [name for name, field in Totals.model_fields.items() if field.annotation not in (str, bool | None)]
+    known = [name for name, field in SavedSummary.model_fields.items() if field.annotation not in (str, bool | None)]
     if column not in known:
         hint = f"did you mean {near}?" if (near := closest(column, known)) else f"choose from {', '.join(known)}"
         raise NpuperfError(f"--max-regression {text}: {name!r} is not a figure that is compared: {hint}")

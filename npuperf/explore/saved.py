@@ -20,7 +20,7 @@ class _Fields(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Totals(_Fields):
+class SavedSummary(_Fields):
     network: str
     inference_time: float
     npu_time: float
@@ -62,7 +62,7 @@ class SavedPass(_Fields):
 
 
 class Saved(_Fields):
-    summary: Totals
+    summary: SavedSummary
     passes: tuple[SavedPass, ...]
     config: dict[str, str]
     notes: tuple[str, ...] = ()

@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 from math import isnan
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
-from npuperf.backends.selection import config_for_all
+from npuperf.backends.table import backend_of
 from npuperf.errors import NpuperfError, closest
 from npuperf.estimation import Estimate
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.result import Fit, Outcome
 from npuperf.estimation.rows import Row, Summary, Totals, number_in
-from npuperf.explore.advice.tradeoff import sram_tradeoff
-from npuperf.graph import Graph
+from npuperf.explore.tradeoff import sram_tradeoff
 from npuperf.hardware import Area, Config, Points, with_settings
 from npuperf.hardware.units import quantity
-from npuperf.pipeline import estimate_graph
+from npuperf.pipeline import Estimator, config_for_all
 from npuperf.schedule import Footprint
 
 if TYPE_CHECKING:
@@ -131,18 +130,18 @@ def _rates_in_hertz(rates: Mapping[str, float | str], names: Sequence[str]) -> d
 
 
 def together_on(
-    graphs: Sequence[Graph], config: Config, asked: Mapping[str, float | str], arenas: Arenas, *, cpu_only: bool = False
+    estimators: Sequence[Estimator], config: Config, asked: Mapping[str, float | str], arenas: Arenas
 ) -> Together:
-    names = [graph.name for graph in graphs]
+    names = [one.graph.name for one in estimators]
     if not names or len(set(names)) < len(names):
         raise NpuperfError(f"models that share a board need one name each, not {names}: rename or remove one")
     if arenas not in get_args(Arenas):
         raise NpuperfError(f"arenas={arenas!r}: choose 'separate' or 'shared'")
     rates = _rates_in_hertz(asked, names)
-    config = config_for_all(graphs, config)
-    estimates = [estimate_graph(graph, config, cpu_only=cpu_only) for graph in graphs]
+    config = config_for_all(estimators, config)
+    estimates = [one.estimate(config) for one in estimators]
     if _sram_excess(estimates, config, arenas):
-        estimates = _within_sram(estimates, config, rates, arenas)
+        estimates = _within_sram(list(map(_smaller_plans, estimators, estimates)), config, rates, arenas)
     round_seconds = sum(one.inference_time for one in estimates)
     is_overloaded = sum(rates.get(one.network, 0) * one.inference_time for one in estimates) > 1
     models = tuple(
@@ -188,10 +187,9 @@ def _sram_excess(estimates: Sequence[Estimate], config: Config, arenas: Arenas) 
 
 
 def _within_sram(
-    estimates: Sequence[Estimate], config: Config, rates: Mapping[str, float], arenas: Arenas
+    ladders: Sequence[list[Estimate]], config: Config, rates: Mapping[str, float], arenas: Arenas
 ) -> list[Estimate]:
     """Alone, a model takes all the SRAM that helps it. This cuts budgets, where it costs least, until all fit."""
-    ladders = [_smaller_plans(one) for one in estimates]
     usual_rate = min(rates.values(), default=1)
 
     def cost_per_byte(ladder: list[Estimate]) -> float:
@@ -209,15 +207,15 @@ def _within_sram(
     return chosen
 
 
-def _smaller_plans(estimate: Estimate) -> list[Estimate]:
+def _smaller_plans(estimator: Estimator, estimate: Estimate) -> list[Estimate]:
     """By rising SRAM, up to the estimate itself."""
     if estimate.graph.is_compiled or estimate.cpu_only:
         return [estimate]
     by_sram = {}
-    for point in sram_tradeoff(estimate, _BUDGETS_TRIED):
+    for point in sram_tradeoff(estimator, estimate.config, _BUDGETS_TRIED):
         if point.budget_bytes < estimate.sram_bytes:
             smaller = with_settings(estimate.config, {"arena_cache_size": point.budget_bytes})
-            result = estimate_graph(estimate.graph, smaller)
+            result = estimator.estimate(smaller)
             by_sram[result.sram_bytes] = result
     return [*(by_sram[size] for size in sorted(by_sram) if size < estimate.sram_bytes), estimate]
 
@@ -267,5 +265,5 @@ def _notes(models: Sequence[Tenant], config: Config) -> Iterator[str]:
     unrated = [model.estimate.network for model in models if model.rate_hz is None]
     if 0 < len(unrated) < len(models):
         yield f"{', '.join(unrated)} has no rate, so it counts in memory and waits, but not in load or power"
-    if config.npu.design.backend == "coprocessor" and len(models) > 1:
-        yield "models that take turns on this device load their weights again at each turn, which is not in these times"
+    if len(models) > 1 and (note := backend_of(config).words.on_taking_turns):
+        yield note

@@ -9,9 +9,8 @@ from pydantic import BaseModel, ValidationError
 from npuperf.errors import ConfigError
 from npuperf.hardware.config import Config, Source
 from npuperf.hardware.host import Host
-from npuperf.hardware.ini import Layer, Setting
+from npuperf.hardware.ini import Setting, Settings
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, first_problem, keys_of
-from npuperf.hardware.migration import Retired, retirement_notes
 from npuperf.hardware.npu import Npu
 from npuperf.hardware.physical import settings_in_cycles, stated_durations
 from npuperf.hardware.rates import parsed_rates
@@ -27,14 +26,13 @@ OVERRIDE = "set by the caller"
 DEFAULT = "default"
 
 
-def assemble(names: Selection, settings: Layer, notes: list[str], source: Source) -> Config:
+def assemble(names: Selection, settings: Settings, notes: list[str], source: Source) -> Config:
     settings = settings_in_cycles(settings, durations := stated_durations(settings))
     system = _part(System, settings)
     on_ports = _memories_in_use(system, settings)
     npu = _npu(names.accelerator_config, settings)
     notes += _idle_overrides(names, source, on_ports)
-    _part(Retired, settings)
-    notes += [*retirement_notes(settings), *unit_slips(settings), *_assumed_timing(names, settings, on_ports)]
+    notes += [*unit_slips(settings), *_assumed_timing(names, settings, on_ports)]
     # Its parts are checked already, and building a validator for the whole is a noticeable part of start-up.
     config = Config.model_construct(
         names=names,
@@ -58,7 +56,7 @@ def assemble(names: Selection, settings: Layer, notes: list[str], source: Source
     return config
 
 
-def _memories_in_use(system: System, settings: Layer) -> list[Area]:
+def _memories_in_use(system: System, settings: Settings) -> list[Area]:
     on_ports = [area for area in Area if area in (Area.SRAM, system.axi0_port, system.axi1_port, system.axi2_port)]
     if Area.L2 in on_ports:
         raise ConfigError("L2 needs no port: set L2_capacity, and name another memory for the port")
@@ -67,7 +65,7 @@ def _memories_in_use(system: System, settings: Layer) -> list[Area]:
     return on_ports
 
 
-def _npu(name: str, settings: Layer) -> Npu:
+def _npu(name: str, settings: Settings) -> Npu:
     parts: dict[str, Any] = {field: _part(model, settings) for field, model in NPU_PARTS.items()}
     # A type that has a rate is one that the NPU runs.
     rated = (ifm for ifm, _ in parsed_rates(parts["array"].mac_rates))
@@ -91,7 +89,7 @@ def _idle_overrides(names: Selection, source: Source, on_ports: Sequence[Area]) 
                 yield f"{name} has no effect: set L2_capacity too"
 
 
-def _assumed_timing(names: Selection, settings: Layer, on_ports: Sequence[Area]) -> Iterator[str]:
+def _assumed_timing(names: Selection, settings: Settings, on_ports: Sequence[Area]) -> Iterator[str]:
     def is_default(key: str) -> bool:
         return key in settings and (settings[key].origin == DEFAULT or "[Accelerator." in settings[key].origin)
 
@@ -101,7 +99,7 @@ def _assumed_timing(names: Selection, settings: Layer, on_ports: Sequence[Area])
         yield f"{names.system_config} leaves out some keys: assuming {values}"
 
 
-def _part(model: type[P], settings: Layer, area: Area | None = None) -> P:
+def _part(model: type[P], settings: Settings, area: Area | None = None) -> P:
     stated = tuple(map(settings.get, _names_of(model, area)))
     # The points of a sweep share most parts. Of a caller's own values, a list cannot be looked up, and True equals 1.
     own = {type(setting.value) for setting in stated if setting and setting.origin == OVERRIDE}

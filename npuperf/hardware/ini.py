@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.keys import KEYS, lookup
-from npuperf.hardware.migration import upgraded
+from npuperf.hardware.migration import is_from_first_release, migrated
 from npuperf.text_files import SHIPPED, read_text
 
 DEFAULTS = "Defaults"
@@ -30,7 +30,7 @@ class Setting(NamedTuple):
     origin: str
 
 
-Layer = dict[str, Setting]
+Settings = dict[str, Setting]
 
 
 class Section(NamedTuple):
@@ -172,9 +172,9 @@ def _section(file: str, header: str, entries: Mapping[str, str], notes: list[str
         raise ConfigError(f"{file}: write [{header}] as [{kind}{'' if name else '.NAME'}]")
 
     origin = f"{file} [{header}]"
-    settings: Layer = {}
+    settings: Settings = {}
     inherit = None
-    for written, value in entries.items():
+    for written, value in migrated(entries, origin, notes).items():
         if written.lower() == "inherit":
             inherit = value
         elif key := lookup(written):
@@ -185,4 +185,5 @@ def _section(file: str, header: str, entries: Mapping[str, str], notes: list[str
             raise ConfigError(f"{origin}: unknown key {written!r}: did you mean {near}?")
         else:
             notes.append(f"{origin}: skipped the unknown key {written!r}")
-    return upgraded(Section(kind, name, file, settings, inherit), notes)
+    # Such a section takes the keys that are newer than it from the shipped NPU of its name.
+    return Section(kind, name, file, settings, inherit, not inherit and is_from_first_release(entries))

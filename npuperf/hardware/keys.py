@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 from npuperf.errors import ConfigError, closest
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.host import Host
-from npuperf.hardware.migration import Retired
+from npuperf.hardware.migration import RETIRED, canonical
 from npuperf.hardware.npu import Design, LocalRam, MacArray, OutputStage, Sequencer, Timing
 from npuperf.hardware.part import Part
 from npuperf.hardware.pipeline import Pipeline
@@ -139,7 +139,7 @@ def keys_of(part: type[BaseModel], area: Area | None = None) -> tuple[Key, ...]:
     return tuple(Key(prefix + (info.alias or field), part, field, area) for field, info in part.model_fields.items())
 
 
-_OTHER_PARTS = (System, MemoryMode, Host, Technology, Validation, Coverage, Retired)
+_OTHER_PARTS = (System, MemoryMode, Host, Technology, Validation, Coverage)
 _PARTS = (Selection, Sizing, *NPU_PARTS.values(), *_OTHER_PARTS)
 KEYS = {key.name: key for part in _PARTS for key in keys_of(part)} | {
     key.name: key for area in Area for key in keys_of(Memory, area)
@@ -148,12 +148,14 @@ _BY_LOWER_CASE = {name.lower(): key for name, key in KEYS.items()}
 
 
 def lookup(name: str) -> Key | None:
-    return _BY_LOWER_CASE.get(name.strip().lower().replace("-", "_"))
+    return _BY_LOWER_CASE.get(canonical(name))
 
 
 def find_key(name: str) -> Key:
     if key := lookup(name):
         return key
+    if successor := RETIRED.get(canonical(name)):
+        raise ConfigError(f"{name} is retired, so leave it out: {successor}")
     near = closest(name, KEYS)
     hint = f"did you mean {near}?" if near else "`npuperf configs ethos-u55.ini` prints every key"
     raise ConfigError(f"unknown key {name!r}: {hint}")

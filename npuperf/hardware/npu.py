@@ -1,9 +1,9 @@
 """The accelerator itself: its MAC array, local RAM, output stage and bus interface."""
 
 from math import prod
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.part import Part
@@ -26,30 +26,10 @@ Dataflow = Literal["block", "weight_stationary", "output_stationary", "input_sta
 
 
 class Design(Part):
-    backend: Literal["blocks", "streaming", "coprocessor"] = Field(
-        "blocks", description="How the NPU works: block by block, as a streaming pipeline, or behind a host link"
+    backend: Annotated[str, StringConstraints(to_lower=True)] = Field(
+        "blocks",
+        description="How the NPU works: `blocks`, `streaming`, `coprocessor` or a plugin's",
     )
-
-    @property
-    def words(self) -> "Words":
-        return _WORDS[self.backend]
-
-
-class Words(NamedTuple):
-    """What a kind of NPU calls its parts. The first three name what can limit a pass."""
-
-    array: str = "MAC array"
-    output: str = "output stage"
-    start: str = "start-up"
-    cores: str = "cores"
-    passes: str = "passes"
-
-
-_WORDS = {
-    "blocks": Words(),
-    "streaming": Words("convolution units", "stream rate", "epoch set-up", "convolution units", "epochs"),
-    "coprocessor": Words(array="tile array", cores="tiles", passes="layers"),
-}
 
 
 class MacArray(Part):
@@ -157,9 +137,7 @@ class OutputStage(Part):
     native_transposed_conv: bool = Field(
         description="Whether a transposed convolution runs a phase at a time, and not over inserted zeros"
     )
-    native_resize: bool = Field(
-        description="Whether resizing takes one pass. It also sets the three keys above, unless they are beside it"
-    )
+    native_resize: bool = Field(description="Whether resizing takes one pass")
 
 
 class Sequencer(Part):

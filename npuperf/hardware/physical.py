@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from npuperf.errors import ConfigError
-from npuperf.hardware.ini import Layer, Setting
+from npuperf.hardware.ini import Setting, Settings
 from npuperf.hardware.keys import KEYS
 from npuperf.hardware.system import Area
 from npuperf.hardware.units import Duration
@@ -21,7 +21,7 @@ def superseded(layer: Collection[str]) -> set[str]:
     return {bandwidth for scale, bandwidth in _BANDWIDTH_OF.items() if scale in layer} - set(layer)
 
 
-def stated_durations(settings: Layer) -> dict[str, Duration]:
+def stated_durations(settings: Settings) -> dict[str, Duration]:
     values = {key: _parsed(key, settings) for key in _LATENCIES if key in settings}
     return {key: value for key, value in values.items() if isinstance(value, Duration)}
 
@@ -37,7 +37,7 @@ def in_cycles(
         yield key, duration.seconds * value("core_clock")
 
 
-def settings_in_cycles(settings: Layer, durations: Mapping[str, Duration]) -> Layer:
+def settings_in_cycles(settings: Settings, durations: Mapping[str, Duration]) -> Settings:
     if "core_clock" not in settings:
         return settings
     stated = [area for area in Area if f"{area}_bandwidth" in settings and _parsed(f"{area}_bandwidth", settings)]
@@ -46,7 +46,7 @@ def settings_in_cycles(settings: Layer, durations: Mapping[str, Duration]) -> La
     return settings | {key: Setting(number, settings[sources.get(key, key)].origin) for key, number in derived}
 
 
-def _parsed(key: str, settings: Layer) -> Any:
+def _parsed(key: str, settings: Settings) -> Any:
     try:
         return KEYS[key].parse(settings[key].value)
     except ConfigError as error:

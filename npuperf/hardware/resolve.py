@@ -13,16 +13,15 @@ from npuperf.hardware.ini import (
     DEFAULTS,
     SECTION_KINDS,
     Document,
-    Layer,
     Section,
     Setting,
+    Settings,
     locate,
     merged,
     read_document,
 )
 from npuperf.hardware.keys import NPU_PARTS, Selection, Sizing, find_key, keys_of
 from npuperf.hardware.library import ETHOS_FILES, library
-from npuperf.hardware.migration import with_split_keys
 from npuperf.hardware.physical import superseded
 from npuperf.hardware.sizing import with_layer
 from npuperf.hardware.system import Area
@@ -97,7 +96,7 @@ class _Chosen(NamedTuple):
     """The sections that a config is made from."""
 
     names: Selection
-    settings: Layer
+    settings: Settings
     notes: tuple[str, ...]
     # False where a board is given another NPU than its own.
     has_usual_npu: bool
@@ -162,24 +161,24 @@ def _choose(document: Document, asked: tuple[tuple[str, str], ...]) -> _Chosen:
     )
 
 
-def _stack(layers: Iterable[Mapping[str, Setting]]) -> Layer:
-    settings: Layer = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
+def _stack(layers: Iterable[Mapping[str, Setting]]) -> Settings:
+    settings: Settings = {f"{area}_{key}": Setting(one, DEFAULT) for area in Area for key, one in _MISSING.items()}
     settings |= {key: Setting(value, DEFAULT) for key, value in _MISSING_MODE.items()}
     return reduce(_stacked_on, map(dict, layers), settings)
 
 
-def _stacked_on(settings: Layer, layer: Layer) -> Layer:
+def _stacked_on(settings: Settings, layer: Settings) -> Settings:
     if _alters_the_npu(layer):
         # Measurements vouch for an NPU as it was, not for variants of it.
         settings = {key: setting for key, setting in settings.items() if key not in _VALIDATION_KEYS}
-    return with_layer(settings, _without_unstated(with_split_keys(layer)))
+    return with_layer(settings, _without_unstated(layer))
 
 
 def _asks_default(document: Document, key: str, value: object) -> bool:
     return value == VELA_DEFAULT and key in SECTION_KINDS and not document.get(SECTION_KINDS[key], VELA_DEFAULT)
 
 
-def _without_unstated(layer: Layer) -> Layer:
+def _without_unstated(layer: Settings) -> Settings:
     """In a file, Vela reads 0 for these keys as no statement at all. A flash really takes no writes."""
     return {
         key: setting
@@ -215,7 +214,7 @@ def _lineage(document: Document, section: Section | None) -> list[Section]:
     return document.lineage(section, library()) if section else []
 
 
-def _flatten(sections: Iterable[Section]) -> Layer:
+def _flatten(sections: Iterable[Section]) -> Settings:
     return {key: setting for section in sections for key, setting in section.settings.items()}
 
 
@@ -231,7 +230,7 @@ def _sections(document: Document, key: str, name: str) -> list[Section]:
     raise ConfigError(f"{key}={name}: there is no section [{kind}.{name}]; {hint}")
 
 
-def _is_other_family(document: Document, defaults: Layer, family: Layer, is_system_named: bool) -> bool:
+def _is_other_family(document: Document, defaults: Settings, family: Settings, is_system_named: bool) -> bool:
     """Whether the defaults of one shipped family must give way to those of the NPU that was asked for."""
     default, usual = defaults.get("system_config"), str(family["system_config"].value)
     if not default or not default.origin.startswith(ETHOS_FILES) or default.value == usual:
@@ -249,7 +248,7 @@ def _accelerator(document: Document, notes: list[str]) -> str:
     return names[0] if names else _VELA_ACCELERATOR
 
 
-def _only(document: Document, key: str, family: Layer, notes: list[str]) -> str:
+def _only(document: Document, key: str, family: Settings, notes: list[str]) -> str:
     """The section to use when none is named: the file's only one, else the NPU's usual one."""
     names, usual = document.names(SECTION_KINDS[key]), str(family[key].value)
     flag = "--" + key.replace("_", "-")

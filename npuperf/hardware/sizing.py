@@ -5,7 +5,7 @@ from math import isqrt, prod
 from typing import Any, NamedTuple
 
 from npuperf.errors import ConfigError
-from npuperf.hardware.ini import Layer, Setting
+from npuperf.hardware.ini import Setting, Settings
 from npuperf.hardware.keys import KEYS
 from npuperf.hardware.npu import Datapath
 from npuperf.hardware.physical import superseded
@@ -28,7 +28,7 @@ class _Array(NamedTuple):
         return self.lanes * prod(self.block)
 
 
-def with_layer(below: Layer, layer: Mapping[str, Setting]) -> Layer:
+def with_layer(below: Settings, layer: Mapping[str, Setting]) -> Settings:
     """`layer` on top of `below`. What its sizing keys imply goes between the two, so that explicit keys win."""
     replaced = superseded(layer)
     below = {key: setting for key, setting in below.items() if key not in replaced} if replaced else below
@@ -60,18 +60,18 @@ def without_ram_size(npu: Datapath) -> Datapath:
     return npu.model_copy(update={"ram": ram})
 
 
-def _value(settings: Layer, key: str) -> Any:
+def _value(settings: Settings, key: str) -> Any:
     try:
         return KEYS[key].parse(settings[key].value)
     except ConfigError as error:
         raise ConfigError(f"{settings[key].origin}: {error}") from None
 
 
-def _derived(values: Mapping[str, object], sources: Sequence[str]) -> Layer:
+def _derived(values: Mapping[str, object], sources: Sequence[str]) -> Settings:
     return {key: Setting(value, f"derived from {' and '.join(sources)}") for key, value in values.items()}
 
 
-def _array_asked_for(old: _Array, above: Layer, stated: Collection[str]) -> _Array:
+def _array_asked_for(old: _Array, above: Settings, stated: Collection[str]) -> _Array:
     lanes = _value(above, "array_rows" if "array_rows" in stated else "ifm_lanes")
     if "array_rows" in stated or "array_columns" in stated:
         return _Array(lanes, (1, 1, _value(above, "array_columns") if "array_columns" in stated else prod(old.block)))
@@ -84,7 +84,7 @@ def _array_asked_for(old: _Array, above: Layer, stated: Collection[str]) -> _Arr
     return _Array(lanes, _micro_block(macs, cores, lanes))
 
 
-def _scaled_datapath(old: _Array, new: _Array, below: Layer, above: Layer) -> dict[str, object]:
+def _scaled_datapath(old: _Array, new: _Array, below: Settings, above: Settings) -> dict[str, object]:
     derived: dict[str, object] = {"micro_blocks": (new.block,), "depthwise_micro_blocks": (), "ifm_lanes": new.lanes}
     if new.lanes != old.lanes:
         block_channels = max(new.lanes, _value(above, "ifm_block_channels"))
@@ -101,7 +101,7 @@ def _scaled_datapath(old: _Array, new: _Array, below: Layer, above: Layer) -> di
     return derived | {key: _value(below, key) * weight_growth for key in _DECODE_RATES}
 
 
-def _scaled_ram(below: Layer, size_bytes: int) -> dict[str, int]:
+def _scaled_ram(below: Settings, size_bytes: int) -> dict[str, int]:
     growth, parts = size_bytes / _value(below, "local_ram_bytes"), {key: _value(below, key) for key in _RAM_PARTS}
     return {key: max(int(size * growth), min(size, 1)) for key, size in parts.items()}
 

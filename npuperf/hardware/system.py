@@ -115,6 +115,4 @@ class MemoryMode(Part):
     cpu_tensor_alignment: Alignment = Field(16, description="Tensors that the CPU touches start on multiples of this")
     cascading: bool = Field(True, description="Whether layers may run in stripes, to save memory")
     weight_buffering: bool = Field(True, description="Whether weights may be copied to SRAM ahead of their use")
-    ifm_reuse: bool = Field(
-        True, alias="in_place", description="Whether an elementwise result may be written over its input"
-    )
+    in_place: bool = Field(True, description="Whether an elementwise result may be written over its input")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuperf.hardware.ini import Layer
+from npuperf.hardware.ini import Settings
 from npuperf.hardware.keys import KEYS
 
 
@@ -27,7 +27,7 @@ _KEYS = {key for key in KEYS for slip in _SLIPS if key.endswith(slip.key_endings
 _BARE = re.compile(r"\d+(\.\d+)?")
 
 
-def unit_slips(settings: Layer) -> Iterator[str]:
+def unit_slips(settings: Settings) -> Iterator[str]:
     for key, setting in settings.items():
         if key in _KEYS and _BARE.fullmatch(text := str(setting.value).strip()):
             slips = [slip for slip in _SLIPS if key.endswith(slip.key_endings)]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from npuperf.backends.table import backend_of
 from npuperf.estimation import Estimate
 from npuperf.estimation.rows import number_in
 from npuperf.estimation.spans import Span, bandwidth_steps
@@ -56,7 +57,7 @@ def estimate_html(estimate: Estimate, advice: Advice) -> str:
     data = {
         "summary": dict(estimate.summary),
         "sram_bytes": estimate.sram_bytes,
-        "array": estimate.config.npu.design.words.array,
+        "array": backend_of(estimate.config).words.array,
         "colours": {name: colours.get(name, _GREY) for name in (*bounds, "CPU")},
         "areas": [_area(estimate, area, spans, colours) for area in estimate.config.areas],
         "passes": [
@@ -92,8 +93,8 @@ def estimate_html(estimate: Estimate, advice: Advice) -> str:
 
 
 def _colours(config: Config) -> dict[str, str]:
-    words = config.npu.design.words
-    colours = {words.array: "#3b78dc", words.output: "#8db4f2", "weight decoder": "#5d4fd0", words.start: _GREY}
+    words = backend_of(config).words
+    colours = {words.array: "#3b78dc", words.output: "#8db4f2", words.decoder: "#5d4fd0", words.start: _GREY}
     colours |= {HOST_BOUND: "#a9b2c1", "CPU": "#b04fbe"}
     others = [area for area in dict.fromkeys([*config.areas, *config.memories]) if area is not Area.SRAM]
     for area, shades in [(Area.SRAM, _SRAM_COLOURS), *zip(others, _OTHER_MEMORY_COLOURS, strict=False)]:

@@ -9,7 +9,7 @@ from typing import TypedDict
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from npuperf.explore.column_units import BYTES, BYTES_PER_SECOND, SECONDS, Unit, unit_of
+from npuperf.explore.column_units import BYTES, BYTES_PER_SECOND, SECONDS, ColumnUnit, unit_of
 from npuperf.report.figures import duration, figure, size
 from npuperf.report.plain import printable
 
@@ -34,7 +34,7 @@ class Column(TypedDict):
 
 
 def page_column(
-    name: str, values: Sequence[object], title: str = "", *, exact: bool = False, unit: Unit | None = None
+    name: str, values: Sequence[object], title: str = "", *, exact: bool = False, unit: ColumnUnit | None = None
 ) -> Column:
     """Numbers are converted from the CSV's unit to the multiple that suits the middle one."""
     places: dict[object, int] = {}
@@ -60,7 +60,7 @@ def page_column(
     return column
 
 
-def _scale(unit: Unit) -> list[tuple[str, float]]:
+def _scale(unit: ColumnUnit) -> list[tuple[str, float]]:
     return [(_SYMBOLS.get(symbol, symbol), float(unit.multiples[symbol])) for symbol in unit.formats]
 
 

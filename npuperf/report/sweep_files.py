@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
 from npuperf.explore.columns import summary_types
-from npuperf.explore.sweeping.job import REASON, Job, Rows
+from npuperf.explore.sweeping.job import REASON, Job
 from npuperf.explore.sweeping.ranking import Ranking
+from npuperf.explore.sweeping.rows import Rows
 from npuperf.explore.sweeping.space import Space
 from npuperf.explore.sweeping.workers import Finished
 from npuperf.hardware.dump import resolved_values

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from npuperf.backends.table import backend_of
 from npuperf.estimation import Estimate
 from npuperf.estimation.rows import number_in
 from npuperf.explore.advice.search import Advice
@@ -42,18 +43,13 @@ def _line(label: str, value: object, unit: str = "") -> str:
 def _configuration(estimate: Estimate) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
     yield f"Network summary for {estimate.network}"
-    yield _line("Accelerator configuration", summary["accelerator_configuration"], "(unused)" * estimate.cpu_only)
+    yield _line(
+        "Accelerator configuration", summary["accelerator_configuration"], "(unused)" if estimate.cpu_only else ""
+    )
     yield _line("System configuration", summary["system_config"])
     yield _line("Memory mode", summary["memory_mode"])
     yield _line("Accelerator clock", f"{summary['core_clock'] / 1e6:g}", "MHz")
-    array, design = config.npu.array, config.npu.design
-    if design.backend != "blocks":
-        yield _line(design.words.cores.capitalize(), array.cores, f"of {array.macs // array.cores} MACs each")
-    elif any(origin.startswith("derived") for origin in config.source.origins.values()):
-        yield _line("MAC array", array.macs, f"MACs, {array.dataflow.replace('_', '-')}")
-        yield _line("Micro-block", shape(array.micro_blocks[0]), f"x {array.ifm_lanes} lanes x {array.cores} core(s)")
-        yield _line("Local RAM", config.npu.ram.local_ram_bytes / 1024, "KiB/core")
-        yield _line("Output stage", array.cores / config.npu.output.output_cycles, "elements/cycle")
+    yield from (_line(*fact) for fact in backend_of(config).facts(config))
     yield _line("Host CPU", summary["host"], f"at {(config.host.cpu_clock_hz or summary['core_clock']) / 1e6:g} MHz")
     for area in config.areas:
         yield _line(
@@ -71,11 +67,11 @@ def _memory(estimate: Estimate) -> Iterator[str]:
         if area is config.constants.area and count:
             bits = 8 * summary["total_npu_encoded_weights"] / count
             unit += f" ({bits:.2f} bits per weight)"
-        name = config.label(area) if config.npu.design.backend == "blocks" else config.part(area)
+        name = config.part(area) if backend_of(config).words.names_parts else config.label(area)
         yield _line(f"Total {name} used", number_in(summary, f"{area.column}_memory_used"), unit)
     extra_bytes = summary["command_stream_bytes"] + summary["cpu_constant_bytes"]
     yield _line("Also stored: commands, CPU operators' constants", extra_bytes / 1024, "KiB")
-    if estimate.cpu_only or config.npu.design.backend == "blocks":
+    if estimate.footprint.tensor_arena_bytes is not None:
         yield _line(
             "Tensor arena for the interpreter",
             summary["tensor_arena_bytes"],
@@ -96,7 +92,7 @@ def _memory(estimate: Estimate) -> Iterator[str]:
 def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
     summary = estimate.summary
     on_cpu, on_npu = summary["cpu_operators"], summary["npu_operators"]
-    total, kind = max(on_cpu + on_npu, 1), estimate.config.npu.design.words.passes.replace("passes", "")
+    total, kind = max(on_cpu + on_npu, 1), backend_of(estimate.config).words.passes.replace("passes", "")
     yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']} {kind}"
     yield f"CPU operators = {on_cpu} ({on_cpu / total:.1%}) {summary['cpu_operator_types']}"
     if cpu_operations:

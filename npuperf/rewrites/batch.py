@@ -1,7 +1,6 @@
 """The same network for another number of images, which lie along the first axis of every feature map."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -39,7 +38,6 @@ def batch_size(graph: Graph) -> int:
     return max(sizes.pop(), 1) if len(sizes) == 1 else 1
 
 
-@lru_cache(maxsize=32)
 def with_batch(source: Graph, size: int) -> Graph:
     """Raises ModelError if some operator mixes images, or is not known not to."""
     old = batch_size(source)

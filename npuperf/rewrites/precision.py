@@ -1,7 +1,7 @@
 """A network in another precision than the one that it was stored in."""
 
 from dataclasses import replace
-from typing import Literal, cast
+from typing import Literal
 
 from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.rewrites.editing import is_real, substituted
@@ -18,18 +18,6 @@ DTYPES = {
     "fp16": DType.FLOAT16,
     "bf16": DType.BFLOAT16,
 }
-
-
-class _Unstated(str):
-    """Tells a caller who asked for int8 from one who asked for nothing."""
-
-
-# A float model is taken as int8 unless the NPU runs floats, and a quantised model as it is.
-UNSTATED = cast(Precision, _Unstated("int8"))
-
-
-def stated(precision: Precision) -> Precision:
-    return "auto" if isinstance(precision, _Unstated) else precision
 
 
 def in_precision(graph: Graph, dtype: DType) -> Graph:

@@ -1,7 +1,6 @@
 """A model as it would be deployed on a given NPU, with the changes that the user asks about."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import get_args
 
 from npuperf.errors import ModelError, NpuperfError
@@ -11,33 +10,29 @@ from npuperf.hardware.rates import TYPE_NAMES
 from npuperf.rewrites import deployable
 from npuperf.rewrites.batch import batch_size, with_batch
 from npuperf.rewrites.editing import noted
-from npuperf.rewrites.precision import DTYPES, Precision, in_precision, layer_types, stated
+from npuperf.rewrites.precision import DTYPES, Precision, in_precision, layer_types
 from npuperf.rewrites.quantisation import is_quantised
 from npuperf.rewrites.weights import with_weights
 
 # In the order in which a float model takes them.
 _FLOATS: tuple[Precision, ...] = ("bf16", "fp16", "fp8")
+_SETTLED = "a compiled model has its batch, weights and precision settled; pass the source model"
 
 
 def deployed(source: Graph, precision: Precision, precisions: tuple[str, ...], what_if: WhatIf | None = None) -> Graph:
-    """`precisions` are the NPU's. `what_if` takes the place of the graph's own.
+    """`precisions` are the NPU's. `what_if` takes the place of the graph's own."""
+    return changed(converted(source, precision, precisions), source.what_if if what_if is None else what_if)
 
-    Later stages are cached on the graph's identity, so the same question gives the same graph.
-    """
-    precision = stated(precision)
+
+def converted(source: Graph, precision: Precision, precisions: tuple[str, ...]) -> Graph:
+    """With "auto", a float model is taken as int8 unless the NPU runs floats, and a quantised model as it is."""
     if precision not in get_args(Precision):
         raise NpuperfError(f"there is no precision '{precision}': choose from {', '.join(get_args(Precision))}")
-    what_if = source.what_if if what_if is None else what_if
     if source.is_compiled:
-        if what_if or precision not in ("auto", "as-is", "int8"):
-            raise ModelError("a compiled model has its batch, weights and precision settled; pass the source model")
+        if precision not in ("auto", "as-is", "int8"):
+            raise ModelError(_SETTLED)
         return source
     floats = tuple(name for name in _FLOATS if name in precisions and precision == "auto")
-    return _changed(_in_precision(source, precision, floats), what_if)
-
-
-@lru_cache(maxsize=16)
-def _in_precision(source: Graph, precision: Precision, floats: tuple[Precision, ...]) -> Graph:
     if floats and not is_quantised(as_stored := deployable(source, "as-is")):
         own = {TYPE_NAMES.get(tensor.dtype) for tensor in (*source.inputs, *as_stored.inputs)}
         precision = min(floats, key=lambda name: name not in own)
@@ -51,13 +46,14 @@ def _in_precision(source: Graph, precision: Precision, floats: tuple[Precision, 
     )
 
 
-@lru_cache(maxsize=32)
-def _changed(graph: Graph, what_if: WhatIf) -> Graph:
+def changed(graph: Graph, what_if: WhatIf) -> Graph:
+    if graph.is_compiled and what_if:
+        raise ModelError(_SETTLED)
     batch, bits, sparsity = what_if.batch, what_if.weight_bits, what_if.sparsity
     if bits or sparsity:
         zeros = "2:4 sparse" if sparsity == TWO_OF_FOUR else f"{sparsity:.0%} zeros" if sparsity else ""
         changes = " and ".join(filter(None, (f"{bits} bits wide" if bits else "", zeros)))
-        but = " (depthwise ones are not pruned, and zeros pay only with sparse_speedup or compression)" * bool(zeros)
+        but = " (depthwise ones are not pruned, and zeros pay only with sparse_speedup or compression)" if zeros else ""
         graph = replace(with_weights(graph, bits, sparsity), file_bytes=None)
         graph = noted(graph, f"weights are taken to be {changes}{but}; accuracy is not modelled")
     if batch:

@@ -3,6 +3,7 @@
 from npuperf.schedule.candidates import Amended, Candidates, Settled
 from npuperf.schedule.contents import Allocated, Fallback, Footprint, Origin, PassShape, Schedule, ScheduledPass
 from npuperf.schedule.job import Job
+from npuperf.schedule.words import Words
 
 __all__ = [
     "Allocated",
@@ -16,4 +17,5 @@ __all__ = [
     "Schedule",
     "ScheduledPass",
     "Settled",
+    "Words",
 ]

@@ -1,4 +1,4 @@
-"""The one interface that every back end implements."""
+"""What a planner offers the estimation to choose from."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field

@@ -1,14 +1,16 @@
 """A schedule and its parts. They know no graph, file format or NPU family."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from npuperf.cost.cpu import CpuWork
 from npuperf.hardware import Area
+from npuperf.hardware.validation import WorkKind
 from npuperf.schedule.job import Job
+from npuperf.schedule.words import Words
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ class Schedule:
     # The host calls it this many times for the batch. Its passes and jobs are those of one call.
     invocations: int = 1
     origin: Origin = Origin.PLANNED
+    words: Words = field(default_factory=Words)
 
     @cached_property
     def run_starts(self) -> frozenset[int]:
@@ -131,6 +134,12 @@ class Schedule:
         on_cpu = [True, *[step.on_cpu for step in self.passes]]
         after_cpu = [index for index in range(len(self.passes)) if on_cpu[index] and not on_cpu[index + 1]]
         return frozenset(after_cpu) | {job.pass_index for job in self.jobs if job.starts_run}
+
+    @cached_property
+    def unusual_passes(self) -> Mapping[WorkKind, list[int]]:
+        """Those whose work is not ordinary, by its kind."""
+        kinds = {job.pass_index: job.demand.kind for job in self.jobs if job.demand.kind is not WorkKind.ORDINARY}
+        return {kind: [index for index in kinds if kinds[index] is kind] for kind in dict.fromkeys(kinds.values())}
 
     @property
     def sram_bytes(self) -> int:

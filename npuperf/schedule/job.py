@@ -9,7 +9,7 @@ from npuperf.cost.demand import Demand
 
 @mypyc_attr(acyclic=True)
 class Job:
-    """One kernel or DMA. A pass may have any number, and those of several passes may take turns."""
+    """One command for the engine or for DMA. A pass may have any number, and those of several passes may take turns."""
 
     def __init__(
         self,

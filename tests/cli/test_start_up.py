@@ -37,42 +37,21 @@ finally:
     modules = set(printed_by(program, tmp_path).splitlines()[-1].split())
     assert "npuperf.readers.tflite" in modules
     assert modules & {*HEAVY_LIBRARIES, *(f"npuperf.{part}" for part in UNUSED_PARTS)} == set()
-    assert len([name for name in modules if name.startswith("tflite.")]) < 40
 
 
-def test_the_quick_end_keeps_the_status_and_lets_a_plugin_tidy_up(tmp_path):
-    (tmp_path / "plugin.py").write_text("import atexit\natexit.register(print, 'tidied', end='')\n")
+def test_a_plugin_meets_an_ordinary_python(tmp_path):
+    plugin = """
+import atexit, sys
+from ctypes import *
+atexit.register(print, 'tidied', end='')
+sys.never_closed = open('log.txt', 'w')
+sys.never_closed.write(str(sizeof(c_int16)))
+"""
+    (tmp_path / "plugin.py").write_text(plugin)
     arguments = ["estimate", "--config", "ethos-u55.ini", "--plugin", "plugin.py", "--require", "inference_time<=1us"]
     buffered = os.environ | {"PYTHONUNBUFFERED": ""}
     ended = subprocess.run(
         [sys.executable, "-m", "npuperf", *arguments], cwd=tmp_path, env=buffered, capture_output=True, text=True
     )
     assert (ended.returncode, ended.stdout.splitlines()[-1]) == (1, "tidied")
-
-
-def test_a_module_that_is_put_off_loads_when_it_is_used(tmp_path):
-    program = """
-import sys
-from npuperf.lazy_imports import import_lazily
-import_lazily()
-import pickle
-print("_pickle" in sys.modules, pickle.loads(pickle.dumps([1, 2])), "_pickle" in sys.modules)
-import ctypes.util
-from subprocess import PIPE
-print(ctypes.sizeof(ctypes.c_int16), ctypes.util.__name__, PIPE)
-"""
-    assert printed_by(program, tmp_path) == f"False [1, 2] True\n2 ctypes.util {subprocess.PIPE}\n"
-
-
-def test_the_lazy_schema_has_all_that_the_real_one_has(tmp_path):
-    import tflite
-
-    names = ["Model", "Conv2DOptions", "BuiltinOperator", "opcode2name", "ModelStart"]
-    program = f"""
-from npuperf.lazy_imports import import_lazily
-import_lazily()
-import tflite
-from tflite.Model import Model
-print([repr(type(getattr(tflite, name))) for name in {names}], tflite.Model is Model, hasattr(tflite, "Absent"))
-"""
-    assert printed_by(program, tmp_path) == f"{[repr(type(getattr(tflite, name))) for name in names]} True False\n"
+    assert (tmp_path / "log.txt").read_text() == "2"

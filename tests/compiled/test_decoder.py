@@ -3,7 +3,7 @@ from assembler import ARENA, CHAINED, CONSTANTS, LOCAL, NPUS, Assembler, Map, sm
 from fuzzing import accepted_by
 
 from npuperf import ModelError
-from npuperf.backends.blocks.commands import Dma, Kernel, Region, Unit, Wait
+from npuperf.backends.blocks.commands import Dma, Kernel, Queue, Region, Wait
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Window
 from npuperf.backends.blocks.decoding import Access, Role, decode
 
@@ -96,8 +96,8 @@ def test_dma_and_waits():
     code.short(0x132, 5).dma((ARENA | 1 << 9, 0), (ARENA, 512), 64)
     assert [command[:3] for command in commands(code)] == [
         (Region.CONSTANTS, Region.LOCAL, 256),
-        Wait(Unit.DMA, 1),
-        Wait(Unit.KERNELS, 0),
+        Wait(Queue.DMA, 1),
+        Wait(Queue.KERNELS, 0),
         (Region.ARENA, Region.ARENA, 320),
     ]
 

@@ -7,8 +7,8 @@ from tflite_fuzzer import recurrent
 from tflite_writer import write_tflite
 
 import npuperf
-from npuperf.backends.interpreter.head import head_bytes, tensor_offsets
-from npuperf.backends.interpreter.kernels import scratch_bytes
+from npuperf.runtimes.tflite_micro.head import head_bytes, tensor_offsets
+from npuperf.runtimes.tflite_micro.kernels import scratch_bytes
 
 
 def chain():

@@ -4,9 +4,9 @@ import pytest
 from builders import Net
 
 import npuperf
-from npuperf.backends.host import cpu_work
 from npuperf.cost.cpu import CpuWork
 from npuperf.graph import Constant, DType, Graph, Operator, Tensor
+from npuperf.runtimes import cpu_work
 
 
 def tensor(*shape, dtype=DType.INT8, constant=False):

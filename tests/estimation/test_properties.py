@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import npuperf
 from npuperf.graph import DType
 from npuperf.hardware import Area, Points, with_settings
-from npuperf.pipeline import summarise
+from npuperf.pipeline import Estimator
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
@@ -142,7 +142,7 @@ def improvements(config):
 @given(networks(), configs)
 def test_a_better_memory_is_never_slower(graph, config):
     for key, values in improvements(config):
-        times = summarise(graph, Points(config, len(values), {key: values}))["inference_time"]
+        times = Estimator(graph).summarise(Points(config, len(values), {key: values}))["inference_time"]
         assert all(better <= worse for worse, better in pairwise(times)), key
 
 
@@ -171,7 +171,7 @@ def test_a_point_among_many_equals_that_point_alone(graph, config):
         "arena_cache_size": np.array([0.0, 9000, 30_000, 30_000, 2**20]),
         "Sram_read_latency": np.array([7.0, 90, 0, 300, 7]),
     }
-    columns = summarise(graph, Points(config, 5, varied))
+    columns = Estimator(graph).summarise(Points(config, 5, varied))
     for index in range(5):
         alone = npuperf.estimate(graph, with_settings(config, {key: values[index] for key, values in varied.items()}))
         for name, value in alone.summary.items():

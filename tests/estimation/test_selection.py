@@ -8,6 +8,7 @@ import pytest
 import npuperf
 from npuperf.cost.demand import Demand
 from npuperf.estimation.selection import RungSearch
+from npuperf.estimation.tables import Tables
 from npuperf.hardware import Points
 from npuperf.schedule import Job
 
@@ -29,7 +30,9 @@ class Ladder:
 
 
 def chosen(ladder, *budgets):
-    choice = RungSearch(ladder, Points(CONFIG, len(budgets), {"arena_cache_size": np.array(budgets, float)})).choice()
+    choice = RungSearch(
+        Tables(ladder), Points(CONFIG, len(budgets), {"arena_cache_size": np.array(budgets, float)})
+    ).choice()
     return list(zip(choice.rungs.tolist(), choice.least_cycles.tolist(), strict=True))
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import npuperf
-from npuperf.cost.demand import Demand, Flow, Purpose, Stream, Unit
+from npuperf.backends import streams
+from npuperf.cost.demand import Demand, Flow, Purpose, Unit
 from npuperf.estimation.timed import timed
 from npuperf.estimation.workload import Workload
 from npuperf.hardware import Area, Home, Points
@@ -24,7 +25,7 @@ def kernel(cycles, *flows, after=(), **fields):
 
 
 def dma(size_bytes, after=()):
-    flows = flow(Area.DRAM, Stream.DMA, size_bytes), flow(Area.SRAM, Stream.OUT, size_bytes)
+    flows = flow(Area.DRAM, streams.DMA, size_bytes), flow(Area.SRAM, streams.OUT, size_bytes)
     return Job(Demand(flows, unit=Unit.DMA), 0, after)
 
 
@@ -52,24 +53,24 @@ def test_dma_that_waits_for_a_kernel_is_in_the_open():
 
 
 def test_dma_and_a_kernel_share_a_port():
-    reading = kernel(10, flow(Area.DRAM, Stream.IFM, 6000))
+    reading = kernel(10, flow(Area.DRAM, streams.IFM, 6000))
     assert cycles(reading, dma(4000), kernel(500, after=(1,))) == (6000 + 4000) / 4 + 500
 
 
 def test_a_stream_moves_one_bufferful_a_round_trip():
-    weights = flow(Area.DRAM, Stream.WEIGHTS, 8 * 512)
+    weights = flow(Area.DRAM, streams.WEIGHTS, 8 * 512)
     assert cycles(kernel(0, weights), weight_stream_bytes=512, Dram_read_latency=1000) == 8 * 1000
 
 
 def test_like_kernels_take_as_long_stated_once_as_one_by_one():
     """Each waits a round trip for its weights, which is longer than its work."""
-    one = kernel(100, flow(Area.DRAM, Stream.WEIGHTS, 64))
-    all_ten = kernel(10 * 100, flow(Area.DRAM, Stream.WEIGHTS, 10 * 64), issues=10)
+    one = kernel(100, flow(Area.DRAM, streams.WEIGHTS, 64))
+    all_ten = kernel(10 * 100, flow(Area.DRAM, streams.WEIGHTS, 10 * 64), issues=10)
     assert cycles(all_ten, Dram_read_latency=500) == cycles(*[one] * 10, Dram_read_latency=500) == 10 * 500 + 100
 
 
 def test_only_a_bare_port_reads_and_writes_at_once():
-    copy = kernel(0, flow(Area.SRAM, Stream.IFM, 1600), flow(Area.SRAM, Stream.OUT, 1600))
+    copy = kernel(0, flow(Area.SRAM, streams.IFM, 1600), flow(Area.SRAM, streams.OUT, 1600))
     assert cycles(copy) == 1600 / 16
     assert cycles(copy, Sram_clock_scale=0.5) == (1600 + 1600) / 8
 
@@ -77,4 +78,4 @@ def test_only_a_bare_port_reads_and_writes_at_once():
 @pytest.mark.parametrize(("work_cycles", "expected"), [(900, 900), (1100, 1000 + 200)])
 def test_a_short_run_meets_all_of_the_first_pause_or_none(work_cycles, expected):
     pauses = {"Dram_pause_cycles": 200, "Dram_pause_period": 1000, "Dram_first_pause": 1000}
-    assert cycles(kernel(work_cycles, flow(Area.DRAM, Stream.OUT, 16)), **pauses) == expected
+    assert cycles(kernel(work_cycles, flow(Area.DRAM, streams.OUT, 16)), **pauses) == expected

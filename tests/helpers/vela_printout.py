@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from npuperf.backends.blocks.commands import Dma, Kernel, Region, Unit, Wait
+from npuperf.backends.blocks.commands import Dma, Kernel, Queue, Region, Wait
 from npuperf.backends.blocks.compiled.layers import layers_of
 from npuperf.backends.blocks.datapath.work import Engine
 from npuperf.backends.blocks.decoding.files import streams_of
@@ -103,7 +103,7 @@ def _printed_kernel(name, registers):
 
 def _decoded(command, accesses, printed, is_u85):
     if isinstance(command, Wait):
-        return ("OP_DMA_WAIT" if command.unit is Unit.DMA else "OP_KERNEL_WAIT", command.outstanding)
+        return ("OP_DMA_WAIT" if command.queue is Queue.DMA else "OP_KERNEL_WAIT", command.outstanding)
     if isinstance(command, Dma):
         # A DMA of several rows moves a multiple of its length register.
         length = printed[-1] if command.size_bytes % printed[-1] == 0 else command.size_bytes

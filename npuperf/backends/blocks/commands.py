@@ -128,7 +128,7 @@ class Dma(NamedTuple):
     size_bytes: int
 
 
-class Unit(StrEnum):
+class Queue(StrEnum):
     KERNELS = "kernels"
     DMA = "DMA"
 
@@ -136,7 +136,7 @@ class Unit(StrEnum):
 class Wait(NamedTuple):
     """No later command starts until the unit has at most this many commands unfinished."""
 
-    unit: Unit
+    queue: Queue
     outstanding: int = 0
 
 

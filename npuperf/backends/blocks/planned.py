@@ -1,19 +1,18 @@
 """The planner's plans as schedules."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain
 
 from npuperf.backends.allocation import allocate, as_allocated
 from npuperf.backends.blocks.commands import Kernel
-from npuperf.backends.blocks.costing import Costing, costing_for
-from npuperf.backends.blocks.planning.description import describer_for
-from npuperf.backends.blocks.planning.emission import emitter_for
-from npuperf.backends.blocks.planning.ladder import Ladder, ladder_for
+from npuperf.backends.blocks.costing.jobs import Costing
+from npuperf.backends.blocks.costing.sharing import Split
+from npuperf.backends.blocks.planning.description import Describer
+from npuperf.backends.blocks.planning.emission import Emitter
+from npuperf.backends.blocks.planning.ladder import Ladder
 from npuperf.backends.blocks.planning.plan import Plan
-from npuperf.backends.blocks.sharing import Split, with_one_gang
-from npuperf.graph import Graph, Toolchain
-from npuperf.hardware import Area, Config
+from npuperf.graph import Toolchain
+from npuperf.hardware import Area
 from npuperf.rewrites.batch import batch_size
 from npuperf.schedule import Job, Origin, Schedule
 
@@ -21,11 +20,18 @@ from npuperf.schedule import Job, Origin, Schedule
 class Planned:
     """A ladder of plans on buses of a given shape."""
 
-    def __init__(self, ladder: Ladder, costing: Costing, arena: Area, second_level_bytes: int) -> None:
-        self.ladder, self.costing, self.arena = ladder, costing, arena
+    def __init__(
+        self,
+        ladder: Ladder,
+        emitter: Emitter,
+        describer: Describer,
+        costing: Costing,
+        arena: Area,
+        second_level_bytes: int,
+    ) -> None:
+        self.ladder, self.emitter, self.describer, self.costing, self.arena = ladder, emitter, describer, costing, arena
         self._second_level_bytes = second_level_bytes
         self._plans: dict[int, Plan] = {}
-        self.emitter = emitter_for(ladder.layers.on_array)
         self._jobs: dict[int, tuple[Job, ...]] = {}
         self._schedules: dict[int, Schedule] = {}
 
@@ -70,7 +76,7 @@ class Planned:
 
     def _make_schedule(self, rung: int) -> Schedule:
         plan, layers, arena = self._plan(rung), self.ladder.layers, self.arena
-        program, describer = layers.program, describer_for(layers.on_array, self.costing.gangs)
+        program, describer = layers.program, self.describer
         allocations = {Area.SRAM: plan.sram()} | ({} if arena is Area.SRAM else {arena: plan.external_arena()})
         if plan.second_level:
             allocations[Area.L2] = allocate(list(plan.second_level.values()), len(program.passes))
@@ -87,13 +93,3 @@ class Planned:
             notes=describer.notes,
             origin=Origin.PLANNED if program.graph.toolchain is Toolchain.TFLITE else Origin.EXPORTED,
         )
-
-
-_planned = lru_cache(maxsize=16)(Planned)
-
-
-def planned_candidates(graph: Graph, config: Config, cpu_only: bool) -> Planned:
-    gang = with_one_gang(config)
-    costing = costing_for(gang, graph, config.npu.array.gangs)
-    second_level_bytes = (config.value("L2_capacity") or 0) if config.has_cache else 0
-    return _planned(ladder_for(graph, gang, cpu_only), costing, config.arena.area, second_level_bytes)

@@ -1,17 +1,18 @@
 """A co-processor's schedules: which weights stay on chip, and what crosses the host link at every inference."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
+from npuperf.backends import streams
 from npuperf.backends.allocation import allocate
 from npuperf.backends.coprocessor.rules import on_host
 from npuperf.backends.coprocessor.tiles import layer_cycles
-from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout, Memories
+from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled
-from npuperf.backends.layerwise.steps import Program, Step, Storage
-from npuperf.cost.demand import Demand, Purpose, Stream
+from npuperf.backends.layerwise.steps import Chain, Chains, Storage
+from npuperf.cost.demand import Demand, Purpose
 from npuperf.graph import Graph, Tensor
-from npuperf.hardware import Area, Config, Datapath
+from npuperf.hardware import Area, Datapath
 
 
 class Resident(Ladder):
@@ -39,16 +40,16 @@ class Resident(Ladder):
             room -= resident[-1]
         return Layout(areas, resident)
 
-    def engine(self, step: Step) -> str:
+    def engine(self, step: Chain) -> str:
         if not step.layer:
             return "elementwise"
         return "convolution" if not step.layer.is_per_channel else "depthwise" if step.layer.weights else "pool"
 
-    def demands(self, step: Step, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
+    def demands(self, step: Chain, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
         memories, npu = self.memories, self.npu
         flows = [
             memories.flow(areas[tensor], stream, Purpose.FEATURE_MAP, tensor.size_bytes)
-            for stream, tensors in ((Stream.IFM, step.reads), (Stream.OUT, step.writes))
+            for stream, tensors in ((streams.IFM, step.reads), (streams.OUT, step.writes))
             for tensor in tensors
         ]
         streamed_bytes = step.constant_bytes(npu.array) - resident_bytes
@@ -75,24 +76,14 @@ class Resident(Ladder):
             yield f"the time is of a warm invoke: {resident:,} bytes of weights stay on chip{rest}"
 
 
-@lru_cache(maxsize=64)
-def layers_of(source: Graph, npu: Datapath, cpu_only: bool) -> Program:
+def layers_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
     graph = as_compiled(source, npu.support)
     objections = dict.fromkeys(graph.operators, CPU_ONLY) if cpu_only else on_host(graph, npu.support)
     storage = Storage(graph, objections)
 
-    def turn(step: Step) -> int:
+    def turn(step: Chain) -> int:
         """The host prepares the inputs, the co-processor runs all its layers, and the host does the rest."""
         return 1 if not step.objection else 0 if set(step.reads) <= set(graph.inputs) else 2
 
     steps = (storage.step([operator], objections.get(operator)) for operator in storage.working)
     return storage.program(sorted(steps, key=turn))
-
-
-@lru_cache(maxsize=64)
-def _resident(graph: Graph, npu: Datapath, memories: Memories, cpu_only: bool) -> Resident:
-    return Resident(layers_of(graph, npu, cpu_only), npu, memories)
-
-
-def coprocessor_candidates(graph: Graph, config: Config, cpu_only: bool) -> Resident:
-    return _resident(graph, config.npu.datapath, Memories.of(config), cpu_only)

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from npuperf.backends import streams
 from npuperf.backends.allocation import Allocation, Extent, allocate, as_allocated
 from npuperf.backends.description import fallback_of
-from npuperf.backends.host import cpu_caveats, cpu_work
-from npuperf.backends.layerwise.steps import Program, Step
+from npuperf.backends.layerwise.steps import Chain, Chains
 from npuperf.backends.levels import kept, kept_in_second_level, largest_first, sizes_below
 from npuperf.backends.support.operands import dimensions
 from npuperf.cost.demand import Demand, Flow, Purpose, Stream
@@ -16,10 +16,11 @@ from npuperf.graph import Tensor
 from npuperf.hardware import Area, Config, Datapath, Home
 from npuperf.ops import count_macs
 from npuperf.rewrites.batch import batch_size
+from npuperf.runtimes import cpu_caveats, cpu_work
 from npuperf.schedule import Footprint, Job, PassShape, Schedule, ScheduledPass
 
 # Weights flow in beside the work like any other operand: there is no decoder whose buffer must fill first.
-WEIGHT_STREAM = Stream.OPERANDS
+WEIGHT_STREAM = streams.OPERANDS
 
 
 class Memories(NamedTuple):
@@ -50,7 +51,7 @@ class Layout(NamedTuple):
 
 
 class Ladder(ABC):
-    def __init__(self, program: Program, npu: Datapath, memories: Memories) -> None:
+    def __init__(self, program: Chains, npu: Datapath, memories: Memories) -> None:
         self.program, self.npu, self.memories = program, npu, memories
         self._demands: dict[Hashable, Sequence[Demand]] = {}
         self._layouts: dict[int, Layout] = {}
@@ -69,11 +70,11 @@ class Ladder(ABC):
     def layout_for(self, budget_bytes: float) -> Layout: ...
 
     @abstractmethod
-    def demands(self, step: Step, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
+    def demands(self, step: Chain, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
         """The step's jobs, which run one after another."""
 
     @abstractmethod
-    def engine(self, step: Step) -> str:
+    def engine(self, step: Chain) -> str:
         """What the per-pass table says runs the step."""
 
     def notes(self, layout: Layout) -> Iterator[str]:
@@ -148,7 +149,7 @@ class Ladder(ABC):
             notes=(*graph.notes, *cpu_caveats(on_cpu), *self.notes(self._layout(rung))),
         )
 
-    def _pass(self, step: Step) -> ScheduledPass:
+    def _pass(self, step: Chain) -> ScheduledPass:
         first, layer = step.operators[0], step.layer
         types, macs = tuple(one.type_name for one in step.operators), sum(map(count_macs, step.operators))
         reads, writes = (" ".join(dimensions(tensor.shape) for tensor in side) for side in (step.reads, step.writes))
@@ -163,7 +164,7 @@ class Ladder(ABC):
         return ScheduledPass(first.name, types, shape, macs, byte_macs, macs / peak_rate)
 
     def _footprint(self, allocations: Mapping[Area, Allocation]) -> Footprint:
-        def constant_bytes(steps: Sequence[Step]) -> int:
+        def constant_bytes(steps: Sequence[Chain]) -> int:
             array = self.npu.array
             return sum(
                 {one.constant: step.stored_bytes(one, array) for step in steps for one in step.constants}.values()
@@ -181,7 +182,7 @@ class Ladder(ABC):
             command_stream_bytes=self.npu.sequencer.command_bytes * len(on_npu),
         )
 
-    def _weight_bytes(self, steps: Sequence[Step]) -> dict[Tensor, int]:
+    def _weight_bytes(self, steps: Sequence[Chain]) -> dict[Tensor, int]:
         """What several layers share is stored once."""
         layers = ((step, step.layer.weights) for step in steps if step.layer)
         return dict(

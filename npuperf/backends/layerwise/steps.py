@@ -18,7 +18,7 @@ from npuperf.ops.roles import data_inputs
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Chain:
     """A chain of operators on the NPU, or one operator on the CPU."""
 
     operators: tuple[Operator, ...]
@@ -49,9 +49,9 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class Chains:
     graph: Graph
-    steps: tuple[Step, ...]
+    steps: tuple[Chain, ...]
     # The graph's inputs and outputs, as the tensors that hold them.
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
@@ -113,11 +113,11 @@ class Storage:
         held = (self.holder(tensor) for _, tensor in data_inputs(operator))
         return [tensor for tensor in held if not tensor.constant]
 
-    def step(self, operators: Sequence[Operator], objection: Objection | None = None) -> Step:
+    def step(self, operators: Sequence[Operator], objection: Objection | None = None) -> Chain:
         made = [tensor for operator in operators for tensor in operator.outputs]
         read = dict.fromkeys(tensor for operator in operators for tensor in self.maps_read(operator))
         kept = (tensor for tensor in made if tensor in self._outputs or self._readers[tensor].difference(operators))
-        return Step(tuple(operators), tuple(tensor for tensor in read if tensor not in made), tuple(kept), objection)
+        return Chain(tuple(operators), tuple(tensor for tensor in read if tensor not in made), tuple(kept), objection)
 
-    def program(self, steps: Iterable[Step]) -> Program:
-        return Program(self._graph, tuple(steps), self._graph.inputs, self._outputs)
+    def program(self, steps: Iterable[Chain]) -> Chains:
+        return Chains(self._graph, tuple(steps), self._graph.inputs, self._outputs)

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled, objections_to
-from npuperf.backends.layerwise.steps import Program, Step, Storage
+from npuperf.backends.layerwise.steps import Chain, Chains, Storage
 from npuperf.backends.streaming.rules import ENGINES, Engine, rules_for
 from npuperf.backends.streaming.units import mapped
 from npuperf.graph import DType, Graph, Operator, Tensor
@@ -14,8 +13,7 @@ from npuperf.hardware import Datapath
 from npuperf.hardware.pipeline import Pipeline
 
 
-@lru_cache(maxsize=64)
-def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Program:
+def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
     graph = as_compiled(source, npu.support)
     objections = (
         dict.fromkeys(graph.operators, CPU_ONLY)
@@ -61,7 +59,7 @@ def _can_follow(operator: Operator, chain: Sequence[Operator], storage: Storage,
     )
 
 
-def _with_partial_sums(step: Step, npu: Datapath) -> Step:
+def _with_partial_sums(step: Chain, npu: Datapath) -> Chain:
     if not step.layer or not step.layer.weights or mapped(step.layer, npu).rounds == 1:
         return step
     output = step.operators[0].outputs[0]

@@ -1,26 +1,26 @@
 """A streaming NPU's schedules: what each epoch asks of the units and the memories."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
-from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout, Memories
-from npuperf.backends.layerwise.steps import Step
+from npuperf.backends import streams
+from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout
+from npuperf.backends.layerwise.steps import Chain
 from npuperf.backends.streaming import units
-from npuperf.backends.streaming.epochs import epochs_of
 from npuperf.backends.streaming.rules import ENGINES, Engine
-from npuperf.cost.demand import Demand, Flow, Purpose, Stream, Unit
-from npuperf.graph import Graph, Tensor
-from npuperf.hardware import Area, Config, Datapath
+from npuperf.cost.demand import Demand, Flow, Purpose, Unit
+from npuperf.graph import Tensor
+from npuperf.hardware import Area
 
 
 class Epochs(Ladder):
     def layout_for(self, budget_bytes: float) -> Layout:
         return Layout(self.on_chip(self.program.extents, budget_bytes), [0] * len(self.program.steps))
 
-    def engine(self, step: Step) -> str:
+    def engine(self, step: Chain) -> str:
         return ENGINES[step.operators[0].builtin].value
 
-    def demands(self, step: Step, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
+    def demands(self, step: Chain, areas: Mapping[Tensor, Area], resident_bytes: int) -> Sequence[Demand]:
         pipeline, memories, layer = self.npu.pipeline, self.memories, step.layer
         mapping = units.mapped(layer, self.npu) if layer and layer.weights else units.Mapping(0)
         # Only the first tensor read feeds the convolution units.
@@ -29,7 +29,7 @@ class Epochs(Ladder):
         writes = [(tensor, 1) for tensor in step.writes]
         flows = [
             memories.flow(areas[tensor], stream, Purpose.FEATURE_MAP, tensor.size_bytes * times)
-            for stream, moved in ((Stream.IFM, reads + partial_sums), (Stream.OUT, writes + partial_sums))
+            for stream, moved in ((streams.IFM, reads + partial_sums), (streams.OUT, writes + partial_sums))
             for tensor, times in moved
         ]
         work = partial(
@@ -47,18 +47,18 @@ class Epochs(Ladder):
             # The CPU loads every channel's scale beforehand, and weights then stream in beside the work.
             return [work((*flows, weights), fixed_cycles=pipeline.channel_setup_cycles * channels)]
         # The units stop for each filter, which they fetch with its scale in a burst of its own.
-        filters = Flow(weights.home, Stream.DMA, Purpose.WEIGHTS, constant_bytes, max(weights.bursts, channels))
+        filters = Flow(weights.home, streams.DMA, Purpose.WEIGHTS, constant_bytes, max(weights.bursts, channels))
         return [Demand(flows=(filters,), unit=Unit.DMA), work(tuple(flows))]
 
-    def _stream_cycles(self, step: Step, rounds: int) -> float:
+    def _stream_cycles(self, step: Chain, rounds: int) -> float:
         """The units of a chain work at once, so the longest stream between them sets the pace."""
         first = step.operators[0]
         engine = ENGINES[first.builtin]
         if engine is Engine.COPY:
             return sum(tensor.size_bytes for tensor in first.outputs) / self.npu.pipeline.copy_bytes_per_cycle
-        streams = [tensor for operator in step.operators for tensor in operator.outputs]
-        streams += step.reads if engine is not Engine.CONVOLUTION else ()
-        return max(tensor.elements for tensor in streams) * rounds * self.npu.output.output_cycles
+        moved = [tensor for operator in step.operators for tensor in operator.outputs]
+        moved += step.reads if engine is not Engine.CONVOLUTION else ()
+        return max(tensor.elements for tensor in moved) * rounds * self.npu.output.output_cycles
 
     def notes(self, layout: Layout) -> Iterator[str]:
         arena = self.memories.arena
@@ -69,12 +69,3 @@ class Epochs(Ladder):
                 f"{len(spilled)} activation(s) fit no on-chip RAM and spill to external memory; "
                 f"the largest is '{largest.name}', of {largest.size_bytes:,} bytes"
             )
-
-
-@lru_cache(maxsize=64)
-def _epochs(graph: Graph, npu: Datapath, memories: Memories, cpu_only: bool) -> Epochs:
-    return Epochs(epochs_of(graph, npu, cpu_only), npu, memories)
-
-
-def streaming_candidates(graph: Graph, config: Config, cpu_only: bool) -> Epochs:
-    return _epochs(graph, config.npu.datapath, Memories.of(config), cpu_only)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from npuperf.backends.support.kinds import RESHAPES
+from npuperf.backends.support.objections import objection_to
 from npuperf.backends.support.operands import Operands, four_dimensional, plane
-from npuperf.backends.support.placement import objection_to
 from npuperf.graph import Constant, DType, Graph, Operator, Shape, Tensor, Toolchain
 from npuperf.hardware.support import Support
 from npuperf.rewrites.editing import pruned

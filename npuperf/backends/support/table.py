@@ -1,6 +1,6 @@
 """The manual's page on supported operators, written from the rules themselves."""
 
-from npuperf.backends.support import placement
+from npuperf.backends.support import objections, placement
 from npuperf.backends.support.kinds import KINDS, NPU_KINDS
 from npuperf.backends.support.rule import Rule
 from npuperf.hardware.support import OperatorRules
@@ -26,16 +26,16 @@ Here they fall back to the CPU.
 
 Four more reasons hold on every accelerator:
 
-- {placement.IMPLEMENTED}
-- {placement.CONFIGURED}
-- {placement.PRECISION}
+- {objections.IMPLEMENTED}
+- {objections.CONFIGURED}
+- {objections.PRECISION}
 - {placement.WHOLE_VARIABLE}
 """
 
 
 def support_table() -> str:
     """The Markdown of docs/supported-operators.md."""
-    rules = list(enumerate(placement.RULES, start=1))
+    rules = list(enumerate(objections.RULES, start=1))
     general = [number for number, rule in rules if len(rule.kinds) > len(NPU_KINDS) / 2]
     lines = [
         _INTRODUCTION,

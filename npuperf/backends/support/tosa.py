@@ -2,8 +2,8 @@
 
 from npuperf.backends.support import kernel_rules, shape_rules, tensor_rules
 from npuperf.backends.support.kinds import BOOLEAN_REDUCTIONS, COMPARISONS, NPU_KINDS, POOLS, named
+from npuperf.backends.support.objections import objection_to
 from npuperf.backends.support.operands import Operands, dimensions, plane
-from npuperf.backends.support.placement import objection_to
 from npuperf.backends.support.rule import U55, Objection, Rule, rule
 from npuperf.graph import Graph, Operator, Toolchain
 from npuperf.hardware.support import Support
@@ -79,7 +79,7 @@ def _objection(operator: Operator, support: Support, toolchain: Toolchain) -> Ob
     if objection := objection_to(operator, support.model_copy(update={"operator_rules": "generic"})):
         return objection
     operands = Operands(operator)
-    for one in _PARTITIONER_RULES * is_exported + _TOSA_RULES:
+    for one in (*_PARTITIONER_RULES, *_TOSA_RULES) if is_exported else _TOSA_RULES:
         if support.operator_rules in one.families and operator.kind in one.kinds and (found := one.check(operands)):
             return Objection(one.text, found, one.remedy)
     return None

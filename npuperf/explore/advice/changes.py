@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from npuperf.backends.table import backend_of
 from npuperf.errors import ConfigError
 from npuperf.estimation import Estimate
 from npuperf.estimation.result import Fit
-from npuperf.explore.advice.tradeoff import Tradeoff, free_sram_bytes, whole_kib
+from npuperf.explore.tradeoff import Tradeoff, free_sram_bytes, whole_kib
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config
 from npuperf.hardware.host import HOST_TEXT_KEYS, Host
@@ -16,6 +17,7 @@ from npuperf.hardware.keys import keys_of
 from npuperf.hardware.library import library
 from npuperf.hardware.resolve import with_settings
 from npuperf.hardware.units import Duration
+from npuperf.pipeline import Estimator
 
 # Time within this share of another counts as the same.
 NO_LOSS = 0.01
@@ -105,7 +107,9 @@ def faster_memories(estimate: Estimate, areas: Iterable[Area]) -> Iterator[Chang
             action = f"Use faster {name}: {rate * scale / memory.clock_scale:.3g} GB/s, not {rate:.3g}"
             yield change(action, settings={f"{area}_clock_scale": scale}, promise=waits["bandwidth"] / 2)
         if waits["latency"]:
-            keys = [f"{area}_read_latency", *[f"{area}_write_latency"] * bool(memory.write_latency_cycles)]
+            keys = [
+                f"{area}_{way}_latency" for way in (("read", "write") if memory.write_latency_cycles else ("read",))
+            ]
             settings = {key: _halved(estimate.config, key) for key in keys}
             read = settings[keys[0]]
             action = f"Halve the latency of {name}, to {read if isinstance(read, str) else f'{read:g} cycles'} a read"
@@ -121,6 +125,8 @@ def _halved(config: Config, latency_key: str) -> str | float:
 def memory_modes(estimate: Estimate) -> Iterator[Change]:
     """Each other way to place the data, under the present SRAM budget."""
     config, budget = estimate.config, estimate.config.mode.arena_cache_bytes
+    if not backend_of(config).levers(config).has_memory_modes:
+        return
     outside = tuple(config.label(area) for area in config.memories if area is not Area.SRAM)
     promise = sum(row["time"] for row in estimate.pass_rows if row["bound"].startswith(outside))
     seen = {(config.names.system_config, config.arena, config.constants)}
@@ -141,7 +147,7 @@ def memory_modes(estimate: Estimate) -> Iterator[Change]:
             action = _relinking(config, other)
         # Weights in SRAM save time; an arena outside it saves SRAM.
         may_be_faster = other.constants.memory is Area.SRAM or config.has_cache or not is_same_system
-        yield Change("memory_mode", action, (), settings, None, promise * may_be_faster, other.arena.area)
+        yield Change("memory_mode", action, (), settings, None, promise if may_be_faster else 0, other.arena.area)
 
 
 def _same_host(now: Config, other: Config) -> dict[str, object]:
@@ -177,10 +183,33 @@ def _other_placements(config: Config) -> Iterator[Config]:
             yield with_settings(config, {"memory_mode": name})
 
 
-def npu_sizes(estimate: Estimate) -> Iterator[Change]:
-    config = estimate.config
-    if config.is_board or not estimate.summary["npu_runs"]:
+def room_on_chip(estimator: Estimator, config: Config) -> Iterator[Change]:
+    """What it takes for nothing to spill, or for every weight to stay on chip."""
+    capacity, words = config.memories[Area.SRAM].capacity_bytes, backend_of(config).levers(config).all_on_chip
+    if config.is_board or capacity is None or not words:
         return
+    if (needed := whole_kib(estimator.tables(config).candidates.budgets[-1])) > capacity:
+        figures = {"sram": config.label(Area.SRAM), "needed": needed // 1024, "short": (needed - capacity) // 1024}
+        action, instead = (text.format_map(figures) for text in words)
+        settings = {"Sram_capacity": needed} | ({"arena_cache_size": needed} if config.mode.arena_cache_bytes else {})
+        yield Change("more_sram", action, (instead,), settings, topic="capacity")
+
+
+def npu_sizes(estimate: Estimate) -> Iterator[Change]:
+    config, backend = estimate.config, backend_of(estimate.config)
+    if not config.is_board and estimate.summary["npu_runs"]:
+        grows_its_array = backend.levers(config).grows_its_array
+        yield from _array_sizes(config) if grows_its_array else _core_counts(config, backend.words.cores)
+
+
+def _core_counts(config: Config, name: str) -> Iterator[Change]:
+    cores = config.npu.array.cores
+    for kind, count in (("smaller_npu", cores // 2), ("larger_npu", cores * 2)):
+        if count:
+            yield Change(kind, f"Build it with {count} {name}, not {cores}", settings={"cores": count})
+
+
+def _array_sizes(config: Config) -> Iterator[Change]:
     for kind, settings in zip(("smaller_npu", "larger_npu"), _neighbours(config), strict=True):
         if settings:
             name = settings.get("accelerator_config")

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from math import lcm, sqrt
+from math import sqrt
 
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS
-from npuperf.backends.selection import placement_for
+from npuperf.backends.backend import Placed
+from npuperf.backends.table import backend_of
 from npuperf.estimation import Estimate
 from npuperf.explore.advice.changes import Change
 from npuperf.explore.advice.channel_edits import Width, free_widths, with_widths
@@ -52,9 +52,9 @@ def integer_io(estimate: Estimate, graph: Graph) -> Iterator[Change]:
         )
 
 
-def cpu_work(estimate: Estimate) -> Iterator[Change]:
+def cpu_work(estimate: Estimate, placed: Placed) -> Iterator[Change]:
     """A float model; or float inputs and outputs, and then the other fallbacks, grouped by the rule that they broke."""
-    graph, on_cpu = placement_for(estimate.graph, estimate.config, estimate.cpu_only)
+    graph, on_cpu = placed
     fallbacks = dict(zip(on_cpu, estimate.fallbacks, strict=True))
     if not is_quantised(graph) and any(map(count_macs, fallbacks)):
         reason = "The NPU runs no floating point. Leave out --precision as-is for this estimate."
@@ -126,8 +126,7 @@ def smaller_input(estimate: Estimate) -> Iterator[Change]:
 
 
 def channel_counts(estimate: Estimate) -> Iterator[Change]:
-    """The costliest layers whose channels fill neither the micro-block nor a brick, rounded down or up."""
-    array = estimate.config.npu.array
+    """The costliest layers whose channels leave a part of the NPU idle, rounded down or up."""
     seconds: dict[str, float] = defaultdict(float)
     for row in estimate.pass_rows:
         seconds[row["name"]] += row["time"]
@@ -136,9 +135,8 @@ def channel_counts(estimate: Estimate) -> Iterator[Change]:
         return sum(seconds[operator.name] for operator in width.operators)
 
     widths = sorted(free_widths(estimate.graph), key=cost, reverse=True)
-    granule = array.micro_blocks[0][2] * array.cores
     tried = []
-    for multiple in dict.fromkeys((granule, lcm(granule, BRICK_CHANNELS))):
+    for multiple in backend_of(estimate.config).levers(estimate.config).channel_multiples:
         odd = [width for width in widths if width.channels % multiple]
         near = [width for width in odd if width.channels % multiple <= _MOST_CHANNELS_LOST * width.channels]
         for chosen, step in ((near, 0), (odd, multiple)):

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 from npuperf.errors import ConfigError, ModelError
 from npuperf.estimation import Estimate
 from npuperf.estimation.rows import number_in
-from npuperf.explore.advice import changes, devices, model_changes
+from npuperf.explore.advice import changes, model_changes
 from npuperf.explore.advice.changes import NO_LOSS, Change
-from npuperf.explore.advice.tradeoff import Tradeoff, free_sram_bytes, sram_tradeoff
+from npuperf.explore.tradeoff import Tradeoff, free_sram_bytes, sram_tradeoff
 from npuperf.hardware import Area
 from npuperf.hardware.resolve import with_settings
-from npuperf.pipeline import estimate_graph
+from npuperf.pipeline import Estimator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,11 +82,13 @@ def advise_on(estimate: Estimate, *, full: bool) -> Advice:
     # How many times over the quick search may walk the graph.
     walks = _QUICK_PASSES // len(estimate.pass_rows)
     budgets = _FULL_BUDGETS if full else min(_QUICK_BUDGETS, walks + 1)
-    curve = sram_tradeoff(estimate, budgets) if budgets > 1 and not estimate.graph.is_compiled else ()
-    search = _settled_search if estimate.graph.is_compiled else _full_search if full else _quick_search
-    if estimate.config.npu.design.backend != "blocks":
-        search = partial(_device_search, full=full)
-    cheap, leads = search(estimate)
+    estimator = Estimator(estimate.graph)
+    curve = sram_tradeoff(estimator, estimate.config, budgets) if budgets > 1 and not estimator.compiled else ()
+    if estimator.compiled:
+        cheap, leads = _settled_search(estimate)
+    else:
+        cheap, leads = (_full_search if full else _quick_search)(estimate, _costly_operators(estimator, estimate))
+        cheap += changes.room_on_chip(estimator, estimate.config)
     cheap += changes.sram_budgets(estimate, curve)
     # However large the network, a board's other memories are worth one try if it does not fit.
     least = int(estimate.fits is False and bool(estimate.config.system.board))
@@ -95,7 +96,7 @@ def advise_on(estimate: Estimate, *, full: bool) -> Advice:
 
     best: dict[tuple[str, str], Suggestion] = {}
     for change in (*cheap, *leads[:allowed]):
-        if (suggestion := _tried(estimate, change)) and _helps(estimate, suggestion):
+        if (suggestion := _tried(estimator, estimate, change)) and _helps(estimate, suggestion):
             # The data can lie in only one way, so only the best is of use.
             key = change.kind, "" if change.kind == "memory_mode" else change.topic
             best[key] = min(suggestion, best.get(key, suggestion), key=_rank)
@@ -109,42 +110,30 @@ def _settled_search(estimate: Estimate) -> tuple[list[Change], list[Change]]:
     return [*memories, *changes.memory_modes(estimate), *model_changes.integer_io(estimate, estimate.graph)], []
 
 
-def _device_search(estimate: Estimate, *, full: bool) -> tuple[list[Change], list[Change]]:
-    """These back ends have no memory modes to choose from, and no channel counts that they favour."""
-    least = 0 if full else _QUICK_PROMISE * estimate.inference_time
-    memories = changes.faster_memories(estimate, estimate.config.memories)
-    is_design = not estimate.config.is_board
-    cheap = [change for change in memories if change.promise >= least]
-    cheap += devices.room_on_chip(estimate) if is_design else ()
-    sizes = devices.unit_counts(estimate) if full and is_design else ()
-    smaller = model_changes.smaller_input(estimate) if full or estimate.fits is False else ()
-    return cheap, [*sizes, *smaller, *(change for change in _costly_operators(estimate) if change.promise >= least)]
-
-
 def _by_promise(found: Iterable[Change]) -> list[Change]:
     return sorted(found, key=lambda change: -change.promise)
 
 
-def _costly_operators(estimate: Estimate) -> list[Change]:
-    on_cpu = model_changes.cpu_work(estimate) if estimate.fallbacks else ()
+def _costly_operators(estimator: Estimator, estimate: Estimate) -> list[Change]:
+    on_cpu = model_changes.cpu_work(estimate, estimator.placement(estimate.config)) if estimate.fallbacks else ()
     return _by_promise([*on_cpu, *model_changes.cut_decoding(estimate), *model_changes.cheaper_operators(estimate)])
 
 
-def _full_search(estimate: Estimate) -> tuple[list[Change], list[Change]]:
+def _full_search(estimate: Estimate, model: list[Change]) -> tuple[list[Change], list[Change]]:
     """The changes that reuse the schedule, and those that need a new one."""
     hardware = [*changes.memory_modes(estimate), *changes.npu_sizes(estimate)]
     shapes = [*model_changes.smaller_input(estimate), *model_changes.channel_counts(estimate)]
     cheap = list(changes.faster_memories(estimate, estimate.config.memories))
-    return cheap, hardware + shapes + _costly_operators(estimate)
+    return cheap, hardware + shapes + model
 
 
-def _quick_search(estimate: Estimate) -> tuple[list[Change], list[Change]]:
+def _quick_search(estimate: Estimate, model: list[Change]) -> tuple[list[Change], list[Change]]:
     """The same, but only where the passes' times show that much is at stake."""
 
     def is_promising(change: Change) -> bool:
         return change.promise >= _QUICK_PROMISE * estimate.inference_time
 
-    config, model = estimate.config, _costly_operators(estimate)
+    config = estimate.config
     outside = [area for area in config.memories if area is not Area.SRAM]
     cheap = list(filter(is_promising, changes.faster_memories(estimate, outside)))
     if estimate.fits is not False:
@@ -170,10 +159,10 @@ def _sram_bytes(estimate: Estimate) -> int:
     return estimate.sram_bytes + round(float(stored_kib) * 1024)
 
 
-def _tried(estimate: Estimate, change: Change) -> Suggestion | None:
+def _tried(estimator: Estimator, estimate: Estimate, change: Change) -> Suggestion | None:
     try:
         config = with_settings(estimate.config, change.settings) if change.settings else estimate.config
-        after = estimate_graph(change.edit() if change.edit else estimate.graph, config)
+        after = (Estimator(change.edit()) if change.edit else estimator).estimate(config)
     except (ConfigError, ModelError):
         # Not every array can be halved or doubled, and not every edit can be carried through a graph.
         return None

@@ -8,7 +8,6 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
-from npuperf.backends.blocks.compiled.program import program_of
 from npuperf.errors import ConfigError, ModelError, NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.estimation.rows import Row
@@ -18,7 +17,7 @@ from npuperf.explore.together import Arenas, Together, together_on
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, with_settings
 from npuperf.hardware.keys import find_key
-from npuperf.pipeline import estimate_graph
+from npuperf.pipeline import Estimator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,32 +119,36 @@ def compare_boards(
         find_key(key).parse(value)
     boards = boards_of(files) or shipped_boards()
     if together:
-        place = partial(together_on, graphs, asked=rates, arenas=arenas)
-        return Boards(tuple(_on_each(boards, graphs, settings, place)))
-    each = (_on_each(boards, [graph], settings, partial(estimate_graph, graph)) for graph in graphs)
+        models = list(map(Estimator, graphs))
+        place = partial(together_on, models, asked=rates, arenas=arenas)
+        return Boards(tuple(_on_each(boards, models, settings, place)))
+    each = (_on_each(boards, [model], settings, model.estimate) for model in map(Estimator, graphs))
     return Boards(tuple(chain.from_iterable(each)))
 
 
 def _on_each(
-    boards: Iterable[Board], graphs: Sequence[Graph], settings: Mapping[str, object], place: Callable[[Config], Result]
+    boards: Iterable[Board],
+    models: Sequence[Estimator],
+    settings: Mapping[str, object],
+    place: Callable[[Config], Result],
 ) -> list[BoardResult]:
-    """`place` estimates the graphs: one alone, or several together."""
-    network = "+".join(graph.name for graph in graphs)
+    """`place` estimates the models: one alone, or several together."""
+    network = "+".join(model.graph.name for model in models)
     results = [
-        BoardResult(network, board.name, board.file, *_best_on(board, graphs, settings, place)) for board in boards
+        BoardResult(network, board.name, board.file, *_best_on(board, models, settings, place)) for board in boards
     ]
     return sorted(results, key=lambda one: (not one.runs, one.estimate.inference_time if one.estimate else inf))
 
 
 def _best_on(
-    board: Board, graphs: Sequence[Graph], settings: Mapping[str, object], place: Callable[[Config], Result]
+    board: Board, models: Sequence[Estimator], settings: Mapping[str, object], place: Callable[[Config], Result]
 ) -> tuple[Result | None, str]:
     results, refusals = [], []
     for placement in board.placements:
         try:
             own = _settings_for(placement, settings)
             config = with_settings(placement, own) if own else placement
-            _require_its_npu(graphs, config)
+            _require_its_npu(models, config)
             results.append(place(config))
         except (ConfigError, ModelError) as error:
             refusals.append(str(error))
@@ -166,8 +169,8 @@ def _settings_for(placement: Config, settings: Mapping[str, object]) -> dict[str
     return {key: value for key, value in settings.items() if not (is_npus_own and key == f"{Area.SRAM}_reserved")}
 
 
-def _require_its_npu(graphs: Sequence[Graph], config: Config) -> None:
+def _require_its_npu(models: Sequence[Estimator], config: Config) -> None:
     own = config.names.accelerator_config
-    for graph in (graph for graph in graphs if graph.is_compiled):
-        if (target := program_of(graph).target) and target.name != own:
-            raise ModelError(f"it is compiled for the {target.name}, and this board has the {own}")
+    for model in models:
+        if model.compiled and (name := model.compiled.npu_name) and name != own:
+            raise ModelError(f"it is compiled for the {name}, and this board has the {own}")

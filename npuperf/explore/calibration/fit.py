@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from npuperf.backends.selection import config_for_all
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError, closest
 from npuperf.explore.calibration.measurements import Measurement
@@ -17,7 +16,7 @@ from npuperf.graph import Graph
 from npuperf.hardware import Config, with_settings
 from npuperf.hardware.keys import keys_of
 from npuperf.hardware.validation import Validation
-from npuperf.pipeline import deployed_candidates
+from npuperf.pipeline import Estimator, config_for_all
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,8 +82,9 @@ def calibrate_config(
     notes: Sequence[str] = (),
 ) -> Calibration:
     """Fits the named parameters; or, if none is named, those that the measurements call for."""
-    config = config_for_all(graphs.values(), config)
-    plans = {path: deployed_candidates(graph, config, False) for path, graph in graphs.items()}
+    estimators = {path: Estimator(graph) for path, graph in graphs.items()}
+    config = config_for_all(estimators.values(), config)
+    plans = {path: estimator.tables(config) for path, estimator in estimators.items()}
     problem = Problem(config, measurements, plans)
     names = list(dict.fromkeys(name.strip().lower().replace("-", "_") for name in names))
     for name in set(names) - problem.keys.keys():

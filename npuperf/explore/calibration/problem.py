@@ -10,11 +10,10 @@ import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import CpuWork
-from npuperf.estimation import RungSearch, summarise_points
+from npuperf.estimation import RungSearch, Tables, summarise_points
 from npuperf.explore.calibration.measurements import Column, Measurement
 from npuperf.explore.calibration.solver import minimise, slopes
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule import Candidates
 
 # The model is never better than this, however well a few rows happen to agree with it.
 LEAST_NOISE = 0.02
@@ -47,7 +46,7 @@ def _keys_by_parameter(config: Config) -> dict[str, list[str]]:
 class Problem:
     """Each parameter is the logarithm of a factor on its keys."""
 
-    def __init__(self, config: Config, measurements: Sequence[Measurement], plans: Mapping[Path, Candidates]) -> None:
+    def __init__(self, config: Config, measurements: Sequence[Measurement], plans: Mapping[Path, Tables]) -> None:
         self.config, self.measurements, self.plans = config, measurements, plans
         self.keys = _keys_by_parameter(config)
         # Fits of different subsets ask for the same points of a model, the search above all.

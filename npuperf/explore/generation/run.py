@@ -12,7 +12,7 @@ from npuperf.explore.generation.result import Generation
 from npuperf.graph import Graph, Tensor, Toolchain
 from npuperf.graph.what_if import WhatIf
 from npuperf.hardware import Config
-from npuperf.pipeline import estimate_graph
+from npuperf.pipeline import Estimator
 from npuperf.readers import parsed
 from npuperf.readers.binding import Binding
 from npuperf.readers.open_inputs import declared_inputs
@@ -61,7 +61,7 @@ def estimate_generation(
         decodes, cache_bytes = [call(chunk or length, 0) for length in (prompt_tokens + 1, longest)], 0
         notes.append("the model takes no cache of keys and values, so each new token runs the whole text again")
 
-    first, *rest = steps = [estimate_graph(graph, config, cpu_only=cpu_only) for graph in (prefill, *decodes)]
+    first, *rest = steps = [Estimator(graph, cpu_only=cpu_only).estimate(config) for graph in (prefill, *decodes)]
     remarks = tuple(dict.fromkeys((UNMEASURED_TRANSFORMER, *notes, *(note for step in steps for note in step.notes))))
     return Generation("", prompt_tokens, new_tokens, first, calls, rest[0], rest[1], cache_bytes, remarks).named(
         path.stem

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
-from npuperf.explore.sweeping.job import MEETS, Job, Objective, Rows
+from npuperf.explore.sweeping.job import MEETS, Job, Objective
+from npuperf.explore.sweeping.rows import Rows
 from npuperf.explore.sweeping.space import Positions
 from npuperf.hardware.units import LARGEST, SMALLEST
 

@@ -11,7 +11,7 @@ from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Space, make_axis
 from npuperf.graph import Graph
 from npuperf.hardware import Config
-from npuperf.rewrites.precision import Precision, stated
+from npuperf.rewrites.precision import Precision
 
 
 def _objective(text: str) -> Objective:
@@ -38,9 +38,7 @@ def make_job(
     axes += [model_axis(key, values) or make_axis(key, values) for key, values in vary]
     requirements = tuple(map(parse_requirement, require))
     objectives = tuple(dict.fromkeys(map(_objective, pareto)))
-    return Job(
-        tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only, stated(precision)
-    )
+    return Job(tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only, precision)
 
 
 def make_space(axes: tuple[Axis, ...], *, sample: int | None, search: int | None, seed: int) -> Space:

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from npuperf.backends.host import cpu_caveats
-from npuperf.backends.support import place
 from npuperf.cost.arrays import Array
-from npuperf.errors import ConfigError
+from npuperf.errors import ConfigError, ModelError
 from npuperf.explore.processes import core_count
 from npuperf.explore.sweeping.clock import dragged_memories
-from npuperf.explore.sweeping.job import Job, Rows
+from npuperf.explore.sweeping.job import Job
 from npuperf.explore.sweeping.ranking import Ranking
+from npuperf.explore.sweeping.rows import RowMaker, Rows
 from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Space
 from npuperf.explore.sweeping.workers import Encoder, Finished, Task, workers_for
 from npuperf.graph import Graph
+from npuperf.pipeline import Estimator
+from npuperf.runtimes import cpu_caveats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,13 +117,13 @@ class Sweep:
     @property
     def front(self) -> "pd.DataFrame":
         """The rows of the points on the Pareto front."""
-        return as_frame(self.job.rows(self.space.positions(list(self.front_points))))
+        return as_frame(RowMaker(self.job).rows(self.space.positions(list(self.front_points))))
 
     @property
     def best(self) -> "pd.DataFrame":
         """The best point's rows; none if no point is feasible."""
         chosen = [] if self.best_point is None else [self.best_point]
-        return as_frame(self.job.rows(self.space.positions(chosen)))
+        return as_frame(RowMaker(self.job).rows(self.space.positions(chosen)))
 
     def _repr_html_(self) -> str:
         heading = f"<p>{self.feasible_points:,} of {self.points:,} points are feasible. The Pareto front:</p>"
@@ -191,5 +192,9 @@ def _notes(job: Job) -> tuple[str, ...]:
 
 
 def _network_notes(graph: Graph, job: Job) -> Sequence[str]:
-    on_cpu = graph.operators if job.cpu_only else place(graph, next(iter(job.configs.values())).npu.support)
+    try:
+        _, on_cpu = Estimator(graph, cpu_only=job.cpu_only).placement(next(iter(job.configs.values())))
+    except ModelError:
+        # Its rows give the reason.
+        return graph.notes
     return (*graph.notes, *cpu_caveats(on_cpu))

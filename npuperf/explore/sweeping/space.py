@@ -21,6 +21,8 @@ MAX_POINTS = 100_000_000
 MAX_AXIS_VALUES = 100_000
 # Not a key: the axis along which whole configs vary.
 CONFIG_AXIS = "config"
+# Between the names of keys that vary as one.
+TIE = "+"
 _CHUNK_POINTS = 2048
 _FEWEST_CHUNK_POINTS = 16
 _MOST_RAM_SIZES = 64
@@ -35,18 +37,21 @@ class Axis:
     values: tuple[Any, ...]
     # For each value, why it is invalid, or nothing.
     faults: tuple[str, ...]
+    # Other keys that take the same value at each point.
+    tied_keys: tuple[str, ...] = ()
 
     @cached_property
     def broadcasts(self) -> bool:
         """Whether its values can share one config. Whether no writes in flight is valid depends on the memory mode."""
         if any(isinstance(value, Duration) for value in self.values):
             return False
-        return self.key in BROADCAST_KEYS and not (self.key.endswith("max_writes") and 0 in self.values)
+        is_alone = self.key in BROADCAST_KEYS and not self.tied_keys
+        return is_alone and not (self.key.endswith("max_writes") and 0 in self.values)
 
 
 def make_axis(name: str, values: str | Iterable[object]) -> Axis:
     """`values` are given one by one, or as `a,b,c`, `start:stop:step` or `start:stop:x2`."""
-    key = find_key(name)
+    key, *tied = map(find_key, name.split(TIE))
     written = _expand(key, values) if isinstance(values, str) else values
     checked: dict[Any, str] = {}
     for value in written:
@@ -58,7 +63,7 @@ def make_axis(name: str, values: str | Iterable[object]) -> Axis:
             raise NpuperfError(f"{key.name} has over {MAX_AXIS_VALUES:,} values: use a larger step")
     if all(checked.values()):
         raise ConfigError(next(iter(checked.values()), f"{key.name} has no values: give some, as in a,b,c"))
-    return Axis(key.name, tuple(checked), tuple(checked.values()))
+    return Axis(key.name, tuple(checked), tuple(checked.values()), tuple(one.name for one in tied))
 
 
 def _expand(key: Key, text: str) -> list[object]:

@@ -6,7 +6,9 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from npuperf.errors import NpuperfError, closest
+from npuperf.explore.sweeping.space import TIE
 from npuperf.hardware.keys import first_problem
+from npuperf.hardware.migration import RESIZE, canonical, implied_by_resize, migrated, without_retired
 from npuperf.rewrites import Precision
 from npuperf.text_files import read_toml
 
@@ -36,7 +38,7 @@ class Spec(BaseModel):
     output: str | None = None
 
 
-def read_spec(path: Path) -> Spec:
+def read_spec(path: Path, notes: list[str]) -> Spec:
     """Files that it names are found from its own folder."""
     entries = read_toml(path, "text and values with units need quotes, decimals a point, and comments a #")
     if not entries:
@@ -50,6 +52,11 @@ def read_spec(path: Path) -> Spec:
         spec = Spec.model_validate(entries)
     except ValidationError as error:
         raise NpuperfError(f"{path}: {error.errors()[0]['loc'][0]}: {first_problem(error)}") from None
+    spec.vary = without_retired(spec.vary, f"{path.name} [vary]", notes)
+    spec.set = migrated(spec.set, f"{path.name} [set]", notes)
+    if tied := implied_by_resize([*spec.vary, *spec.set]):
+        notes.append(f"{path.name} [vary]: {', '.join(tied)} vary with {RESIZE}; state those to set them apart")
+        spec.vary = {TIE.join([key, *tied]) if canonical(key) == RESIZE else key: one for key, one in spec.vary.items()}
     spec.models = [str(path.parent / model) for model in spec.models]
     # A config that is not there is the name of a shipped one.
     spec.config = [str(path.parent / name) if (path.parent / name).exists() else name for name in spec.config]

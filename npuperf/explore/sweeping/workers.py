@@ -1,18 +1,20 @@
 """Runs chunks of a sweep in this process, on all local cores, or on a Dask cluster."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
 from npuperf.explore.processes import as_finished, given_packet, local_pool, packed, unpacked
-from npuperf.explore.sweeping.job import Job, Rows
+from npuperf.explore.sweeping.job import Job
 from npuperf.explore.sweeping.ranking import Ranking, rank, search_scores
+from npuperf.explore.sweeping.rows import RowMaker, Rows
 from npuperf.explore.sweeping.space import Positions
 
 Encoder = Callable[[Rows], Any]
@@ -39,19 +41,21 @@ class Finished(NamedTuple):
 Workers = Callable[[Iterable[Task]], Iterator[Finished]]
 
 
-def _estimate(job: Job, task: Task) -> Finished:
-    rows = job.rows(task.positions)
+def _estimate(maker: RowMaker, task: Task) -> Finished:
+    job, rows = maker.job, maker.rows(task.positions)
     return Finished(
         task.chunk, task.encode(rows), rank(job, task.numbers, task.positions, rows), search_scores(job, rows)
     )
 
 
-# Kept, so that the stages cached on the job's graphs serve the next chunk too.
-_unpacked_job = lru_cache(maxsize=1)(unpacked)
+# A worker's last job, whose plans serve its next chunk too. A worker of Dask's has several threads.
+_last = threading.local()
 
 
 def _estimate_packed(packet: bytes, task: Task) -> Finished:
-    return _estimate(_unpacked_job(packet), task)
+    if getattr(_last, "packet", None) != packet:
+        _last.maker, _last.packet = RowMaker(unpacked(packet)), packet
+    return _estimate(_last.maker, task)
 
 
 def _estimate_given(task: Task) -> Finished:
@@ -61,7 +65,7 @@ def _estimate_given(task: Task) -> Finished:
 def workers_for(job: Job, jobs: int, scheduler: str | None) -> AbstractContextManager[Workers]:
     if scheduler:
         return _cluster(job, scheduler)
-    return _processes(job, jobs) if jobs > 1 else nullcontext(lambda tasks: (_estimate(job, task) for task in tasks))
+    return _processes(job, jobs) if jobs > 1 else nullcontext(partial(map, partial(_estimate, RowMaker(job))))
 
 
 @contextmanager

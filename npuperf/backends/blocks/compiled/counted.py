@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from npuperf.backends.blocks.commands import Kernel, Region
-from npuperf.backends.blocks.compiled.layers import COPY, Layer, macs_of, pass_name, type_name
-from npuperf.backends.blocks.compiled.program import Run, program_of
+from npuperf.backends.blocks.compiled.layers import COPY, DecodedPass, macs_of, pass_name, type_name
+from npuperf.backends.blocks.compiled.program import Run, decoded
 from npuperf.backends.blocks.datapath.work import OutputStep
 from npuperf.backends.blocks.decoding.addresses import LastWriters
 from npuperf.graph import Constant, DType, Graph, Operator, Tensor
@@ -36,9 +36,9 @@ def _as_decoded(operator: Operator) -> Counts:
 
 
 def with_passes_as_operators(graph: Graph) -> Graph:
-    runs = program_of(graph).runs
+    runs = decoded(graph).runs
     expansion = _Expansion(runs)
-    return replace(expansion.graph(graph), notes=(*graph.notes, *[_NOTE] * bool(runs)))
+    return replace(expansion.graph(graph), notes=(*graph.notes, _NOTE) if runs else graph.notes)
 
 
 class _Expansion:
@@ -75,7 +75,7 @@ class _Expansion:
             source_type = "+".join(layer.operator_types)
             yield Operator(_PASS, (*parameters, *maps), (result,), attributes, name, source_type)
 
-    def _parameters(self, operator: Operator, layer: Layer, name: str) -> tuple[Tensor | None, Tensor | None]:
+    def _parameters(self, operator: Operator, layer: DecodedPass, name: str) -> tuple[Tensor | None, Tensor | None]:
         if not layer.weight_count:
             return None, None
         channels = layer.ofm.channels
@@ -85,7 +85,7 @@ class _Expansion:
         return self.parameters.setdefault((store and store.constant, layer.weights_origin), (weights, bias))
 
 
-def _result(name: str, layer: Layer) -> Tensor:
+def _result(name: str, layer: DecodedPass) -> Tensor:
     return Tensor(name, (1, *layer.stored_ofm), _DTYPES[layer.chain[-1].ofm.bits if layer.chain else 8])
 
 

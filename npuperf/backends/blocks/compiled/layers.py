@@ -38,7 +38,7 @@ def macs_of(kernel: Kernel) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class DecodedPass:
     # Each stripe's depth slices. A layer that DMA alone carries out has none.
     stripes: tuple[tuple[Chain, ...], ...]
     copied_bytes: int
@@ -127,7 +127,7 @@ class Layer:
         return tuple(name for name in names if name != COPY) or (COPY,)
 
 
-def pass_name(layer: Layer, index: int) -> str:
+def pass_name(layer: DecodedPass, index: int) -> str:
     """A compiled file keeps no names of layers. A comparison knows a made-up one by its ending."""
     return f"{layer.operator_types[0].lower()}@{index}"
 
@@ -141,7 +141,7 @@ def type_name(kernel: Kernel) -> str:
     return _TYPE_NAMES.get(kernel.operation, kernel.operation)
 
 
-def layers_of(stream: Stream) -> list[Layer]:
+def layers_of(stream: Stream) -> list[DecodedPass]:
     """One for each pass index."""
     count = max((issue.pass_index + 1 for issue in stream.issues), default=0)
     stripes: list[list[list[list[Kernel]]]] = [[] for _ in range(count)]
@@ -165,7 +165,7 @@ def layers_of(stream: Stream) -> list[Layer]:
             positions[index].append(position)
     cascades = _cascades([(positions[index] or [0]) for index in range(count)])
     return [
-        Layer(
+        DecodedPass(
             tuple(tuple(map(tuple, stripe)) for stripe in stripes[index]),
             copied[index],
             cascades[index],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from npuperf.backends.blocks.commands import Dma, Kernel, Region
-from npuperf.backends.blocks.compiled.program import Program, Run
+from npuperf.backends.blocks.compiled.program import Decoded, Run
 from npuperf.backends.blocks.decoding import Access, Role
 from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, LastWriters
 from npuperf.graph import Operator, Tensor
@@ -30,7 +30,7 @@ class Buffer:
     last_pass: int = 0
 
 
-def buffers_of(program: Program, offsets: Mapping[Tensor, int], pass_names: list[str]) -> list[Buffer]:
+def buffers_of(program: Decoded, offsets: Mapping[Tensor, int], pass_names: list[str]) -> list[Buffer]:
     trace = _Trace(offsets, pass_names)
     trace.tensors(program.graph.inputs, is_write=True)
     first_pass = 0

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from npuperf.backends.blocks.compiled.program import Program, program_of
+from npuperf.backends.blocks.compiled.program import Decoded
 from npuperf.backends.blocks.decoding import Target
 from npuperf.errors import ModelError
-from npuperf.graph import Graph
 from npuperf.hardware import Config, with_settings
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.keys import KEYS, Sizing
@@ -19,6 +18,7 @@ _SETTLED_PARTS = (LocalRam, Support, WeightCoding)
 _SETTLED_KEYS = frozenset(
     {"optimise", "cascading", "weight_buffering", "tensor_allocator", "cpu_tensor_alignment", "chained_operators"}
     | {
+        "backend",
         "dataflow",
         "cores",
         "lockstep_cores",
@@ -31,8 +31,8 @@ _SETTLED_KEYS = frozenset(
 )
 
 
-def with_its_npu(graph: Graph, config: Config) -> Config:
-    target, overrides = program_of(graph).target, config.source.overrides
+def with_its_npu(target: Target | None, config: Config) -> Config:
+    overrides = config.source.overrides
     if settled := [key for key in overrides if key in _SETTLED_KEYS or KEYS[key].part in _SETTLED_PARTS]:
         raise ModelError(
             f"it is compiled, so its schedule is settled, and {settled[0]}={overrides[settled[0]]} cannot change it. "
@@ -46,7 +46,7 @@ def with_its_npu(graph: Graph, config: Config) -> Config:
             f"it is compiled for an {target.name}, and cannot run with {asked[-1]}={overrides[asked[-1]]}. "
             f"Leave that out. {_RECOMPILE}"
         )
-    if config.npu.support.operator_rules == "generic" or config.npu.design.backend != "blocks":
+    if config.npu.support.operator_rules == "generic":
         raise ModelError(
             f"it is compiled for an {target.name}, and the config describes {config.names.accelerator_config}. "
             "Pass an Ethos-U config, or estimate the model that it was made from"
@@ -57,7 +57,7 @@ def with_its_npu(graph: Graph, config: Config) -> Config:
     note += config.names.accelerator_config
     if config.system.board:
         note += "; the board cannot run it so: compile it again, or see `npuperf boards`"
-    return own.model_copy(update={"notes": (*own.notes, *[note] * (not is_a_default))})
+    return own if is_a_default else own.model_copy(update={"notes": (*own.notes, note)})
 
 
 def _describes(config: Config, target: Target) -> bool:
@@ -68,7 +68,7 @@ def _describes(config: Config, target: Target) -> bool:
     return (npu.array.macs, npu.support.operator_rules) == (target.macs, rules) and not is_other_product
 
 
-def memory_notes(program: Program, has_cache: bool) -> Iterator[str]:
+def memory_notes(program: Decoded, has_cache: bool) -> Iterator[str]:
     """Firmware may put a file's regions in other memories than it was compiled for, but seldom means to."""
     if program.cache_bytes and not has_cache:
         yield (

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from npuperf.backends.blocks.compiled.layers import Layer, layers_of
+from npuperf.backends.blocks.compiled.layers import DecodedPass, layers_of
 from npuperf.backends.blocks.decoding import Stream, Target, decode
 from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, CONSTANTS
 from npuperf.backends.blocks.decoding.payload import damaged
@@ -21,11 +20,11 @@ _MOST_STEPS = 20_000
 
 class Run(NamedTuple):
     stream: Stream
-    layers: list[Layer]
+    layers: list[DecodedPass]
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class Decoded:
     graph: Graph
     # Those of initialisers and of branches not taken too.
     runs: dict[Operator, Run]
@@ -38,9 +37,8 @@ class Program:
     notes: tuple[str, ...]
 
 
-@lru_cache(maxsize=16)
-def program_of(graph: Graph) -> Program:
-    runs = {operator: _decoded(operator) for operator in npu_runs(graph)}
+def decoded(graph: Graph) -> Decoded:
+    runs = {operator: _run_of(operator) for operator in npu_runs(graph)}
     targets = sorted({run.stream.target for run in runs.values()})
     if len(targets) > 1:
         raise damaged(f"its parts are for different NPUs, {targets[0].name} and {targets[1].name}")
@@ -51,10 +49,10 @@ def program_of(graph: Graph) -> Program:
     if any(run.stream.has_branches for run in runs.values()):
         notes.append("the command stream has loops or branches, which depend on data: each command is timed once")
     cache_bytes = max((_cache_bytes(operator, run.stream) for operator, run in runs.items()), default=0)
-    return Program(graph, runs, steps, targets[0] if targets else None, cache_bytes, tuple(dict.fromkeys(notes)))
+    return Decoded(graph, runs, steps, targets[0] if targets else None, cache_bytes, tuple(dict.fromkeys(notes)))
 
 
-def _decoded(operator: Operator) -> Run:
+def _run_of(operator: Operator) -> Run:
     operands = operands_of(operator)
     stream = decode(operands.payload)
     for name, region, tensor in (("constants", CONSTANTS, operands.constants), ("arena", ARENA, operands.arena)):

@@ -3,27 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from npuperf.backends.blocks.commands import Stretch
-from npuperf.backends.blocks.compiled.layers import Layer, pass_name
+from npuperf.backends.blocks.compiled.layers import DecodedPass, pass_name
 from npuperf.backends.blocks.compiled.memory_map import buffers_of
 from npuperf.backends.blocks.compiled.npu import memory_notes
-from npuperf.backends.blocks.compiled.program import Program, holds_runs, program_of
-from npuperf.backends.blocks.costing import Costing, costing_for
+from npuperf.backends.blocks.compiled.program import Decoded, holds_runs
+from npuperf.backends.blocks.costing.jobs import ArrayCosts, Buses, Costing
 from npuperf.backends.blocks.datapath.work import Engine, Volume
 from npuperf.backends.blocks.decoding.addresses import CACHE
 from npuperf.backends.description import fallback_of
-from npuperf.backends.host import cpu_caveats, cpu_work
-from npuperf.backends.interpreter.head import aligned, tensor_offsets
 from npuperf.backends.support import Objection
-from npuperf.backends.support.placement import objection_to
-from npuperf.errors import ModelError
-from npuperf.graph import Graph, Operator, Tensor
+from npuperf.backends.support.objections import objection_to
+from npuperf.graph import Operator, Tensor
 from npuperf.graph.compiled import all_operators, operands_of
-from npuperf.hardware import Area, Config, Datapath
+from npuperf.hardware import Area, Datapath
+from npuperf.hardware.sizing import without_ram_size
 from npuperf.ops.counting import count_macs
 from npuperf.rewrites.batch import batch_size
+from npuperf.runtimes import cpu_caveats, cpu_work
+from npuperf.runtimes.tflite_micro.head import aligned, tensor_offsets
 from npuperf.schedule import Allocated, Footprint, Job, Origin, PassShape, Schedule, ScheduledPass, Settled
 
 _LEFT_BY_COMPILER = Objection(
@@ -33,15 +32,8 @@ _LEFT_BY_COMPILER = Objection(
 )
 
 
-def compiled_candidates(graph: Graph, config: Config, cpu_only: bool) -> Settled:
-    program = program_of(graph)
-    if cpu_only and program.runs:
-        raise ModelError("it is compiled, so it cannot run on the CPU alone. Pass the model that it was made from")
-    return _settled(program, costing_for(config, graph), config.arena.area)
-
-
-@lru_cache(maxsize=16)
-def _settled(program: Program, costing: Costing, arena: Area) -> Settled:
+def settled(program: Decoded, npu: Datapath, buses: Buses, arena: Area) -> Settled:
+    costing = Costing(ArrayCosts(without_ram_size(npu), buses, 1), npu)
     graph = program.graph
     passes: list[ScheduledPass] = []
     jobs: list[Job] = []
@@ -79,7 +71,7 @@ def _shapes(*volumes: tuple[int, ...]) -> str:
     return " ".join("x".join(map(str, volume)) for volume in volumes)
 
 
-def _npu_pass(layer: Layer, index: int, cascades_before: int, npu: Datapath) -> ScheduledPass:
+def _npu_pass(layer: DecodedPass, index: int, cascades_before: int, npu: Datapath) -> ScheduledPass:
     name, ifms, ofm = pass_name(layer, index), _shapes(*layer.ifms), _shapes(layer.stored_ofm)
     if not layer.chain:
         return ScheduledPass(name, layer.operator_types, PassShape("dma", ifms, ofm, "whole", stripe_height=1))
@@ -88,7 +80,8 @@ def _npu_pass(layer: Layer, index: int, cascades_before: int, npu: Datapath) -> 
         work.engine.value,
         ifms,
         ofm,
-        streaming_strategy=("cascade" if layer.cascade else "whole") + "+staged weights" * layer.stages_weights,
+        streaming_strategy=("cascade" if layer.cascade else "whole")
+        + ("+staged weights" if layer.stages_weights else ""),
         kernel=f"{work.rows.size}x{work.columns.size}",
         micro_block=_shapes(kernel.micro_block),
         block_config_height=kernel.block.height,
@@ -104,7 +97,7 @@ def _npu_pass(layer: Layer, index: int, cascades_before: int, npu: Datapath) -> 
     return ScheduledPass(name, layer.operator_types, shape, layer.macs, byte_macs, byte_macs / peak_rate)
 
 
-def _block_input_channels(layer: Layer, npu: Datapath) -> int:
+def _block_input_channels(layer: DecodedPass, npu: Datapath) -> int:
     """No register holds this: the NPU works it out."""
     kernel = layer.chain[0]
     if not kernel.work.engine.mixes_channels:
@@ -117,25 +110,29 @@ def _as_volume(tensor: Tensor) -> Volume:
     return Volume(tensor.elements // max(width * channels, 1), width, channels) if outer else Volume(1, width, channels)
 
 
+def cpu_objection(operator: Operator, npu: Datapath) -> Objection:
+    return objection_to(operator, npu.support) or _LEFT_BY_COMPILER
+
+
 def _cpu_pass(operator: Operator, npu: Datapath) -> ScheduledPass:
     # The bodies that use the NPU are steps of their own.
     own = replace(operator, bodies=()) if holds_runs(operator) else operator
     maps = (_as_volume(tensor) for tensor in operator.inputs if tensor and not (tensor.constant or tensor.is_variable))
     shape = PassShape(Engine.CPU.value, _shapes(*maps), _shapes(*map(_as_volume, operator.outputs)))
-    fallback = fallback_of(operator, objection_to(operator, npu.support) or _LEFT_BY_COMPILER)
+    fallback = fallback_of(operator, cpu_objection(operator, npu))
     return ScheduledPass(
         operator.name, (operator.type_name,), shape, count_macs(own), cpu_work=cpu_work(own), fallback=fallback
     )
 
 
-def _arena_offsets(program: Program) -> dict[Tensor, int]:
+def _arena_offsets(program: Decoded) -> dict[Tensor, int]:
     """Without the tensor that stands for the cache."""
     operands = list(map(operands_of, program.runs))
     caches = {one.cache for one in operands} - {one.arena for one in operands}
     return {tensor: offset for tensor, offset in tensor_offsets(program.graph).items() if tensor not in caches}
 
 
-def _allocations(program: Program, offsets: Mapping[Tensor, int], names: list[str], arena: Area) -> Iterator[Allocated]:
+def _allocations(program: Decoded, offsets: Mapping[Tensor, int], names: list[str], arena: Area) -> Iterator[Allocated]:
     # A cache that shares the SRAM with the arena is shown after it.
     cache_start = _arena_bytes(offsets) if arena is Area.SRAM else 0
     for buffer in buffers_of(program, offsets, names):
@@ -150,7 +147,7 @@ def _arena_bytes(offsets: Mapping[Tensor, int]) -> int:
     return max((offset + aligned(tensor.size_bytes) for tensor, offset in offsets.items()), default=0)
 
 
-def _footprint(program: Program, offsets: Mapping[Tensor, int], on_cpu: list[Operator], arena: Area) -> Footprint:
+def _footprint(program: Decoded, offsets: Mapping[Tensor, int], on_cpu: list[Operator], arena: Area) -> Footprint:
     """What several passes or runs share is stored once."""
     working = Counter({Area.SRAM: program.cache_bytes})
     working[arena] += _arena_bytes(offsets)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from npuperf.backends.blocks.commands import Issue, Unit, Wait
+from npuperf.backends.blocks.commands import Issue, Queue, Wait
 from npuperf.backends.blocks.decoding.addresses import Access
 from npuperf.backends.blocks.decoding.grouping import passes_of
 from npuperf.backends.blocks.decoding.instructions import OPERATIONS, Code, bits, instructions
 from npuperf.backends.blocks.decoding.kernels import Decoded, Registers
 from npuperf.backends.blocks.decoding.payload import Target, damaged, unwrap
 
-_WAITS: dict[int, Unit] = {Code.DMA_WAIT: Unit.DMA, Code.KERNEL_WAIT: Unit.KERNELS}
+_WAITS: dict[int, Queue] = {Code.DMA_WAIT: Queue.DMA, Code.KERNEL_WAIT: Queue.KERNELS}
 _TAKE_NO_TIME = (Code.STOP, Code.IRQ, Code.PMU_MASK, Code.BRANCH)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from npuperf.backends.blocks.abilities import Abilities
 from npuperf.backends.blocks.datapath.compression import WeightStatistics, assumed_statistics, weight_statistics
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, OutputStep, Volume, Window, Work, ceil_div
-from npuperf.backends.blocks.planning.passes import Buffer, Fusion, LookupTable, Pass, View, Weights, volume_of
+from npuperf.backends.blocks.passes import Buffer, Fusion, LookupTable, Pass, View, Weights, volume_of
 from npuperf.backends.support.kinds import LSTM, WEIGHTED
 from npuperf.backends.support.operands import Operands
 from npuperf.errors import ModelError

@@ -2,10 +2,10 @@
 
 from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
 from npuperf.backends.blocks.lowering.builder import Builder
-from npuperf.backends.blocks.planning.passes import Pass
-from npuperf.backends.host import cpu_work
+from npuperf.backends.blocks.passes import Pass
 from npuperf.backends.support import Objection
 from npuperf.graph import Operator
+from npuperf.runtimes import cpu_work
 
 _NO_VOLUME = Volume(0, 0, 0)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep
 from npuperf.backends.blocks.lowering.builder import Builder, lowers
-from npuperf.backends.blocks.planning.passes import Fusion, LookupTable, View
+from npuperf.backends.blocks.passes import Fusion, LookupTable, View
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
 

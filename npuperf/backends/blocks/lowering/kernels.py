@@ -7,7 +7,7 @@ from math import prod
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume, Window, ceil_div
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part, stepped
 from npuperf.backends.blocks.lowering.transposes import transposed
-from npuperf.backends.blocks.planning.passes import View, Weights, volume_of
+from npuperf.backends.blocks.passes import View, Weights, volume_of
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Tensor
 

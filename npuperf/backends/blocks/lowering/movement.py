@@ -6,7 +6,7 @@ from operator import gt
 
 from npuperf.backends.blocks.datapath.work import Engine, Volume
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part, stepped
-from npuperf.backends.blocks.planning.passes import Buffer, Fusion, View, volume_of
+from npuperf.backends.blocks.passes import Buffer, Fusion, View, volume_of
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Operator, Tensor

@@ -6,7 +6,7 @@ from math import isqrt, prod
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part
 from npuperf.backends.blocks.lowering.transposes import reordered
-from npuperf.backends.blocks.planning.passes import View, Weights
+from npuperf.backends.blocks.passes import View, Weights
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Tensor
 

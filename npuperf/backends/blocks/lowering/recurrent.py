@@ -6,7 +6,7 @@ from npuperf.backends.blocks.datapath.work import OutputStep, Volume
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part
 from npuperf.backends.blocks.lowering.elementwise import table_for
 from npuperf.backends.blocks.lowering.products import dense
-from npuperf.backends.blocks.planning.passes import View
+from npuperf.backends.blocks.passes import View
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
 from npuperf.ops import lstm

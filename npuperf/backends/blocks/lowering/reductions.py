@@ -8,7 +8,7 @@ from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume, Wi
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part
 from npuperf.backends.blocks.lowering.elementwise import table_for
 from npuperf.backends.blocks.lowering.transposes import transposed
-from npuperf.backends.blocks.planning.passes import View, volume_of
+from npuperf.backends.blocks.passes import View, volume_of
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Shape
 

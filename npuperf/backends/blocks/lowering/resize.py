@@ -2,7 +2,7 @@
 
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume, Window, ceil_div
 from npuperf.backends.blocks.lowering.builder import Builder, lowers, part
-from npuperf.backends.blocks.planning.passes import View
+from npuperf.backends.blocks.passes import View
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
 

@@ -4,7 +4,7 @@ from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume, Wi
 from npuperf.backends.blocks.lowering.builder import Builder, lowers
 from npuperf.backends.blocks.lowering.elementwise import table_for, wide_product
 from npuperf.backends.blocks.lowering.transposes import transposed
-from npuperf.backends.blocks.planning.passes import View
+from npuperf.backends.blocks.passes import View
 from npuperf.backends.support.operands import Operands
 
 # TFLite's reference softmax refines the reciprocal of the sum this many times.

@@ -5,7 +5,7 @@ from math import prod
 
 from npuperf.backends.blocks.datapath.work import Engine, Volume
 from npuperf.backends.blocks.lowering.builder import Builder, Transposed, lowers
-from npuperf.backends.blocks.planning.passes import Fusion, View, volume_of
+from npuperf.backends.blocks.passes import Fusion, View, volume_of
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Shape, Tensor
 

@@ -1,23 +1,28 @@
 """Which runs of passes become cascades, and in how tall stripes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 from npuperf.backends.blocks.datapath.work import ceil_div
-from npuperf.backends.blocks.planning.layers import OnArray
+from npuperf.backends.blocks.planning.layers import AnyArray, OnArray
 from npuperf.backends.blocks.planning.program import Program
-from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, longest_cascades, striped
+from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, striped
 
 # Fitted to Vela 5.2.0: a cascade in a cache leaves no room for weights that would take more than this share of it.
 _MOST_WEIGHT_SHARE = 0.25
 
 
-@lru_cache(maxsize=64)
-def thinnest_in_arena(program: Program) -> tuple[Cascade, ...]:
+def thinnest_in_arena(any_array: AnyArray) -> tuple[Cascade, ...]:
+    if any_array.thinnest_cascades is None:
+        any_array.thinnest_cascades = _thinnest(any_array)
+    return any_array.thinnest_cascades
+
+
+def _thinnest(any_array: AnyArray) -> tuple[Cascade, ...]:
     """Going through the passes in order, each cascade goes on until it is below the peak so far."""
     cascades: list[Cascade] = []
-    peak_bytes = 0
-    for longest in longest_cascades(program):
+    program, peak_bytes = any_array.program, 0
+    for longest in any_array.longest_cascades:
         first = longest.first
         while first <= longest.last:
             best, size_bytes = _smallest_from(program, longest, first, peak_bytes)
@@ -51,7 +56,7 @@ def least_peak_bytes(program: Program, cascades: Sequence[Cascade]) -> int:
 def cascades_in_arena(layers: OnArray, budget_bytes: float) -> Iterator[Cascade]:
     """A cascade is dropped if its passes fit without it. Any other grows, and sheds the passes that then fit alone."""
     program = layers.program
-    for thinnest in thinnest_in_arena(program):
+    for thinnest in thinnest_in_arena(layers.any_array):
         if not _fit_alone(program, thinnest, budget_bytes):
             staged = _staged_beside(layers, thinnest, budget_bytes)
             yield from _tallest(program, thinnest, partial(_parts_in_arena, program, budget_bytes, staged))
@@ -93,7 +98,7 @@ def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
         size_bytes = sum(cascade.rolling_bytes) + _weight_bytes(layers, cascade.passes, cache_bytes)
         return [cascade] * (size_bytes <= cache_bytes)
 
-    for longest in longest_cascades(program):
+    for longest in layers.any_array.longest_cascades:
         first = longest.first
         for stop in range(first + 1, longest.last + 2):
             overflows = stop <= longest.last and program.operand_bytes[stop] >= cache_bytes

@@ -1,19 +1,18 @@
 """What a schedule tells its reader of a plan: the passes, the sizes and the caveats."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Final
 
+from npuperf.backends.blocks.costing.sharing import Split
 from npuperf.backends.blocks.datapath.work import Engine, ceil_div, round_up
-from npuperf.backends.blocks.planning.layers import Layers, OnArray
-from npuperf.backends.blocks.planning.passes import Pass, View
+from npuperf.backends.blocks.passes import Pass, View
+from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.program import ALIGNMENT_BYTES
 from npuperf.backends.blocks.planning.tiling import Tiling
-from npuperf.backends.blocks.sharing import Split
 from npuperf.backends.description import fallback_of
-from npuperf.backends.host import cpu_caveats
 from npuperf.hardware import Area
+from npuperf.runtimes import cpu_caveats
 from npuperf.schedule import Footprint, PassShape, ScheduledPass
 
 
@@ -26,7 +25,7 @@ class Describer:
         self._constants = _constants(array)
         self._passes: dict[tuple[int, Tiling, int, str], ScheduledPass] = {}
 
-    def passes(self, plan: Plan, layers: Layers, splits: dict[int, Split]) -> tuple[ScheduledPass, ...]:
+    def passes(self, plan: Plan, layers: OnNpu, splits: dict[int, Split]) -> tuple[ScheduledPass, ...]:
         cascade_of = {index: number + 1 for number, cascade in enumerate(plan.cascades) for index in cascade.passes}
         passes = []
         for index, step in enumerate(self._array.program.passes):
@@ -75,9 +74,6 @@ class Describer:
         )
         command_bytes = self._array.npu.sequencer.command_bytes * kernels
         return self._constants._replace(working_bytes=working_bytes, command_stream_bytes=command_bytes)
-
-
-describer_for = lru_cache(maxsize=2)(Describer)
 
 
 def _on_cpu(step: Pass) -> ScheduledPass:

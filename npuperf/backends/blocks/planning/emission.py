@@ -1,23 +1,22 @@
 """A plan as the commands that a compiler would write for it."""
 
-from functools import lru_cache
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks.commands import Dma, Issue, Kernel, Region, Stretch, Unit, Wait
+from npuperf.backends.blocks.commands import Dma, Issue, Kernel, Queue, Region, Stretch, Wait
+from npuperf.backends.blocks.passes import Buffer
 from npuperf.backends.blocks.planning.dependency import Box, block_dependency, first_reads, last_writes
-from npuperf.backends.blocks.planning.layers import Layers, OnArray
-from npuperf.backends.blocks.planning.passes import Buffer
+from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.portions import Homes
 from npuperf.backends.blocks.planning.staging import Staging
 from npuperf.backends.blocks.planning.tiling import Tiling, accumulator_bits
 from npuperf.backends.support.kinds import LSTM
 
-_FOR_DMA: Final = Wait(Unit.DMA)
-_FOR_KERNELS: Final = Wait(Unit.KERNELS)
-_FOR_EARLIER_KERNELS: Final = Wait(Unit.KERNELS, outstanding=1)
+_FOR_DMA: Final = Wait(Queue.DMA)
+_FOR_KERNELS: Final = Wait(Queue.KERNELS)
+_FOR_EARLIER_KERNELS: Final = Wait(Queue.KERNELS, outstanding=1)
 
 # All that a plan decides about one pass: its index, its staging, where its operands lie, its stripes and blocks, and
 # how far its first kernel may run ahead of the pass before. Plans share most of these, so each is written out once.
@@ -45,7 +44,7 @@ class Emitter:
         self._reads: dict[tuple[Tiling, tuple[int, int]], list[Box]] = {}
         self._writes: dict[tuple[Tiling, int], list[Box]] = {}
 
-    def runs(self, plan: Plan, layers: Layers) -> list[list[Stretch]]:
+    def runs(self, plan: Plan, layers: OnNpu) -> list[list[Stretch]]:
         """The commands for each run of the NPU."""
         continues = {index for cascade in plan.cascades for index in range(cascade.first, cascade.last)}
         runs = []
@@ -63,7 +62,7 @@ class Emitter:
             runs.append(stretches)
         return runs
 
-    def _stripes_of(self, plan: Plan, layers: Layers, index: int) -> Stripes:
+    def _stripes_of(self, plan: Plan, layers: OnNpu, index: int) -> Stripes:
         tiling, staging = layers.tiling(index, plan.stripe_heights[index]), plan.staging[index]
         homes = tuple([_region_of(buffer, plan) for buffer in self._array.layers[index].operands])
         dependency = self._dependency(plan, layers, index, tiling)
@@ -73,7 +72,7 @@ class Emitter:
             stripes = self._stripes[situation] = _Writer(self._array, index, staging, homes, tiling).stripes(dependency)
         return stripes
 
-    def _dependency(self, plan: Plan, layers: Layers, index: int, tiling: Tiling) -> int:
+    def _dependency(self, plan: Plan, layers: OnNpu, index: int, tiling: Tiling) -> int:
         layer, most = self._array.layers[index], self._most_dependency
         if not layer.reads_previous:
             return most if layer.follows_npu else 0
@@ -92,9 +91,6 @@ class Emitter:
             blocks = self._dependencies[key] = block_dependency(writes, reads, most)
         # In a cascade the writer keeps a stripe ahead of the reader.
         return max(blocks, 1) if height < ofm.height else blocks
-
-
-emitter_for = lru_cache(maxsize=2)(Emitter)
 
 
 def _region_of(buffer: Buffer, plan: Plan) -> Region:
@@ -159,7 +155,7 @@ class _Writer:
         """One stripe of one depth slice: a kernel for the pass, and one for each operator that is chained to it."""
         array, step, tiling = self._array, self._layer.step, self._tiling
         region = self._buffer_region if self._staging else Region.CONSTANTS
-        portions = array.portions(self._index, rows, channels, self._homes)
+        portions = array.any_array.portions(self._index, rows, channels, self._homes)
         issues = []
         for number, link in enumerate(step.links or (step,)):
             work, ifms, ofm = portions[number]

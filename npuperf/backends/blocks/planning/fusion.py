@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from npuperf.backends.blocks.abilities import Abilities
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep
-from npuperf.backends.blocks.planning.passes import Buffer, Fusion, Pass, View
+from npuperf.backends.blocks.passes import Buffer, Fusion, Pass, View
 
 
 class _Links:

@@ -4,16 +4,12 @@ The ladder does not depend on the user's budget or on any memory's speed. An est
 a few of its plans.
 """
 
-from functools import lru_cache
 from math import inf
 
-from npuperf.backends.blocks.abilities import abilities_of
 from npuperf.backends.blocks.planning.cascades import least_peak_bytes, thinnest_in_arena
-from npuperf.backends.blocks.planning.layers import Arrangement, Layers, WeightSource
+from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.plan import Plan
-from npuperf.backends.blocks.planning.program import Program, Storage, compile_program
-from npuperf.graph import Graph
-from npuperf.hardware import Area, Config, Datapath
+from npuperf.hardware import Datapath
 
 _KIB = 1024
 # Below this, a rung is twice the one before; above, each doubling has several rungs.
@@ -27,16 +23,17 @@ _MOST_PASS_PLANS = 24_000
 class Ladder:
     """Plans are made when first asked for. The first uses the least SRAM, and the last is unconstrained."""
 
-    def __init__(self, layers: Layers) -> None:
-        self.layers, self.has_cache = layers, layers.arrangement.has_cache
+    def __init__(self, array: OnArray, npu: Datapath) -> None:
+        self.layers = layers = OnNpu(array, npu)
+        self.has_cache = array.arrangement.has_cache
         free = Plan(layers, inf)
-        thinnest = thinnest_in_arena(layers.program) if layers.arrangement.cascading and not self.has_cache else ()
+        thinnest = thinnest_in_arena(array.any_array) if layers.arrangement.cascading and not self.has_cache else ()
         least_bytes = 0 if self.has_cache else least_peak_bytes(layers.program, thinnest)
         whole_bytes = 0 if self.has_cache else max(layers.program.needed_bytes)
         between = _rungs_between(least_bytes, free.peak_bytes, self.has_cache, len(layers.program.passes))
         if least_bytes < whole_bytes < free.peak_bytes:
             between = sorted({*between, whole_bytes})
-        self.budgets: list[float] = [min(least_bytes, free.peak_bytes), *between, free.peak_bytes]
+        self.budgets: tuple[float, ...] = (min(least_bytes, free.peak_bytes), *between, free.peak_bytes)
         self.unconstrained = range(len(self.budgets) - 1, len(self.budgets))
         # Vela's thinnest cascades can need more than whole maps and staged weights do, and it then makes none.
         self._plans = {rung: free for rung, budget in enumerate(self.budgets) if budget >= free.peak_bytes}
@@ -56,25 +53,3 @@ def _rungs_between(low_bytes: int, high_bytes: int, has_cache: bool, passes: int
         rungs += [rung for step in range(steps) if low_bytes < (rung := start + start * step // steps) < high_bytes]
         start *= 2
     return rungs[:: 1 + len(rungs) * passes // _MOST_PASS_PLANS]
-
-
-def program_for(graph: Graph, config: Config, cpu_only: bool) -> Program:
-    storage = Storage(config.mode.ifm_reuse, config.mode.cpu_tensor_alignment)
-    return compile_program(graph, abilities_of(config.npu), cpu_only, storage)
-
-
-def ladder_for(graph: Graph, config: Config, cpu_only: bool) -> Ladder:
-    sequencer, source = config.npu.sequencer, None
-    if config.stages_weights and config.constants.memory is Area.DRAM:
-        source = WeightSource(sequencer.nominal_dram_bytes_per_cycle, sequencer.nominal_dram_latency_cycles)
-    elif config.stages_weights:
-        source = WeightSource(sequencer.nominal_flash_bytes_per_cycle, sequencer.nominal_flash_latency_cycles)
-    mode = config.mode
-    reuses_memory = mode.tensor_allocator != "LinearAlloc"
-    arrangement = Arrangement(config.has_cache, source, mode.cascading, mode.weight_buffering, reuses_memory)
-    return _ladder(program_for(graph, config, cpu_only), config.npu.datapath, arrangement)
-
-
-@lru_cache(maxsize=16)
-def _ladder(program: Program, npu: Datapath, arrangement: Arrangement) -> Ladder:
-    return Ladder(Layers(program, npu, arrangement))

@@ -1,22 +1,19 @@
 """What is known of each pass on a given NPU before any SRAM is shared out."""
 
-from functools import lru_cache
 from typing import Final, NamedTuple
 
 from npuperf.backends.blocks.commands import EncodedWeights, Region
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, mac_cycles, output_cycles_per_element
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div
-from npuperf.backends.blocks.habits import habits_of
+from npuperf.backends.blocks.passes import LookupTable
 from npuperf.backends.blocks.planning.bands import banded
-from npuperf.backends.blocks.planning.passes import LookupTable
 from npuperf.backends.blocks.planning.portions import portions_in
-from npuperf.backends.blocks.planning.program import Program
-from npuperf.backends.blocks.planning.stripes import Cascade
+from npuperf.backends.blocks.planning.program import Life, Program
+from npuperf.backends.blocks.planning.stripes import Cascade, longest_cascades
 from npuperf.backends.blocks.planning.tiling import BlockSearch, Tiling
 from npuperf.backends.blocks.planning.weights import weight_stream
-from npuperf.hardware import Datapath
-from npuperf.hardware.sizing import without_ram_size
+from npuperf.hardware import Area, Config, Datapath
 
 # Fitted to the times in Vela 5.2.0's printed schedules: it expects a pass to take this much longer than its units do.
 _CAUTION: Final = {Engine.CONVOLUTION: 1.15, Engine.DEPTHWISE: 1.3, Engine.POOL: 4.0}
@@ -42,7 +39,29 @@ class Arrangement(NamedTuple):
     reuses_memory: bool = True
 
 
-class Layer:
+def arrangement_of(config: Config) -> Arrangement:
+    sequencer, mode, source = config.npu.sequencer, config.mode, None
+    if config.stages_weights and config.constants.memory is Area.DRAM:
+        source = WeightSource(sequencer.nominal_dram_bytes_per_cycle, sequencer.nominal_dram_latency_cycles)
+    elif config.stages_weights:
+        source = WeightSource(sequencer.nominal_flash_bytes_per_cycle, sequencer.nominal_flash_latency_cycles)
+    reuses_memory = mode.tensor_allocator != "LinearAlloc"
+    return Arrangement(config.has_cache, source, mode.cascading, mode.weight_buffering, reuses_memory)
+
+
+class AnyArray:
+    """What holds for a program on a MAC array of any size."""
+
+    def __init__(self, program: Program) -> None:
+        self.program: Final = program
+        self.portions: Final = portions_in(program)
+        self.longest_cascades: Final = longest_cascades(program)
+        # Made when they are first needed.
+        self.thinnest_cascades: tuple[Cascade, ...] | None = None
+        self.maps_by_worth: list[Life] | None = None
+
+
+class PassOnArray:
     """One pass on a MAC array."""
 
     def __init__(self, program: Program, index: int, npu: Datapath, arrangement: Arrangement) -> None:
@@ -82,11 +101,12 @@ class Layer:
 class OnArray:
     """What holds for a MAC array with any amount of local RAM."""
 
-    def __init__(self, program: Program, npu: Datapath, arrangement: Arrangement) -> None:
-        self.program, self.npu, self.arrangement, self.habits = program, npu, arrangement, habits_of(npu)
-        self.layers = [Layer(program, index, npu, arrangement) for index in range(len(program.passes))]
+    def __init__(self, any_array: AnyArray, npu: Datapath, arrangement: Arrangement) -> None:
+        program = any_array.program
+        self.any_array, self.program, self.habits = any_array, program, program.habits
+        self.npu, self.arrangement = npu, arrangement
+        self.layers = [PassOnArray(program, index, npu, arrangement) for index in range(len(program.passes))]
         self.streams = [layer.stream for layer in self.layers]
-        self.portions = portions_in(program)
         self.table_loads = _table_loads(program, npu.output.table_ram_bytes)
         links = [link for step in program.passes for link in step.links or (step,)]
         self.kernel_first = {link for link in links if is_kernel_first(link.work, npu.array)}
@@ -119,15 +139,11 @@ class OnArray:
         return cycles
 
 
-_on_array = lru_cache(maxsize=2)(OnArray)
-
-
-class Layers:
+class OnNpu:
     """The passes on an array with a given amount of local RAM."""
 
-    def __init__(self, program: Program, npu: Datapath, arrangement: Arrangement) -> None:
-        self.program, self.npu, self.arrangement = program, npu, arrangement
-        self.on_array: OnArray = _on_array(program, without_ram_size(npu), arrangement)
+    def __init__(self, array: OnArray, npu: Datapath) -> None:
+        self.on_array, self.program, self.arrangement, self.npu = array, array.program, array.arrangement, npu
         self.streams, self._banks = self.on_array.streams, Banks(npu.ram)
         # For each pass, by the height of its stripes.
         self._tilings: list[dict[int, Tiling]] = [{} for _ in self.streams]

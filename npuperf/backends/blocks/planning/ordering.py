@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 
-from npuperf.backends.blocks.planning.passes import Buffer, Fusion, Pass
+from npuperf.backends.blocks.passes import Buffer, Fusion, Pass
 from npuperf.backends.support.kinds import PADS, VARIABLES
 from npuperf.graph import Tensor
 

@@ -3,10 +3,10 @@
 from typing import Final
 
 from npuperf.backends.allocation import Allocation, Extent, allocate, end_to_end
+from npuperf.backends.blocks.passes import Buffer
 from npuperf.backends.blocks.planning.caching import cached_maps
 from npuperf.backends.blocks.planning.cascades import cascades_in_arena, cascades_in_cache
-from npuperf.backends.blocks.planning.layers import Layers, OnArray
-from npuperf.backends.blocks.planning.passes import Buffer
+from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.program import Life
 from npuperf.backends.blocks.planning.space import Space
 from npuperf.backends.blocks.planning.staging import Room, Staging, is_worth_staging, staged_in_slices, staged_whole
@@ -15,7 +15,7 @@ from npuperf.backends.levels import kept_in_second_level
 
 
 class Plan:
-    def __init__(self, layers: Layers, budget_bytes: float, second_level_bytes: int = 0) -> None:
+    def __init__(self, layers: OnNpu, budget_bytes: float, second_level_bytes: int = 0) -> None:
         program, self._arrangement = layers.program, layers.arrangement
         self.budget_bytes: Final = budget_bytes
         self.cascades: Final[tuple[Cascade, ...]] = _cascades(layers.on_array, budget_bytes)
@@ -38,7 +38,7 @@ class Plan:
                 for index, size_bytes in enumerate(program.operand_bytes)
             ]
             self._stage(layers, limits)
-            self.cached = cached_maps(program, rolling, space.load, budget_bytes)
+            self.cached = cached_maps(layers.on_array.any_array, rolling, space.load, budget_bytes)
             space.reserve_maps([life for life in maps if life.buffer in self.cached])
             self._outside = [life for life in maps if life.buffer not in self.cached]
         else:
@@ -60,7 +60,7 @@ class Plan:
     def _allocated(self, extents: list[Extent]) -> Allocation:
         return allocate(extents, len(self.staging)) if self._arrangement.reuses_memory else end_to_end(extents)
 
-    def _reserve_cascades(self, layers: Layers) -> set[Buffer]:
+    def _reserve_cascades(self, layers: OnNpu) -> set[Buffer]:
         """Gives the maps that become rolling buffers."""
         rolling: set[Buffer] = set()
         for cascade in self.cascades:
@@ -71,7 +71,7 @@ class Plan:
                 self._space.reserve(buffer.name, "rolling buffer", size_bytes, index, index)
         return rolling
 
-    def _stage(self, layers: Layers, limits: list[float]) -> None:
+    def _stage(self, layers: OnNpu, limits: list[float]) -> None:
         """Reserves the weights' buffers, which may fill the SRAM up to each pass's limit."""
         space, heights = self._space, self.stripe_heights
         for index, layer in enumerate(layers.on_array.layers):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Region
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Window, Work, ceil_div, round_up
-from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
+from npuperf.backends.blocks.passes import Buffer, Pass, View
 from npuperf.backends.blocks.planning.program import Program
 
 
@@ -22,7 +22,6 @@ class Portion(NamedTuple):
 Homes = tuple[Region, ...]
 
 
-@lru_cache(maxsize=4)
 def portions_in(program: Program) -> Callable[[int, int, int, Homes], tuple[Portion, ...]]:
     """No size of array changes them, so all share one memo."""
     return lru_cache(maxsize=2**14)(partial(_portions, program))

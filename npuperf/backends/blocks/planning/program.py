@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from npuperf.backends.blocks.abilities import Abilities
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, round_up
+from npuperf.backends.blocks.habits import Habits
 from npuperf.backends.blocks.lowering import lower
+from npuperf.backends.blocks.passes import Buffer, Pass, View
 from npuperf.backends.blocks.planning.fusion import absorbed, chained
 from npuperf.backends.blocks.planning.ordering import in_running_order
-from npuperf.backends.blocks.planning.passes import Buffer, Pass, View
 from npuperf.backends.support import Objection, place, prepare
 from npuperf.graph import Graph, Operator
 from npuperf.rewrites.signatures import as_its_signatures_say
@@ -47,6 +48,7 @@ class Life(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Program:
     graph: Graph
+    habits: Habits
     passes: tuple[Pass, ...]
     passes_before_fusing: int
     # In the order in which they come to life. Constants are left out.
@@ -115,7 +117,6 @@ class Program:
         return tuple(needed)
 
 
-@lru_cache(maxsize=64)
 def compile_program(graph: Graph, npu: Abilities, cpu_only: bool, storage: Storage) -> Program:
     if npu.habits.trusts_signatures and not cpu_only:
         graph = as_its_signatures_say(graph)
@@ -136,7 +137,8 @@ def compile_program(graph: Graph, npu: Abilities, cpu_only: bool, storage: Stora
     on_cpu = list(objections)
     for operator in on_cpu:
         on_cpu += (inner for body in operator.bodies for inner in place(prepare(body, npu.support), npu.support))
-    return Program(graph, tuple(passes), len(builder.passes) + activations, lives, objections, tuple(on_cpu))
+    before_fusing = len(builder.passes) + activations
+    return Program(graph, npu.habits, tuple(passes), before_fusing, lives, objections, tuple(on_cpu))
 
 
 def _reads_as_written(step: Pass, written: View) -> bool:

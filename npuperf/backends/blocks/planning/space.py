@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from npuperf.backends.allocation import Extent, ExtentKind
-from npuperf.backends.blocks.planning.passes import Buffer
+from npuperf.backends.blocks.passes import Buffer
 from npuperf.backends.blocks.planning.program import Life, Program
 from npuperf.backends.blocks.planning.stripes import Cascade
 

@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
-from npuperf.backends.blocks.planning.layers import Layers, WeightSource
+from npuperf.backends.blocks.planning.layers import OnNpu, WeightSource
 
 # Fitted to Vela 5.2.0: weights that are read once are staged if the pass lasts this much longer than their transfer.
 _LEAST_GAIN: Final = 1.14
@@ -38,7 +38,7 @@ def transfer_cycles(size_bytes: int, source: WeightSource) -> float:
     return source.latency_cycles + size_bytes / source.bytes_per_cycle
 
 
-def is_worth_staging(layers: Layers, index: int, stripe_height: int) -> bool:
+def is_worth_staging(layers: OnNpu, index: int, stripe_height: int) -> bool:
     layer = layers.on_array.layers[index]
     source, size_bytes = layers.arrangement.weight_source, layer.stream.size_bytes
     if not (source and size_bytes and layers.arrangement.weight_buffering):
@@ -49,7 +49,7 @@ def is_worth_staging(layers: Layers, index: int, stripe_height: int) -> bool:
     return layer.follows_npu and _LEAST_GAIN * transfer_cycles(size_bytes, source) < cycles
 
 
-def staged_whole(layers: Layers, index: int, is_prefetched: bool) -> Staging:
+def staged_whole(layers: OnNpu, index: int, is_prefetched: bool) -> Staging:
     stream = layers.streams[index]
     return Staging((stream.channels,), (stream.size_bytes,), is_prefetched)
 
@@ -66,7 +66,7 @@ def _whole_bricks(channels: int, share: float) -> int:
     return max(int(channels * min(share, 1.0)) // BRICK_CHANNELS, 1) * BRICK_CHANNELS
 
 
-def _staged_by_blocks(layers: Layers, index: int, room: Room, depth: int) -> Staging | None:
+def _staged_by_blocks(layers: OnNpu, index: int, room: Room, depth: int) -> Staging | None:
     """Slices of one block's depth, which add no work for the MAC array."""
     stream = layers.streams[index]
     slices = _slices(stream.channels, depth, depth)
@@ -76,7 +76,7 @@ def _staged_by_blocks(layers: Layers, index: int, room: Room, depth: int) -> Sta
     return Staging(slices, buffers, is_prefetched) if size_bytes <= room.size_bytes else None
 
 
-def staged_in_slices(layers: Layers, index: int, room: Room) -> Staging | None:
+def staged_in_slices(layers: OnNpu, index: int, room: Room) -> Staging | None:
     """The first slice is what the pass before can hide, and each later one what the first can hide."""
     layer, source, habits = layers.on_array.layers[index], layers.arrangement.weight_source, layers.on_array.habits
     assert source

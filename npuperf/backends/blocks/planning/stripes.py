@@ -1,6 +1,5 @@
 """A cascade: passes that take turns a stripe at a time, with a rolling buffer between each pair."""
 
-from functools import lru_cache
 from typing import Final
 
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
@@ -41,7 +40,6 @@ def follows_in_stripes(program: Program, index: int) -> bool:
     )
 
 
-@lru_cache(maxsize=64)
 def longest_cascades(program: Program) -> tuple[Cascade, ...]:
     """Every pass once, in thinnest stripes. A pass that can join no other stands alone."""
     starts = [index for index in range(len(program.passes)) if not follows_in_stripes(program, index)]

@@ -12,7 +12,7 @@ from npuperf.backends.blocks.datapath.compression import (
 from npuperf.backends.blocks.datapath.compute import is_kernel_first
 from npuperf.backends.blocks.datapath.work import Engine, ceil_div, round_up
 from npuperf.backends.blocks.habits import habits_of
-from npuperf.backends.blocks.planning.passes import Pass
+from npuperf.backends.blocks.passes import Pass
 from npuperf.backends.blocks.planning.tiling import best_micro_block
 from npuperf.hardware import Datapath
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from npuperf.backends.blocks.blocking import Walk
+from npuperf.backends.blocks.costing.blocking import Walk
+from npuperf.backends.blocks.costing.effort import Effort
 from npuperf.backends.blocks.datapath.compute import is_systolic, mac_cycles
 from npuperf.backends.blocks.datapath.work import Volume, Work, ceil_div
-from npuperf.backends.blocks.effort import Effort
 from npuperf.hardware import Config
 from npuperf.hardware.npu import MacArray
 
@@ -35,7 +35,6 @@ def with_one_gang(config: Config) -> Config:
     return config.model_copy(update={"npu": npu.model_copy(update={"array": array})})
 
 
-@lru_cache(maxsize=4096)
 def best_split(
     work: Work, micro_block: Volume, walk: Walk, alone: Effort, array: MacArray, gangs: int, batch: int
 ) -> tuple[Split, Effort]:
@@ -67,6 +66,6 @@ def _splits(gangs: int, batch: int, plane: int, depth: int) -> Iterator[Split]:
 
 
 @lru_cache(maxsize=4096)
-def _useful_counts(size: int, most: int) -> list[int]:
+def _useful_counts(size: int, most: int) -> tuple[int, ...]:
     """The numbers of parts, up to `most`, whose largest part is smaller than with any fewer."""
-    return sorted({ceil_div(size, ceil_div(size, parts)) for parts in range(1, min(size, most) + 1)})
+    return tuple(sorted({ceil_div(size, ceil_div(size, parts)) for parts in range(1, min(size, most) + 1)}))

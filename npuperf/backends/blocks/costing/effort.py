@@ -2,8 +2,8 @@
 
 from typing import Final, NamedTuple
 
-from npuperf.backends.blocks.blocking import Walk
 from npuperf.backends.blocks.commands import Kernel
+from npuperf.backends.blocks.costing.blocking import Walk
 from npuperf.backends.blocks.datapath.compute import (
     flattened,
     is_systolic,

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from npuperf.backends.host.loops import is_priced
 from npuperf.graph import Operator
+from npuperf.runtimes.loops import is_priced
 
 
 def cpu_caveats(on_cpu: Collection[Operator]) -> Iterator[str]:

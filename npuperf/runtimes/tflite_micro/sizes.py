@@ -3,16 +3,16 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from math import prod
+from typing import NamedTuple
 
-from npuperf.backends.interpreter.executorch import sizes_through_tosa
-from npuperf.backends.interpreter.head import ALIGNMENT_BYTES, aligned, head_bytes
-from npuperf.backends.interpreter.kernels import ADDRESS_BYTES, persistent_bytes, scratch_bytes
-from npuperf.graph import DType, Graph, Operator, Tensor, Toolchain
+from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.graph.compiled import all_operators, npu_run, operands_of
 from npuperf.hardware import Area
-from npuperf.schedule import Amended, Candidates, Schedule
+from npuperf.runtimes.tflite_micro.head import ALIGNMENT_BYTES, aligned, head_bytes
+from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, persistent_bytes, scratch_bytes
+from npuperf.schedule import Schedule
 
 # Measured, with 64-bit pointers: the interpreter's allocators; its record of each tensor; and the fuller records
 # of the network's inputs and outputs.
@@ -33,58 +33,70 @@ _FILE_TENSOR_BYTES = 84
 _FILE_OPERATOR_BYTES = 62
 # A scale and a zero point.
 _FILE_CHANNEL_BYTES = 12
-_OTHER_KERNELS = "the tensor arena is for TFLite Micro's reference kernels: CMSIS-NN's layers add scratch of their own"
 
 
-@lru_cache(maxsize=16)
-def with_firmware_sizes(candidates: Candidates, graph: Graph, arena: Area) -> Candidates:
-    return Amended(candidates, partial(_sized, graph, arena))
+class MicroSizes:
+    """For one model. Its schedules differ in few of the things that the sizes depend on, so those are kept."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._as_it_is = cache(partial(_as_it_is, graph))
+        self._compiled = lru_cache(maxsize=16)(partial(_compiled, graph))
+
+    def of(self, schedule: Schedule, arena: Area) -> tuple[int, int]:
+        """The tensor arena, and the size of the file."""
+        if self._graph.is_compiled or not schedule.run_starts:
+            return self._as_it_is()
+        footprint, on_cpu = schedule.footprint, _cpu_operators(self._graph, schedule)
+        compiled = self._compiled(tuple(on_cpu.values()), len(schedule.run_starts), arena)
+        # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
+        planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
+        heads = [planned + compiled.address_bytes]
+        for index, operator in on_cpu.items():
+            # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
+            below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
+            heads.append(below + sum(map(aligned, scratch_bytes(operator))))
+        stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
+        return compiled.own.arena_bytes(max(heads)), stored + compiled.file_bytes
 
 
-def _sized(graph: Graph, arena: Area, schedule: Schedule) -> Schedule:
-    if graph.toolchain is not Toolchain.TFLITE:
-        arena_bytes, file_bytes = sizes_through_tosa(graph, schedule, arena)
-    else:
-        is_final = graph.is_compiled or not schedule.run_starts
-        arena_bytes, file_bytes = _as_it_is(graph) if is_final else _once_compiled(graph, schedule, arena)
-        if any(step.on_cpu and step.nn_macs for step in schedule.passes):
-            schedule = replace(schedule, notes=(*schedule.notes, _OTHER_KERNELS))
-    footprint = schedule.footprint._replace(tensor_arena_bytes=arena_bytes, model_file_bytes=file_bytes)
-    return replace(schedule, footprint=footprint)
+class _Own(NamedTuple):
+    """What the interpreter borrows from the head while it plans, and what it keeps in the tail."""
+
+    planning_bytes: int
+    tail_bytes: int
+
+    def arena_bytes(self, head_bytes: int) -> int:
+        # The arena need not start on a boundary.
+        return aligned(max(head_bytes, self.planning_bytes) + self.tail_bytes) + ALIGNMENT_BYTES
 
 
-@lru_cache(maxsize=16)
+class _Compiled(NamedTuple):
+    own: _Own
+    # The scratch in which a run lists the addresses of its operands.
+    address_bytes: int
+    # Without the NPU's constants and commands.
+    file_bytes: int
+
+
 def _as_it_is(graph: Graph) -> tuple[int, int]:
-    return _arena_bytes(graph, head_bytes(graph, scratch_bytes)), graph.file_bytes or _file_bytes(graph)
+    return _own_bytes(graph, 0).arena_bytes(head_bytes(graph, scratch_bytes)), graph.file_bytes or _file_bytes(graph)
 
 
-def _once_compiled(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, int]:
-    footprint, on_cpu = schedule.footprint, _cpu_operators(graph, schedule)
-    compiled, listings = _compiled(graph, tuple(on_cpu.values()), len(schedule.run_starts), arena)
-    # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
-    planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
-    addresses = scratch_bytes(compiled.operators[len(on_cpu)])
-    heads = [planned + sum(aligned(size_bytes + ADDRESS_BYTES * listings) for size_bytes in addresses)]
-    for index, operator in on_cpu.items():
-        # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
-        below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
-        heads.append(below + sum(map(aligned, scratch_bytes(operator))))
-    stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
-    return _arena_bytes(compiled, max(heads), listings), stored + _file_bytes(compiled) + _FILE_TENSOR_BYTES * listings
-
-
-@lru_cache(maxsize=16)
-def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> tuple[Graph, int]:
+def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
     """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them.
 
     The listings of LSTMs' states are only counted, since there can be millions.
     """
     run = npu_run("", b"", graph.inputs, graph.outputs, constant_bytes=0, arena_bytes=0)
-    _, constants, scratch, cache = operands_of(run)
-    shared = (constants, scratch, cache if arena is Area.SRAM else replace(cache))
+    _, constants, scratch, npu_cache = operands_of(run)
+    shared = (constants, scratch, npu_cache if arena is Area.SRAM else replace(npu_cache))
     runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in range(npu_runs)]
     listings = sum(map(_state_listings, set(graph.operators).difference(on_cpu)))
-    return replace(graph, operators=(*on_cpu, *runs), file_bytes=None), listings
+    compiled = replace(graph, operators=(*on_cpu, *runs), file_bytes=None)
+    address_bytes = sum(aligned(size_bytes + ADDRESS_BYTES * listings) for size_bytes in scratch_bytes(runs[0]))
+    file_bytes = _file_bytes(compiled) + _FILE_TENSOR_BYTES * listings
+    return _Compiled(_own_bytes(compiled, listings), address_bytes, file_bytes)
 
 
 def _cpu_operators(graph: Graph, schedule: Schedule) -> dict[int, Operator]:
@@ -127,15 +139,7 @@ def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
     return found
 
 
-def _arena_bytes(graph: Graph, head: int, listings: int = 0) -> int:
-    planning, tail = _own_bytes(graph, listings)
-    # The arena need not start on a boundary.
-    return aligned(max(head, planning) + tail) + ALIGNMENT_BYTES
-
-
-@lru_cache(maxsize=16)
-def _own_bytes(graph: Graph, listings: int) -> tuple[int, int]:
-    """What the interpreter borrows from the head while it plans, and what it keeps in the tail."""
+def _own_bytes(graph: Graph, listings: int) -> _Own:
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)
     state = [tensor.size_bytes for tensor in tensors if tensor.is_variable and tensor.arena_offset is None]
@@ -144,9 +148,10 @@ def _own_bytes(graph: Graph, listings: int) -> tuple[int, int]:
         for operator in graph.operators
         if operator.builtin == "ASSIGN_VARIABLE" and (value := operator.input(1))
     }
-    is_file = graph.file_bytes is not None
-    tensor_count = max(len(tensors) + listings, graph.file_tensors * is_file)
-    folded_operators = max(0, graph.file_operators * is_file - len(operators))
+    tensor_count, folded_operators = len(tensors) + listings, 0
+    if graph.file_bytes is not None:
+        tensor_count = max(tensor_count, graph.file_tensors)
+        folded_operators = max(0, graph.file_operators - len(operators))
     buffers = sum(len(scratch_bytes(operator)) for operator in operators)
     placed = listings + sum(1 for tensor in tensors if tensor.size_bytes and not tensor.constant)
     planning = _LISTING_BYTES * (tensor_count + buffers) + _PLACING_BYTES * (placed + buffers)
@@ -160,10 +165,9 @@ def _own_bytes(graph: Graph, listings: int) -> tuple[int, int]:
         + sum(map(aligned, state))
         + sum(_VARIABLE_BYTES + aligned(size_bytes) for size_bytes in resources.values())
     )
-    return planning, tail
+    return _Own(planning, tail)
 
 
-@lru_cache(maxsize=16)
 def _file_bytes(graph: Graph) -> int:
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)

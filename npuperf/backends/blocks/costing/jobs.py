@@ -1,19 +1,16 @@
 """Commands to jobs. Planned and decoded commands both pass through here."""
 
-from collections.abc import Hashable
-from functools import lru_cache
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks.blocking import Buffers
-from npuperf.backends.blocks.command_costs import Buffered, Bus, CommandCosts, Passage
-from npuperf.backends.blocks.commands import Dma, Kernel, Region, Stretch, Unit, Wait
+from npuperf.backends.blocks.commands import Dma, Kernel, Queue, Region, Stretch, Wait
+from npuperf.backends.blocks.costing.blocking import Buffers
+from npuperf.backends.blocks.costing.demands import Buffered, Bus, CommandCosts, Passage
+from npuperf.backends.blocks.costing.order import Costed, in_order
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.transfers import port_shape
-from npuperf.backends.blocks.order import Costed, in_order
 from npuperf.hardware import Area, Config, Datapath, Home
-from npuperf.hardware.sizing import without_ram_size
 from npuperf.schedule import Job
 
 Buses = tuple[tuple[Region, Bus], ...]
@@ -31,20 +28,22 @@ class _Known:
         self.steps: list[Costed | Wait] = []
 
 
-@lru_cache(maxsize=2)
-def _for_any_ram(
-    npu: Datapath, buses: Buses, gangs: int, network: Hashable
-) -> tuple[CommandCosts, dict[Stretch, _Known]]:
-    return CommandCosts(npu, buses, gangs), {}
+class ArrayCosts:
+    """For one network on one MAC array with any amount of local RAM, on buses of one shape."""
+
+    def __init__(self, npu: Datapath, buses: Buses, gangs: int) -> None:
+        """`npu` has the cores of one gang."""
+        self.commands: Final = CommandCosts(npu, buses, gangs)
+        self.gangs: Final = gangs
+        self.stretches: Final[dict[Stretch, _Known]] = {}
 
 
 class Costing:
-    """For one network, and one NPU on buses of one shape."""
+    """The same with a given amount of local RAM."""
 
-    def __init__(self, npu: Datapath, buses: Buses, gangs: int, network: Hashable) -> None:
-        """`npu` has the cores of one gang. `network` only keeps the remembered costs of networks apart."""
-        self.npu, self.gangs, self._banks = npu, gangs, Banks(npu.ram)
-        self.commands, self._known = _for_any_ram(without_ram_size(npu), buses, gangs, network)
+    def __init__(self, array: ArrayCosts, npu: Datapath) -> None:
+        self.npu, self.gangs, self._banks = npu, array.gangs, Banks(npu.ram)
+        self.commands, self._known = array.commands, array.stretches
 
     def jobs(self, stretches: list[Stretch]) -> list[Job]:
         """For one run of the NPU. The lists of several runs can be joined end to end."""
@@ -74,28 +73,24 @@ class Costing:
             elif isinstance(command, Dma):
                 size_bytes, unread_bytes = unread_bytes + (issue.command_bytes or sequencer.dma_command_bytes), 0
                 demand = costs.of_dma(command, issue.repeats, size_bytes)
-                steps.append(Costed(demand, issue.pass_index, Unit.DMA, size_bytes))
+                steps.append(Costed(demand, issue.pass_index, Queue.DMA, size_bytes))
             else:
                 unread_bytes += issue.command_bytes or sequencer.command_bytes
                 links.append((command, passages[kernels], buffers[kernels]))
                 kernels += 1
                 if command.ofm.region is not Region.CHAIN:
                     demand = costs.of_chain(links, issue.repeats, unread_bytes, batch)
-                    steps.append(Costed(demand, issue.pass_index, Unit.KERNELS, unread_bytes))
+                    steps.append(Costed(demand, issue.pass_index, Queue.KERNELS, unread_bytes))
                     links, unread_bytes = [], 0
         return steps
 
 
-_costing = lru_cache(maxsize=16)(Costing)
-
-
-def costing_for(config: Config, network: Hashable, gangs: int = 1) -> Costing:
-    """Configs that differ only in speeds get the same object."""
+def buses_of(config: Config) -> Buses:
+    """Equal for configs that differ only in speeds."""
     homes = {Region.CONSTANTS: config.constants, Region.ARENA: config.arena, Region.CACHE: Home(Area.SRAM, Area.SRAM)}
     if Area.L2 in config.memories:
         homes[Region.SECOND_LEVEL] = Home(Area.L2, Area.L2)
-    buses = tuple(
+    return tuple(
         (region, Bus(home, port_shape(config.memories[home.memory], config.npu.sequencer, home.memory)))
         for region, home in homes.items()
     )
-    return _costing(config.npu.datapath, buses, gangs, network)

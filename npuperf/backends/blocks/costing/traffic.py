@@ -2,8 +2,8 @@
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks.blocking import Buffers, Walk, pieces_held
 from npuperf.backends.blocks.commands import LARGEST_ALIGNMENT_BYTES, FeatureMap, Kernel
+from npuperf.backends.blocks.costing.blocking import Buffers, Walk, pieces_held
 from npuperf.backends.blocks.datapath.transfers import PortShape, common_step, pieces_touched
 from npuperf.backends.blocks.datapath.walk import counted_parts
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, ceil_div

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import accumulate
 
-from npuperf.backends.interpreter.head import aligned
 from npuperf.graph import Graph, Toolchain
 from npuperf.hardware import Area
+from npuperf.runtimes.tflite_micro.head import aligned
 from npuperf.schedule import Allocated, Schedule
 
 

@@ -5,13 +5,14 @@ from typing import Final, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks import traffic
-from npuperf.backends.blocks.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
+from npuperf.backends import streams
 from npuperf.backends.blocks.commands import Dma, FeatureMap, Kernel, Region
+from npuperf.backends.blocks.costing import traffic
+from npuperf.backends.blocks.costing.blocking import Buffers, Holding, Walk, blocking_of, is_streamed
+from npuperf.backends.blocks.costing.effort import Effort, Pace, effort_of
+from npuperf.backends.blocks.costing.sharing import Split, best_split
 from npuperf.backends.blocks.datapath.transfers import PortShape, pieces_touched
 from npuperf.backends.blocks.datapath.work import Volume, Work
-from npuperf.backends.blocks.effort import Effort, Pace, effort_of
-from npuperf.backends.blocks.sharing import Split, best_split
 from npuperf.cost.demand import Blocking, Demand, Flow, Purpose, Stream, Unit
 from npuperf.hardware import Datapath, Home
 
@@ -31,8 +32,6 @@ class Passage:
         self.walk: Final = Walk(kernel, npu)
         self.effort: Final = effort_of(kernel, self.walk, pace, npu)
         self.holding: Final = Holding(kernel, self.walk, npu)
-        # As it was last worked out.
-        self.blocking: Blocking | None = None
 
 
 # A kernel, with the pieces of its input that local RAM holds.
@@ -47,6 +46,8 @@ class CommandCosts:
         self._npu, self._buses, self._gangs = npu, dict(buses), gangs
         self._passages: dict[Hashable, Passage] = {}
         self._paces: dict[tuple[Work, Volume, bool, bool], Pace] = {}
+        self._splits: dict[tuple[Passage, int], tuple[Split, Effort]] = {}
+        self._blockings: dict[tuple[Passage, int, int], Blocking] = {}
         self._demands: dict[Hashable, Demand] = {}
         self._lanes, self._short_burst_bytes = npu.array.ifm_lanes, npu.sequencer.short_burst_bytes
 
@@ -65,8 +66,11 @@ class CommandCosts:
         return self._shared_out(kernel, self.passage(kernel), batch)[0]
 
     def _shared_out(self, kernel: Kernel, passage: Passage, batch: int) -> tuple[Split, Effort]:
-        walk, effort = passage.walk, passage.effort
-        return best_split(kernel.work, kernel.micro_block, walk, effort, self._npu.array, self._gangs, batch)
+        if (split := self._splits.get((passage, batch))) is None:
+            work, walk, array = kernel.work, passage.walk, self._npu.array
+            split = best_split(work, kernel.micro_block, walk, passage.effort, array, self._gangs, batch)
+            self._splits[passage, batch] = split
+        return split
 
     def of_dma(self, dma: Dma, repeats: int, command_bytes: int) -> Demand:
         key: Hashable = dma, repeats, command_bytes
@@ -85,8 +89,8 @@ class CommandCosts:
     def _of_dma(self, dma: Dma, repeats: int, command_bytes: int) -> Demand:
         purpose = Purpose.WEIGHTS if dma.source is Region.CONSTANTS else Purpose.FEATURE_MAP
         purpose = Purpose.COMMANDS if dma.destination is Region.LOCAL else purpose
-        reading = self._linear(dma.source, Stream.DMA, purpose, dma.size_bytes, repeats)
-        writing = self._linear(dma.destination, Stream.OUT, purpose, dma.size_bytes, repeats)
+        reading = self._linear(dma.source, streams.DMA, purpose, dma.size_bytes, repeats)
+        writing = self._linear(dma.destination, streams.OUT, purpose, dma.size_bytes, repeats)
         return Demand(reading + writing + self._commands(command_bytes, repeats), unit=Unit.DMA, issues=repeats)
 
     def _of_chain(self, chain: list[Buffered], repeats: int, command_bytes: int, batch: int) -> Demand:
@@ -111,7 +115,7 @@ class CommandCosts:
             output_cycles=output_cycles,
             decode_cycles=effort.decode_cycles * repeats,
             issues=repeats,
-            blocking=self._blocking(kernel, passage, buffers[0], effort.uneven_cycles),
+            blocking=self._blocking(kernel, passage, buffers[0], batch),
             head_start=min(1.0, kernel.block_dependency * (walk.first_block_share / walk.pieces)),
             local_ram_bytes=round(fetched_bytes + (array_reads + accumulating) * repeats),
             kind=kernel.kind,
@@ -121,14 +125,14 @@ class CommandCosts:
         """That of the busiest gang."""
         return passage.effort if self._gangs == 1 else self._shared_out(kernel, passage, batch)[1]
 
-    def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, uneven_cycles: float) -> Blocking:
-        blocking = passage.blocking
-        if blocking is None or blocking.buffers != buffers or blocking.uneven_cycles != uneven_cycles:
-            blocking = passage.blocking = blocking_of(kernel, passage.walk, buffers, uneven_cycles, self._npu)
+    def _blocking(self, kernel: Kernel, passage: Passage, buffers: int, batch: int) -> Blocking:
+        if (blocking := self._blockings.get(key := (passage, buffers, batch))) is None:
+            uneven_cycles = self._effort(kernel, passage, batch).uneven_cycles
+            blocking = self._blockings[key] = blocking_of(kernel, passage.walk, buffers, uneven_cycles, self._npu)
         return blocking
 
     def _commands(self, size_bytes: int, repeats: int) -> tuple[Flow, ...]:
-        return self._linear(Region.CONSTANTS, Stream.COMMANDS, Purpose.COMMANDS, size_bytes, repeats)
+        return self._linear(Region.CONSTANTS, streams.COMMANDS, Purpose.COMMANDS, size_bytes, repeats)
 
     def _linear(
         self, region: Region, stream: Stream, purpose: Purpose, size_bytes: int, times: int
@@ -136,9 +140,9 @@ class CommandCosts:
         if not (size_bytes and (bus := self._buses.get(region))):
             return ()
         burst_bytes = bus.port.burst_bytes
-        if stream is Stream.COMMANDS or stream is Stream.SCALES:
+        if stream is streams.COMMANDS or stream is streams.SCALES:
             burst_bytes = min(burst_bytes, self._short_burst_bytes)
-        if stream is Stream.COMMANDS:
+        if stream is streams.COMMANDS:
             # They are one long stream, of which these are a part.
             bursts = size_bytes / burst_bytes
         else:
@@ -146,7 +150,7 @@ class CommandCosts:
         return (Flow(bus.home, stream, purpose, size_bytes * times, bursts * times),)
 
     def _inputs(self, kernel: Kernel, walk: Walk, buffers: Buffers, repeats: int) -> tuple[Flow, ...]:
-        stream = Stream.OPERANDS if is_streamed(kernel, self._npu) else Stream.IFM
+        stream = streams.OPERANDS if is_streamed(kernel, self._npu) else streams.IFM
         flows = []
         for index, part in enumerate(kernel.ifms):
             if bus := self._buses.get(part.region):
@@ -157,14 +161,14 @@ class CommandCosts:
     def _weights(self, kernel: Kernel, readings: int) -> tuple[Flow, ...]:
         if not (weights := kernel.weights):
             return ()
-        stream = Stream.FAST_WEIGHTS if weights.is_fast_format else Stream.WEIGHTS
-        scales = self._linear(weights.scale_region, Stream.SCALES, Purpose.WEIGHTS, weights.scale_bytes, readings)
+        stream = streams.FAST_WEIGHTS if weights.is_fast_format else streams.WEIGHTS
+        scales = self._linear(weights.scale_region, streams.SCALES, Purpose.WEIGHTS, weights.scale_bytes, readings)
         return self._linear(weights.region, stream, Purpose.WEIGHTS, weights.size_bytes, readings) + scales
 
     def _output(self, kernel: Kernel, repeats: int) -> tuple[Flow, ...]:
         if not (bus := self._buses.get(kernel.ofm.region)):
             return ()
-        return (_map_flow(bus.home, Stream.OUT, kernel.ofm, traffic.written(kernel, bus.port), repeats),)
+        return (_map_flow(bus.home, streams.OUT, kernel.ofm, traffic.written(kernel, bus.port), repeats),)
 
 
 def _map_flow(home: Home, stream: Stream, part: FeatureMap, moves: traffic.Moves, repeats: int) -> Flow:

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks.commands import Unit, Wait
+from npuperf.backends.blocks.commands import Queue, Wait
 from npuperf.cost.demand import Demand
 from npuperf.hardware.npu import Sequencer
 from npuperf.schedule import Job
@@ -14,7 +14,7 @@ from npuperf.schedule import Job
 class Costed:
     """A job before it has its place among the others."""
 
-    def __init__(self, demand: Demand, pass_index: int, queue: Unit, command_bytes: int) -> None:
+    def __init__(self, demand: Demand, pass_index: int, queue: Queue, command_bytes: int) -> None:
         self.demand: Final = demand
         self.pass_index: Final = pass_index
         self.queue: Final = queue
@@ -22,7 +22,7 @@ class Costed:
         self.command_bytes: Final = command_bytes
 
 
-class _Queue:
+class _Waiting:
     """The jobs of one unit."""
 
     def __init__(self, places: int) -> None:
@@ -39,7 +39,7 @@ class _Queue:
 
 def in_order(steps: list[Costed | Wait], sequencer: Sequencer) -> list[Job]:
     """The jobs of one run of the NPU."""
-    kernels, dma = _Queue(sequencer.kernel_queue), _Queue(sequencer.dma_queue)
+    kernels, dma = _Waiting(sequencer.kernel_queue), _Waiting(sequencer.dma_queue)
     buffer_bytes = sequencer.command_stream_bytes
     # Where each job's commands start in the stream, and the first of these places that may still be in the buffer.
     starts, oldest = [0], 0
@@ -48,10 +48,10 @@ def in_order(steps: list[Costed | Wait], sequencer: Sequencer) -> list[Job]:
     for step in steps:
         index = len(jobs)
         if not isinstance(step, Costed):
-            (dma if step.unit is Unit.DMA else kernels).await_all_but(step.outstanding, index, after)
+            (dma if step.queue is Queue.DMA else kernels).await_all_but(step.outstanding, index, after)
             continue
         # A unit takes a command only when there is room in its queue.
-        queue = dma if step.queue is Unit.DMA else kernels
+        queue = dma if step.queue is Queue.DMA else kernels
         queue.await_all_but(queue.places - 1, index, after)
         while oldest < index and starts[oldest] < starts[index] + step.command_bytes - buffer_bytes:
             oldest += 1

@@ -5,11 +5,9 @@ from math import ceil, inf
 
 import numpy as np
 
-from npuperf.backends.selection import candidates_for
-from npuperf.estimation import Estimate
 from npuperf.hardware import Area, Config, Points
 from npuperf.hardware.resolve import with_settings
-from npuperf.pipeline import summarise
+from npuperf.pipeline import Estimator
 
 _KIB = 1024
 
@@ -31,12 +29,11 @@ def free_sram_bytes(config: Config) -> float:
     return float(np.fmin(Points(config).free_bytes(Area.SRAM)[0], inf))
 
 
-def sram_tradeoff(estimate: Estimate, most_budgets: int) -> tuple[Tradeoff, ...]:
+def sram_tradeoff(estimator: Estimator, config: Config, most_budgets: int) -> tuple[Tradeoff, ...]:
     """From the smallest budget that works to the one beyond which nothing is gained; each is faster than the last."""
-    config = estimate.config
     if config.mode.optimise != "Performance":
         config = with_settings(config, {"optimise": "Performance"})
-    ladder = candidates_for(estimate.graph, config, estimate.cpu_only)
+    ladder = estimator.tables(config).candidates
     least = ladder.sram_bytes(0)
     most = max(ladder.budgets[-1], ladder.sram_bytes(len(ladder.budgets) - 1), least)
     rungs = sorted({least, *(whole_kib(budget) for budget in (*ladder.budgets[1:-1], most) if budget > least)})
@@ -45,7 +42,7 @@ def sram_tradeoff(estimate: Estimate, most_budgets: int) -> tuple[Tradeoff, ...]
     chosen = sorted({round(place) for place in np.linspace(0, len(rungs) - 1, most_budgets).tolist()})
     budgets = np.array(rungs, np.float64)[chosen]
     points = Points(config, len(budgets), {"arena_cache_size": budgets, "Sram_capacity": budgets * np.nan})
-    times = summarise(estimate.graph, points, cpu_only=estimate.cpu_only)["inference_time"]
+    times = estimator.summarise(points)["inference_time"]
 
     curve: list[Tradeoff] = []
     for budget, time in zip(budgets.tolist(), times.tolist(), strict=True):

@@ -1,0 +1,25 @@
+"""Candidates in the form in which they are timed."""
+
+from functools import cache, lru_cache, partial
+
+from npuperf.estimation.ledger import Ledger
+from npuperf.estimation.workload import Workload
+from npuperf.schedule import Candidates
+
+
+class Tables:
+    """Each is made when first asked for and then kept: sweeps and fits time the same plans again and again."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates = candidates
+        self.workload = lru_cache(maxsize=256)(partial(_workload, candidates))
+        self.ledger = cache(partial(_ledger, candidates))
+
+
+def _workload(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
+    return Workload([candidates.jobs(rung) for rung in rungs])
+
+
+def _ledger(candidates: Candidates, rung: int) -> Ledger:
+    schedule = candidates.schedule(rung)
+    return Ledger(list(schedule.jobs), len(schedule.passes))
