@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -162,11 +163,17 @@ def argument_parser(description):
     return parser
 
 
-def models_and_cases(arguments, measure):
-    """`measure` takes a model and a folder for Vela's outputs, and gives a list."""
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
+@contextmanager
+def models_in_folder(arguments):
+    """The models, and a folder for Vela's outputs."""
+    with tempfile.TemporaryDirectory() as scratch:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
-        models = [*arguments.models, *generated_files(*arguments.seeds, folder)]
+        yield [*arguments.models, *generated_files(*arguments.seeds, folder)], folder
+
+
+def models_and_cases(arguments, measure):
+    """`measure` takes a model and that folder, and gives a list."""
+    with models_in_folder(arguments) as (models, folder), ProcessPoolExecutor() as pool:
         return models, [case for found in pool.map(partial(measure, folder=folder), models) for case in found]
 
 

@@ -9,7 +9,6 @@ from npuperf.backends.blocks.datapath.compression import (
     decoded_weights,
     encoded_bytes,
     fast_format_bytes,
-    run_coded_share,
     weight_statistics,
 )
 from npuperf.hardware.coding import WeightCoding
@@ -88,7 +87,6 @@ def test_sparse_weights_pay_for_values_and_run_lengths():
     weights = drawn(range(-127, 128)) * drawn([0, 1], p=[0.9, 0.1])
     entropy = 0.1 * 8 - 0.1 * np.log2(0.1) - 0.9 * np.log2(0.9)
     assert entropy < bits_a_weight(weights) < 1.05 * entropy
-    assert run_coded_share(weight_statistics(weights), COUNT) == pytest.approx(0.9, abs=0.01)
 
 
 def test_magnitudes_that_pruning_removed_take_no_room():

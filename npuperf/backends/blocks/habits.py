@@ -1,8 +1,38 @@
-"""What a family's compiler does that its hardware does not force. For the Ethos-U, as seen in Vela 5.2.0's output."""
+"""What a family's compiler does that its hardware does not force. For the Ethos-U, as seen in Vela 5.2.0's output.
 
+benchmarks/habits.py shows the evidence for each.
+"""
+
+import tomllib
+from functools import cache
 from typing import NamedTuple
 
+from npuperf.backends.blocks.datapath.work import Engine
 from npuperf.hardware import Datapath
+from npuperf.text_files import SHIPPED, read_text
+
+# benchmarks/habits.py and benchmarks/block_tastes.py write it.
+FITTED = SHIPPED / "vela-habits.toml"
+
+
+class BlockTaste(NamedTuple):
+    """How much a compiler minds each trait of an output block, as powers by which it multiplies the block's traffic.
+
+    The defaults only settle ties: for the fewest blocks, since the pipeline idles between two.
+    """
+
+    height: float = 0
+    width: float = 0
+    blocks_down: float = 1e-9
+    blocks_across: float = 1e-9
+    # The longer side over the shorter.
+    oblong: float = 0
+    # Counts as e where the block is at most 4 x 4.
+    small: float = 0
+    depth: float = 0
+    blocks_deep: float = 1e-9
+    # Counts as e where two pieces of input are larger than the whole input.
+    holds_input: float = 0
 
 
 class Habits(NamedTuple):
@@ -38,8 +68,6 @@ class Habits(NamedTuple):
     widens_accumulator_banks: bool = False
     # A resize makes one row at a time.
     resizes_by_rows: bool = False
-    # In choosing a weight format, it counts on this share of the gain from runs of zeros: Vela rounds 4 to 3.875.
-    zero_run_trust: float = 1
     # A transpose of more than three axes is made of swaps of two.
     transposes_by_swaps: bool = False
     # A sum or an extreme takes one axis at a time, and a sum transposes that axis into the channels.
@@ -48,14 +76,59 @@ class Habits(NamedTuple):
     unrolls_depth_multiplier: bool = False
     # The constant operand of a matrix product is read as a feature map, and not as weights.
     multiplies_constant_maps: bool = False
-    # The partial products of two feature maps are never cached.
-    leaves_products_uncached: bool = False
     # Any pass can change its output's type and zero point, and not only one with weights.
     converts_in_any_pass: bool = True
+    # The partial products of two feature maps are never cached.
+    leaves_products_uncached: bool = False
+    # Each row of those products has room for one more element.
+    pads_products: bool = False
+    # A map is as large as the model's shape for it needs, even if every pass uses a tighter one.
+    sizes_maps_by_model_shape: bool = False
+    # In weighing a cascade against its passes alone, it forgets that a pass alone may overwrite its input.
+    forgets_overwriting: bool = False
+    # In ending a cascade, it takes the passes after that to run alone, although they may form another.
+    judges_later_passes_alone: bool = False
+    # A rolling buffer holds a whole number of its reader's windows.
+    wraps_at_whole_windows: bool = False
+    # A map stays out of the cache if one that must be in the arena can overwrite it.
+    overwrites_before_caching: bool = False
+    # No output block is shallower, however few channels there are.
+    least_block_depth: int = 1
+
+    # The rest are fitted.
+    convolution_blocks: BlockTaste = BlockTaste()
+    depthwise_blocks: BlockTaste = BlockTaste()
+    pool_blocks: BlockTaste = BlockTaste()
+    elementwise_blocks: BlockTaste = BlockTaste()
+    # It expects a pass to take this many times as long as its units do, and a stream to hold so many times the weights.
+    convolution_caution: float = 1
+    depthwise_caution: float = 1
+    pool_caution: float = 1
+    decode_caution: float = 1
+    # It expects a pass to wait this many round trips to the weights' memory for each brick of output channels.
+    trips_per_brick: float = 0
+    # Weights that are read once are staged only if the pass lasts this many times as long as their transfer.
+    least_gain: float = 1
+    # A cascade in a cache leaves no room for weights that would take more than this share of it.
+    most_weight_share: float = 1
     # The most of a layer's channels that its first depth slice takes, unless it takes them all.
     first_slice_share: float = 1
     # Weights that are read once are staged only if the pass before hides this share of their transfer.
     least_hidden_share: float = 0
+
+    def taste_for(self, engine: Engine) -> BlockTaste:
+        if engine in (Engine.POOL, Engine.REDUCE):
+            return self.pool_blocks
+        if engine is Engine.ELEMENTWISE:
+            return self.elementwise_blocks
+        return self.depthwise_blocks if engine is Engine.DEPTHWISE else self.convolution_blocks
+
+    def caution_for(self, engine: Engine) -> float:
+        if engine is Engine.CONVOLUTION:
+            return self.convolution_caution
+        return (
+            self.depthwise_caution if engine is Engine.DEPTHWISE else self.pool_caution if engine is Engine.POOL else 1
+        )
 
 
 _VELA = Habits(
@@ -72,26 +145,35 @@ _VELA = Habits(
     unrolls_depth_multiplier=True,
     multiplies_constant_maps=True,
     leaves_products_uncached=True,
+    pads_products=True,
+    sizes_maps_by_model_shape=True,
+    forgets_overwriting=True,
+    judges_later_passes_alone=True,
+    wraps_at_whole_windows=True,
+    overwrites_before_caching=True,
 )
-_HABITS = {
+_OBSERVED = {
     "ethos-u55": _VELA._replace(
-        scalar_bits=16,
-        adds_zeros=True,
-        widens_accumulator_banks=True,
-        converts_in_any_pass=False,
-        least_hidden_share=0.25,
+        scalar_bits=16, adds_zeros=True, widens_accumulator_banks=True, converts_in_any_pass=False
     ),
     "ethos-u85": _VELA._replace(
         softmax_transposes_from_rows=16,
         fills_ram_by_channel=True,
         fetches_whole_bricks=True,
         resizes_by_rows=True,
-        zero_run_trust=3.875 / 4,
-        first_slice_share=0.5,
-        least_hidden_share=0.4,
+        least_block_depth=16,
     ),
 }
 
 
+@cache
+def habits_by_rules() -> dict[str, Habits]:
+    habits = {}
+    for rules, figures in tomllib.loads(read_text(FITTED)).items():
+        tastes = {name: BlockTaste(**powers) for name, powers in figures.items() if isinstance(powers, dict)}
+        habits[rules] = _OBSERVED[rules]._replace(**figures | tastes)
+    return habits | {"generic": Habits()}
+
+
 def habits_of(npu: Datapath) -> Habits:
-    return _HABITS.get(npu.support.operator_rules, Habits())
+    return habits_by_rules()[npu.support.operator_rules]

@@ -99,8 +99,8 @@ def blocking_of(kernel: Kernel, walk: Walk, buffers: int, uneven_cycles: float, 
     first_input_share = first_plane_share / sweeps if mixes else walk.first_block_share
     first_piece_share = first_input_share / walk.pieces
     last_piece_share = last_block_share * last_slice_share / walk.kernel_parts
-    input_words = positions * _bricks(work.ifm.channels, kernel) * sweeps * bool(kernel.ifms)
-    early_share = npu.output.early_output * last_slice_share / walk.kernel_parts
+    input_words = positions * _bricks(work.ifm.channels, kernel) * sweeps if kernel.ifms else 0.0
+    early_share = last_slice_share / walk.kernel_parts if npu.output.early_output else 0.0
     return Blocking(
         blocks,
         fetches,

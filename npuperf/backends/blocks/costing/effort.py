@@ -5,6 +5,8 @@ from typing import Final, NamedTuple
 from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.costing.blocking import Walk
 from npuperf.backends.blocks.datapath.compute import (
+    decode_cycles,
+    fast_decode_cycles,
     flattened,
     is_systolic,
     mac_cycles,
@@ -73,21 +75,17 @@ def _output_cycles_per_element(kernel: Kernel, npu: Datapath) -> float:
 
 
 def _decode_cycles_per_channel(kernel: Kernel, weights: int, npu: Datapath) -> float:
-    """From the stream's length alone, which is all that a compiled file says without decoding the weights."""
     if not (encoded := kernel.weights):
         return 0
-    array = npu.array
-    if not npu.coding.weight_compression and not encoded.is_fast_format:
-        # Nothing is decoded: the rate is that at which bytes reach the array, alignment left out.
-        widest_bytes = weights * ceil_div(kernel.work.ifm_bits, 8)
-        return min(encoded.size_bytes / kernel.work.ofm.channels, widest_bytes) / (
-            array.weight_decode_rate * array.cores
-        )
     if encoded.is_fast_format:
-        return weights / (array.fast_weight_decode_rate * array.cores)
-    channels = round_up(kernel.work.ofm.channels, kernel.micro_block.channels)
-    not_zero = min(float(weights), encoded.size_bytes * 8 / array.coded_weight_bits / channels)
-    return max(not_zero, weights / array.zero_run_speedup) / (array.weight_decode_rate * array.cores)
+        return fast_decode_cycles(weights, npu.array)
+    work = kernel.work
+    if npu.coding.weight_compression:
+        size_bytes = encoded.size_bytes / round_up(work.ofm.channels, kernel.micro_block.channels)
+    else:
+        # Nothing is decoded: the rate is that at which bytes reach the array, alignment left out.
+        size_bytes = min(encoded.size_bytes / work.ofm.channels, weights * ceil_div(work.ifm_bits, 8))
+    return decode_cycles(weights, size_bytes, npu.array, npu.coding)
 
 
 def _weights_per_channel(kernel: Kernel, npu: Datapath) -> int:

@@ -24,7 +24,6 @@ __all__ = [
     "decoded_weights",
     "encoded_bytes",
     "fast_format_bytes",
-    "run_coded_share",
     "weight_statistics",
 ]
 
@@ -79,11 +78,6 @@ def decoded_weights(statistics: WeightStatistics, layout: WeightLayout) -> int:
         elif not sparse and ofm_granule > coding.weight_ofm_granule:
             channels = coding.deep_block_weight_channels or channels
     return round_up(outputs, ofm_granule) * positions * round_up(depth, channels)
-
-
-def run_coded_share(statistics: WeightStatistics, decoded: int) -> float:
-    """The share of the `decoded` weights that the standard format holds as runs of zeros, which decode faster."""
-    return _run_coded_zeros(statistics, statistics.count, decoded) / decoded
 
 
 def encoded_bytes(statistics: WeightStatistics, layout: WeightLayout, slices: int = 1) -> int:

@@ -5,6 +5,7 @@ from typing import Final
 
 from npuperf.backends.blocks.datapath.walk import counted_parts, kernel_pieces
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, OutputStep, Volume, Work, ceil_div, round_up
+from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.npu import MacArray, OutputStage
 
 # Assumed: lanes are shared out among kernel positions in groups of at least this many.
@@ -117,6 +118,18 @@ def systolic_product_cycles(dataflow: str, rows: int, columns: int, m: int, k: i
         held, streamed = (n, m) if dataflow == "weight_stationary" else (m, n)
         cycles = ceil_div(k, rows) * ceil_div(held, columns) * (2 * rows + columns + streamed - 2) - 1
     return max(cycles, 1)
+
+
+def decode_cycles(weights: int, size_bytes: float, array: MacArray, coding: WeightCoding) -> float:
+    """From a stream's length, which is all that a compiled file says without decoding it: a short one holds zeros."""
+    if not coding.weight_compression:
+        return size_bytes / (array.weight_decode_rate * array.cores)
+    not_zero = min(float(weights), size_bytes * 8 / array.coded_weight_bits)
+    return max(not_zero, weights / array.zero_run_speedup) / (array.weight_decode_rate * array.cores)
+
+
+def fast_decode_cycles(weights: int, array: MacArray) -> float:
+    return weights / (array.fast_weight_decode_rate * array.cores)
 
 
 def output_cycles_per_element(work: Work, stage: OutputStage, cores: int) -> float:

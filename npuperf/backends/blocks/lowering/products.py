@@ -80,8 +80,8 @@ def _product(builder: Builder, left: View, right: View, ofm: View, batches: int)
     # The MAC array takes only constant weights, so each output column is a multiply and a sum over channels.
     volume, columns = left.volume._replace(height=batches), ofm.volume.channels
     operands = left.scattered(volume), right.scattered(volume._replace(width=1))
-    # Vela leaves room for one more element after each row of products.
-    room = builder.scratch(volume._replace(channels=volume.channels + 1), 32).buffer
+    spare = 1 if builder.habits.pads_products else 0
+    room = builder.scratch(volume._replace(channels=volume.channels + spare), 32).buffer
     products = View.of(replace(room, stays_in_arena=builder.habits.leaves_products_uncached)).scattered(volume)
     # The two passes take turns, so each one's maps stay live through the other.
     builder.add(

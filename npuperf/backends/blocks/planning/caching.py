@@ -27,8 +27,10 @@ def _by_worth(program: Program) -> list[Life]:
 
 
 def _bound_to_arena(program: Program) -> set[Buffer]:
-    """A map that is written over by one in the arena has the same address, and so is in the arena too."""
     bound = {buffer for buffer, life in program.lives.items() if life.is_pinned or buffer.stays_in_arena}
+    if not program.habits.overwrites_before_caching:
+        return bound
+    # A map that is written over by one in the arena has the same address, and so is in the arena too.
     for buffer, life in reversed(list(program.lives.items())):
         if life.overwrites and buffer in bound and program.passes[life.first].work.engine is Engine.ELEMENTWISE:
             bound.add(life.overwrites)

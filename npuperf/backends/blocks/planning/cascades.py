@@ -4,46 +4,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from npuperf.backends.blocks.datapath.work import ceil_div
+from npuperf.backends.blocks.planning.cuts import Cutter
 from npuperf.backends.blocks.planning.layers import AnyArray, OnArray
 from npuperf.backends.blocks.planning.program import Program
 from npuperf.backends.blocks.planning.stripes import Cascade, arena_bytes, striped
 
-# Fitted to Vela 5.2.0: a cascade in a cache leaves no room for weights that would take more than this share of it.
-_MOST_WEIGHT_SHARE = 0.25
-
 
 def thinnest_in_arena(any_array: AnyArray) -> tuple[Cascade, ...]:
     if any_array.thinnest_cascades is None:
-        any_array.thinnest_cascades = _thinnest(any_array)
+        program, peak_bytes = any_array.program, 0
+        cascades: list[Cascade] = []
+        for longest in any_array.longest_cascades:
+            cutter, first = Cutter(program, longest), longest.first
+            while first <= longest.last:
+                last, size_bytes = cutter.cut_from(first, peak_bytes)
+                if last > first:
+                    cascades.append(longest.part(first, last))
+                if program.on_npu(first):
+                    peak_bytes = max(peak_bytes, size_bytes if last > first else program.needed_bytes[first])
+                first = last + 1
+        any_array.thinnest_cascades = tuple(cascades)
     return any_array.thinnest_cascades
-
-
-def _thinnest(any_array: AnyArray) -> tuple[Cascade, ...]:
-    """Going through the passes in order, each cascade goes on until it is below the peak so far."""
-    cascades: list[Cascade] = []
-    program, peak_bytes = any_array.program, 0
-    for longest in any_array.longest_cascades:
-        first = longest.first
-        while first <= longest.last:
-            best, size_bytes = _smallest_from(program, longest, first, peak_bytes)
-            cascades += [best] * (best.last > first)
-            peak_bytes = max(peak_bytes, size_bytes * program.on_npu(first))
-            first = best.last + 1
-    return tuple(cascades)
-
-
-def _smallest_from(program: Program, whole: Cascade, first: int, enough_bytes: float) -> tuple[Cascade, int]:
-    """The part of `whole` to run from this pass on, which may be the pass alone; and the arena that it needs."""
-    # Vela forgets here that a pass alone may overwrite its input, so a cascade can make things worse.
-    best, best_bytes = whole.part(first, first), program.live_bytes[first]
-    forgotten_bytes = best_bytes - program.needed_bytes[first]
-    for last in range(first + 1, whole.last + 1):
-        alone_bytes, size_bytes = program.needed_bytes[last], arena_bytes(program, cascade := whole.part(first, last))
-        if size_bytes < best_bytes or (size_bytes < alone_bytes and alone_bytes >= enough_bytes):
-            best, best_bytes = cascade, size_bytes
-        if max(best_bytes - forgotten_bytes, alone_bytes) < enough_bytes:
-            break
-    return best, best_bytes if best.last > first else program.needed_bytes[first]
 
 
 def least_peak_bytes(program: Program, cascades: Sequence[Cascade]) -> int:
@@ -63,9 +44,9 @@ def cascades_in_arena(layers: OnArray, budget_bytes: float) -> Iterator[Cascade]
 
 
 def _fit_alone(program: Program, cascade: Cascade, budget_bytes: float) -> bool:
-    """As Vela judges it, which does not count on the first of the passes to overwrite its input."""
     live_bytes, needed = program.live_bytes[cascade.first], program.needed_bytes[cascade.first : cascade.last + 1]
-    return max(needed) <= budget_bytes and (live_bytes == needed[0] or live_bytes < budget_bytes)
+    is_misjudged = program.habits.forgets_overwriting and live_bytes > needed[0] and live_bytes >= budget_bytes
+    return max(needed) <= budget_bytes and not is_misjudged
 
 
 def _staged_beside(layers: OnArray, thinnest: Cascade, budget_bytes: float) -> dict[int, int]:
@@ -80,13 +61,14 @@ def _staged_beside(layers: OnArray, thinnest: Cascade, budget_bytes: float) -> d
 
 def _parts_in_arena(program: Program, budget_bytes: float, staged: Mapping[int, int], whole: Cascade) -> list[Cascade]:
     """Nothing if any part is over the budget."""
-    parts, first = [], whole.first
+    parts, first, cutter = [], whole.first, Cutter(program, whole)
     while first <= whole.last:
-        best, size_bytes = _smallest_from(program, whole, first, budget_bytes)
-        if size_bytes + sum(staged.get(index, 0) for index in best.passes[1:]) > budget_bytes:
+        last, size_bytes = cutter.cut_from(first, budget_bytes)
+        if size_bytes + sum(staged.get(index, 0) for index in range(first + 1, last + 1)) > budget_bytes:
             return []
-        parts += [best] * (best.last > first)
-        first = best.last + 1
+        if last > first:
+            parts.append(whole.part(first, last))
+        first = last + 1
     return parts
 
 
@@ -96,7 +78,7 @@ def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
 
     def if_it_fits(cascade: Cascade) -> list[Cascade]:
         size_bytes = sum(cascade.rolling_bytes) + _weight_bytes(layers, cascade.passes, cache_bytes)
-        return [cascade] * (size_bytes <= cache_bytes)
+        return [cascade] if size_bytes <= cache_bytes else []
 
     for longest in layers.any_array.longest_cascades:
         first = longest.first
@@ -109,7 +91,7 @@ def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
 
 def _weight_bytes(layers: OnArray, passes: range, cache_bytes: float) -> int:
     sizes = [layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source]
-    return sum(size_bytes for size_bytes in sizes if size_bytes <= _MOST_WEIGHT_SHARE * cache_bytes)
+    return sum(size_bytes for size_bytes in sizes if size_bytes <= layers.habits.most_weight_share * cache_bytes)
 
 
 def _tallest(program: Program, thinnest: Cascade, fitted: Callable[[Cascade], list[Cascade]]) -> list[Cascade]:

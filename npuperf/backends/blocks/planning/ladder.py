@@ -35,7 +35,7 @@ class Ladder:
             between = sorted({*between, whole_bytes})
         self.budgets: tuple[float, ...] = (min(least_bytes, free.peak_bytes), *between, free.peak_bytes)
         self.unconstrained = range(len(self.budgets) - 1, len(self.budgets))
-        # Vela's thinnest cascades can need more than whole maps and staged weights do, and it then makes none.
+        # Misjudged cascades can need more than whole maps and staged weights do, and there are then none.
         self._plans = {rung: free for rung, budget in enumerate(self.budgets) if budget >= free.peak_bytes}
 
     def plan(self, rung: int) -> Plan:

@@ -6,7 +6,7 @@ from npuperf.backends.blocks.commands import EncodedWeights, Region
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, mac_cycles, output_cycles_per_element
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div
-from npuperf.backends.blocks.passes import LookupTable
+from npuperf.backends.blocks.passes import LookupTable, Pass
 from npuperf.backends.blocks.planning.bands import banded
 from npuperf.backends.blocks.planning.portions import portions_in
 from npuperf.backends.blocks.planning.program import Life, Program
@@ -14,10 +14,6 @@ from npuperf.backends.blocks.planning.stripes import Cascade, longest_cascades
 from npuperf.backends.blocks.planning.tiling import BlockSearch, Tiling
 from npuperf.backends.blocks.planning.weights import weight_stream
 from npuperf.hardware import Area, Config, Datapath
-
-# Fitted to the times in Vela 5.2.0's printed schedules: it expects a pass to take this much longer than its units do.
-_CAUTION: Final = {Engine.CONVOLUTION: 1.15, Engine.DEPTHWISE: 1.3, Engine.POOL: 4.0}
-_TRIPS_PER_BRICK: Final = 0.85
 
 
 class WeightSource(NamedTuple):
@@ -72,9 +68,8 @@ class PassOnArray:
         self.reads_previous: Final = program.reads_previous[index]
         self.reads_as_written: Final = program.reads_as_written[index]
         self.reuses_weights: Final = self.step.reuses_weights
-        self.stream: Final = weight_stream(self.step, npu, favour_speed=arrangement.weight_source is None)
+        self.stream: Final = weight_stream(self.step, npu, program.habits, is_in_sram=arrangement.weight_source is None)
         self.buffer_name: Final = self.step.name + " (weights)"
-        self.caution: Final = _CAUTION.get(self.work.engine, 1.0)
         # By the height of its stripes.
         self.searches: Final[dict[int, BlockSearch]] = {}
         self._encoded: dict[tuple[int, Region], EncodedWeights] = {}
@@ -119,11 +114,9 @@ class OnArray:
     def block_search(self, index: int, stripe_height: int) -> BlockSearch:
         layer = self.layers[index]
         if (search := layer.searches.get(stripe_height)) is None:
-            # A constant that is too wide for its register passes through local RAM, however small it is.
-            ifms = (layer.step.links or (layer.step,))[0].ifms
-            operands = sum(view.volume.elements > 1 or view.buffer.is_constant for view in ifms)
+            operands = operands_in_ram(layer.step)
             if (search := self._searches.get(key := (layer.work, stripe_height, operands))) is None:
-                search = self._searches[key] = BlockSearch(layer.work, stripe_height, operands, self.npu)
+                search = self._searches[key] = BlockSearch(layer.work, stripe_height, operands, self.npu, self.habits)
             layer.searches[stripe_height] = search
         return search
 
@@ -131,11 +124,13 @@ class OnArray:
         """A rough time for the pass, by which to judge how much DMA it can hide."""
         layer, source = self.layers[index], self.arrangement.weight_source
         work, decoding = layer.work, layer.stream.decode_cycles * tiling.positions
-        cycles = layer.caution * max(layer.working_cycles(tiling.micro_block, self.npu), decoding)
+        cycles = self.habits.caution_for(work.engine) * max(
+            layer.working_cycles(tiling.micro_block, self.npu), decoding
+        )
         if source and work.engine is not Engine.ELEMENTWISE:
-            # Its start is a round trip away, and each brick of scales nearly so.
+            # Its start is a round trip away, and a compiler may expect more for each brick of scales.
             bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if layer.stream.channels else 1
-            cycles += source.latency_cycles * (1 + _TRIPS_PER_BRICK * bricks)
+            cycles += source.latency_cycles * (1 + self.habits.trips_per_brick * bricks)
         return cycles
 
 
@@ -161,6 +156,11 @@ class OnNpu:
 
     def expected_cycles(self, index: int, stripe_height: int) -> float:
         return self.on_array.expected_cycles(index, self.tiling(index, stripe_height))
+
+
+def operands_in_ram(step: Pass) -> int:
+    """A constant that is too wide for its register passes through local RAM, however small it is."""
+    return sum(view.volume.elements > 1 or view.buffer.is_constant for view in (step.links or (step,))[0].ifms)
 
 
 def _table_loads(program: Program, ram_bytes: int) -> set[int]:

@@ -33,7 +33,7 @@ def _needs(passes: Sequence[Pass]) -> tuple[list[list[int]], dict[Buffer, list[i
         for view in step.ifms:
             readers[view.buffer].append(index)
         for view in step.ofms:
-            # Of the parts of a concatenation, Vela makes those that are computed in place first, then copies the rest.
+            # Of the parts of a concatenation, those that are computed in place come first, and then the copies.
             others = writers[view.buffer]
             computed = sum(not _is_copy(passes[other]) for other in others)
             others.insert(computed, index)

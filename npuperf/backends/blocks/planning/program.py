@@ -131,7 +131,7 @@ def compile_program(graph: Graph, npu: Abilities, cpu_only: bool, storage: Stora
     pinned = {*inputs, *outputs, *builder.persistent, *seen_by_cpu}
     passes = chained(in_running_order(absorbed(builder.passes, pinned), outputs), pinned, npu)
     pinned |= _held_between_runs(passes)
-    lives = _lives(passes, [*inputs, *builder.persistent], [*outputs, *builder.persistent], pinned, storage)
+    lives = _lives(passes, [*inputs, *builder.persistent], [*outputs, *builder.persistent], pinned, storage, npu.habits)
     # An activation that the file had already fused counts as a pass that was saved.
     activations = sum(op.attributes.get("fused_activation_function", "NONE") != "NONE" for op in graph.operators)
     on_cpu = list(objections)
@@ -160,6 +160,7 @@ def _lives(
     to_end: Sequence[Buffer],
     pinned: Collection[Buffer],
     storage: Storage,
+    habits: Habits,
 ) -> dict[Buffer, Life]:
     uses: dict[Buffer, list[int]] = defaultdict(list, {buffer: [0] for buffer in from_start})
     plain, frames = set(pinned), dict[Buffer, Volume]()
@@ -176,8 +177,8 @@ def _lives(
     lives = {}
     for buffer, indices in uses.items():
         if not buffer.is_constant:
-            # Vela sizes a map by the shape that the model gives it, even if every pass uses a tighter one.
-            shapes = (buffer.volume, frames.get(buffer, buffer.volume))
+            frame = frames.get(buffer, buffer.volume)
+            shapes = (buffer.volume, frame) if habits.sizes_maps_by_model_shape else (frame,)
             elements = buffer.volume.elements if buffer in plain else max(map(_elements_in_bricks, shapes))
             size_bytes = round_up(
                 elements * buffer.bits // 8, storage.cpu_alignment_bytes if buffer in pinned else ALIGNMENT_BYTES

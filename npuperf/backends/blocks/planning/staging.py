@@ -7,9 +7,6 @@ from mypy_extensions import mypyc_attr
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, ceil_div, round_up
 from npuperf.backends.blocks.planning.layers import OnNpu, WeightSource
 
-# Fitted to Vela 5.2.0: weights that are read once are staged if the pass lasts this much longer than their transfer.
-_LEAST_GAIN: Final = 1.14
-
 
 @mypyc_attr(acyclic=True)
 class Staging:
@@ -46,7 +43,7 @@ def is_worth_staging(layers: OnNpu, index: int, stripe_height: int) -> bool:
     if layers.tiling(index, stripe_height).positions > 1 or layer.reuses_weights:
         return True
     cycles = layers.expected_cycles(index, stripe_height)
-    return layer.follows_npu and _LEAST_GAIN * transfer_cycles(size_bytes, source) < cycles
+    return layer.follows_npu and layers.on_array.habits.least_gain * transfer_cycles(size_bytes, source) < cycles
 
 
 def staged_whole(layers: OnNpu, index: int, is_prefetched: bool) -> Staging:

@@ -63,8 +63,8 @@ def striped(program: Program, first: int, last: int, height: int = 0) -> Cascade
         held = min(window.inputs_for(heights[-1]), rows)
         made = ceil_div(heights[-1] * window.stride, window.upscale) if height else window.stride
         heights.append(min(made, rows))
-        # The writer adds a stripe while the reader holds its window, and the buffer wraps at whole windows.
-        buffer_rows = min(round_up(heights[-1] + held, held), rows)
+        # The writer adds a stripe while the reader holds its window.
+        buffer_rows = min(round_up(heights[-1] + held, held if program.habits.wraps_at_whole_windows else 1), rows)
         row_bits = writer.work.ofm.width * round_up(writer.work.ofm.channels, BRICK_CHANNELS) * writer.ofm.buffer.bits
         rolling.append(round_up(buffer_rows * row_bits // 8, ALIGNMENT_BYTES))
     return Cascade(first, tuple(reversed(heights)), tuple(reversed(rolling)))
@@ -72,7 +72,15 @@ def striped(program: Program, first: int, last: int, height: int = 0) -> Cascade
 
 def arena_bytes(program: Program, cascade: Cascade) -> int:
     """Its rolling buffers, and the whole maps that are live at any time while it runs."""
-    lives, passes = program.lives, program.passes
-    beside = program.live_bytes[cascade.first] - lives[passes[cascade.first].ofm.buffer].size_bytes
-    result = lives[passes[cascade.last].ofm.buffer]
-    return beside + result.size_bytes * (result.first == cascade.last) + sum(cascade.rolling_bytes)
+    return bytes_beside(program, cascade.first) + result_bytes(program, cascade.last) + sum(cascade.rolling_bytes)
+
+
+def bytes_beside(program: Program, first: int) -> int:
+    """The maps that are live when a cascade starts."""
+    return program.live_bytes[first] - program.lives[program.passes[first].ofm.buffer].size_bytes
+
+
+def result_bytes(program: Program, last: int) -> int:
+    """0 if a cascade's result is a part of a map that is live already."""
+    result = program.lives[program.passes[last].ofm.buffer]
+    return result.size_bytes if result.first == last else 0

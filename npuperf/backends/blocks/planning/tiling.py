@@ -5,7 +5,7 @@ from typing import Final
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, micro_block_choices, micro_block_count
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div, round_up
-from npuperf.backends.blocks.habits import Habits, habits_of
+from npuperf.backends.blocks.habits import Habits
 from npuperf.backends.blocks.planning.ranking import BlockRules, RankedBlocks, ranking_of
 from npuperf.hardware import Datapath
 from npuperf.hardware.npu import LocalRam, MacArray
@@ -36,21 +36,24 @@ def best_micro_block(work: Work, array: MacArray, ofm: Volume) -> Volume:
 class BlockSearch:
     """For one stripe of a pass on one MAC array. `operands` counts the inputs that pass through local RAM."""
 
-    def __init__(self, work: Work, stripe_height: int, operands: int, npu: Datapath) -> None:
+    def __init__(self, work: Work, stripe_height: int, operands: int, npu: Datapath, habits: Habits) -> None:
         self._work, self._ofm = work, Volume(stripe_height, work.ofm.width, work.ofm.channels)
         self._inputs = max(operands, 1) if work.engine is Engine.ELEMENTWISE else 1
-        array, habits = npu.array, habits_of(npu)
+        array = npu.array
         micro_block = best_micro_block(work, array, self._ofm)
-        self._rules = BlockRules(
+        self.rules = BlockRules(
             micro_block,
             micro_block.channels // array.cores,
             _fetched_channels(work, array, habits),
             array.max_kernel,
             npu.ram.max_block,
             accumulator_bits(work, npu.ram),
-            habits,
+            habits.taste_for(work.engine),
+            habits.least_block_depth,
+            habits.fills_ram_by_channel,
+            habits.resizes_by_rows,
         )
-        self._bank_bits = self._rules.accumulator_bits if habits.widens_accumulator_banks else 32
+        self._bank_bits = self.rules.accumulator_bits if habits.widens_accumulator_banks else 32
         self._ranking: RankedBlocks | None = None
         self._ranked_bytes = 0
         self._tilings: dict[int, Tiling] = {}
@@ -60,25 +63,29 @@ class BlockSearch:
         if ranking is None or banks.room_bytes > self._ranked_bytes:
             # Where one larger size is asked for, more are likely to follow.
             self._ranked_bytes, self._tilings = banks.room_bytes * (1 if ranking is None else 2), {}
-            ranking = self._ranking = ranking_of(self._work, self._ofm, self._rules, self._ranked_bytes)
+            ranking = self._ranking = ranking_of(self._work, self._ofm, self.rules, self._ranked_bytes)
         rank = self._first_that_fits(ranking, banks)
         if (tiling := self._tilings.get(rank)) is None:
             height, width, depth, ifm_height, ifm_width = ranking.block(rank)
             block = Volume(height, width, depth)
-            ifm_block = Volume(ifm_height, ifm_width, self._rules.fetched_channels or depth)
-            tiling = Tiling(self._work.ofm, self._ofm.height, self._rules.micro_block, block, ifm_block)
+            ifm_block = Volume(ifm_height, ifm_width, self.rules.fetched_channels or depth)
+            tiling = Tiling(self._work.ofm, self._ofm.height, self.rules.micro_block, block, ifm_block)
             self._tilings[rank] = tiling
         return tiling
 
     def _first_that_fits(self, ranking: RankedBlocks, banks: Banks) -> int:
         """If none does, the smallest block has to do."""
-        ifm_bytes, accumulator_bytes, room_bytes = ranking.ifm_bytes, ranking.accumulator_bytes, banks.room_bytes
+        ifm_bytes, accumulator_bytes = ranking.ifm_bytes, ranking.accumulator_bytes
         for rank in range(len(ifm_bytes)):
-            if ifm_bytes[rank] + accumulator_bytes[rank] <= room_bytes:
-                inputs = banks.for_input(ifm_bytes[rank]) * self._inputs
-                if inputs + banks.for_accumulators(accumulator_bytes[rank], self._bank_bits) <= room_bytes:
-                    return rank
+            if self.fits(ifm_bytes[rank], accumulator_bytes[rank], banks):
+                return rank
         return len(ifm_bytes)
+
+    def fits(self, ifm_bytes: float, accumulator_bytes: float, banks: Banks) -> bool:
+        if ifm_bytes + accumulator_bytes > banks.room_bytes:
+            return False
+        inputs = banks.for_input(ifm_bytes) * self._inputs
+        return inputs + banks.for_accumulators(accumulator_bytes, self._bank_bits) <= banks.room_bytes
 
 
 def _fetched_channels(work: Work, array: MacArray, habits: Habits) -> int:

@@ -1,0 +1,163 @@
+"""Fits the figures among Vela's habits, and shows the evidence for the others.
+
+python benchmarks/habits.py --seeds 0 105 [--keep FOLDER] [--write | --evidence]
+
+It needs `vela` on the PATH. Figures are fitted one at a time, from those of a compiler with no habits, so that the
+fewest passes differ from Vela's in their cascade, their staging, their depth slices or their weight format.
+`--evidence` instead takes each other habit away in turn, and counts the estimates that move away from Vela's file.
+"""
+
+from itertools import product
+from math import inf
+
+import numpy as np
+from decisions import compiled_ways
+from fitting import write_values
+from habit_file import write_habits
+from markdown_table import table
+from planner import SETUPS, argument_parser, both_estimates, config_file, figures_of, models_and_cases, models_in_folder
+
+import npuperf
+from npuperf.backends.blocks.habits import BlockTaste, Habits, habits_by_rules
+from npuperf.backends.blocks.planning.ladder import Ladder
+from npuperf.backends.blocks.planning.layers import AnyArray, OnArray, arrangement_of
+from npuperf.backends.blocks.planning.plan import Plan
+from npuperf.backends.blocks.planning.weights import weight_stream
+
+RULES = ("ethos-u55", "ethos-u85")
+# The first of each is that of a compiler with no habits.
+STAGING = {
+    "least_hidden_share": (0, 0.1, 0.25, 0.4, 0.6),
+    "convolution_caution": (1, 0.85, 1.15, 1.3, 1.5),
+    "trips_per_brick": (0, 0.4, 0.85, 1.3),
+    "least_gain": (1, 0.85, 1.15, 1.3, 1.6),
+    "depthwise_caution": (1, 1.3, 1.7, 2.5),
+    "pool_caution": (1, 2, 4, 8),
+    "first_slice_share": (1, 0.75, 0.5, 0.25),
+    "most_weight_share": (1, 0.5, 0.25, 0.125),
+}
+DECODE_CAUTIONS = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.75, 2)
+FAST_START_CYCLES = (0, 8, 16, 24, 32, 48, 64)
+ROUNDS = 2
+
+
+class Staged:
+    """One model on one set-up, whose plan is made again for each set of habits."""
+
+    def __init__(self, way):
+        self.way, npu = way, way.config.npu.datapath
+        self.array = OnArray(AnyArray(way.program), npu, arrangement_of(way.config))
+        ladder = Ladder(self.array, npu)
+        self.layers, self.budget = ladder.layers, way.config.mode.arena_cache_bytes or inf
+        if way.config.mode.optimise == "Size":
+            self.budget = ladder.budgets[0]
+
+    def differences(self, habits):
+        self.array.habits = habits
+        self.array.cascades.clear()
+        plan, count = Plan(self.layers, self.budget), 0
+        in_cascade = {index for cascade in plan.cascades for index in cascade.passes}
+        for index, theirs in self.way.passes.items():
+            staging = plan.staging[index]
+            slices = tuple(chain[0].work.ofm.channels for chain in theirs.stripes[0])
+            count += (index in in_cascade) != bool(theirs.cascade)
+            count += bool(staging) != theirs.stages_weights
+            count += (staging.slices if staging else (theirs.ofm.channels,)) != slices
+        return count
+
+
+def fitted_staging(ways, habits):
+    cases = [Staged(way) for way in ways if way.config.stages_weights]
+    habits, known = habits._replace(**{name: values[0] for name, values in STAGING.items()}), {}
+
+    def differences(tried):
+        if tried not in known:
+            known[tried] = sum(case.differences(tried) for case in cases)
+        return known[tried]
+
+    before = differences(habits)
+    for _, (name, values) in product(range(ROUNDS), STAGING.items()):
+        habits = min((habits._replace(**{name: value}) for value in values), key=differences)
+    print(
+        f"Of {3 * sum(len(case.way.passes) for case in cases)} decisions, {before} differ, then {differences(habits)}"
+    )
+    return {name: getattr(habits, name) for name in STAGING}
+
+
+def fitted_format(ways, habits):
+    """The caution, and the cycles that the fast format takes to start."""
+    layers = [
+        (way.config.npu, way.program.passes[index], theirs.chain[0].weights.is_fast_format)
+        for way in ways
+        for index, theirs in way.passes.items()
+        if theirs.chain[0].weights and not way.config.stages_weights
+    ]
+    (npu,) = {npu for npu, *_ in layers}
+
+    def differences(figures):
+        tried, array = habits._replace(decode_caution=figures[0]), npu.array
+        starting = npu.model_copy(update={"array": array.model_copy(update={"fast_weight_start_cycles": figures[1]})})
+        return sum(
+            weight_stream(step, starting, tried, is_in_sram=True).is_fast_format != fast for _, step, fast in layers
+        )
+
+    best = min(product(DECODE_CAUTIONS, FAST_START_CYCLES), key=differences)
+    print(f"Of {len(layers)} weight formats, {differences((1, 0))} differ, then {differences(best)}")
+    return best
+
+
+def fit(models, folder, is_written):
+    ways = [way for model in models for way in compiled_ways(model, folder)]
+    figures = {}
+    for rules in RULES:
+        own = [way for way in ways if way.config.npu.support.operator_rules == rules]
+        figures[rules] = fitted_staging(own, habits_by_rules()[rules])
+        if own[0].config.npu.coding.fast_weight_format:
+            figures[rules]["decode_caution"], start_cycles = fitted_format(own, habits_by_rules()[rules])
+        print(rules, figures[rules])
+    print(f"fast_weight_start_cycles={start_cycles}")
+    if is_written:
+        write_habits(figures)
+        write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", {"fast_weight_start_cycles": str(start_cycles)})
+
+
+def observed(habits):
+    """Those that are not fitted."""
+    names = (name for name, own in habits._asdict().items() if own != getattr(Habits(), name))
+    fitted = (*STAGING, "decode_caution")
+    return [name for name in names if name not in fitted and not isinstance(getattr(habits, name), BlockTaste)]
+
+
+def evidence_of(model, folder):
+    """For each habit and set-up, how much further from Vela's figures the estimate is without it."""
+    found, graph = [], npuperf.load_model(model)
+    for setup in ("u55-256-size", "u65-512-cache", "u85-256-size", "u85-512-cache"):
+        config = npuperf.load_config(config_file(setup), **SETUPS[setup])
+        habits = habits_by_rules()[rules := config.npu.support.operator_rules]
+        ours, theirs = (np.log1p(figures_of(one)) for one in both_estimates(model, setup, folder))
+        for name in observed(habits):
+            habits_by_rules()[rules] = habits._replace(**{name: getattr(Habits(), name)})
+            without = np.log1p(figures_of(npuperf.estimate(graph, config)))
+            found.append((name, abs(without - theirs).sum() - abs(ours - theirs).sum()))
+        habits_by_rules()[rules] = habits
+    return found
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--evidence", action="store_true")
+    arguments = parser.parse_args()
+    if not arguments.evidence:
+        with models_in_folder(arguments) as (models, folder):
+            fit(models, folder, arguments.write)
+        return
+    _, found = models_and_cases(arguments, evidence_of)
+    rows = []
+    for name in dict.fromkeys(name for name, _ in found):
+        changes = np.array([change for other, change in found if other == name])
+        rows.append([name, len(changes), int((changes > 0).sum()), int((changes < 0).sum())])
+    print(table(["Without", "Estimates", "Further from Vela", "Nearer"], rows))
+
+
+if __name__ == "__main__":
+    main()
