@@ -5,26 +5,36 @@ Usage: python benchmarks/search_loop.py CONFIG [SEED] prints the seconds that on
 
 import sys
 import time
-from pathlib import Path
-from random import Random
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 
 import npuperf
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "helpers"))
-from builders import Net
-
 LAYERS, MOST_CHANNELS, NETWORKS = 12, 100, 60
-IMAGE = (1, 32, 32, 3)
+IMAGE = (1, 3, 32, 32)
 
 
-def new_network(seed: int) -> npuperf.Graph:
-    """Every layer's width and weights are drawn afresh, so no network finds its layers already costed."""
-    random, net = Random(seed), Net(IMAGE, seed=seed)
-    features = net.input
+def new_network(seed: int) -> onnx.ModelProto:
+    """In floats, as a framework exports it. Widths and weights are drawn afresh, so no layer is already costed."""
+    random = np.random.default_rng(seed)
+    nodes, parameters = [], []
+    features, depth = "image", IMAGE[1]
     for layer in range(LAYERS):
-        channels, kernel, stride = random.randint(8, MOST_CHANNELS), random.choice((1, 3)), 1 + (layer % 4 == 3)
-        features = net.conv(features, channels, kernel, stride, fused_activation_function="RELU")
-    return net.graph()
+        channels, kernel = int(random.integers(8, MOST_CHANNELS + 1)), int(random.choice((1, 3)))
+        stride = 2 if layer % 4 == 3 else 1
+        shapes = {f"weights_{layer}": (channels, depth, kernel, kernel), f"bias_{layer}": (channels,)}
+        for name, shape in shapes.items():
+            parameters.append(numpy_helper.from_array(random.normal(0, 0.1, shape).astype(np.float32), name))
+        window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+        nodes.append(helper.make_node("Conv", [features, *shapes], [f"sums_{layer}"], **window, dilations=[1, 1]))
+        features, depth = f"features_{layer}", channels
+        nodes.append(helper.make_node("Relu", [f"sums_{layer}"], [features]))
+    image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, IMAGE)
+    result = helper.make_tensor_value_info(features, onnx.TensorProto.FLOAT, None)
+    graph = helper.make_graph(nodes, "candidate", [image], [result], parameters)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
 
 
 def main(config_file: str, seed: str = "0") -> None:
