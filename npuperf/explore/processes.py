@@ -1,7 +1,6 @@
 """Worker processes on this machine, and how graphs travel to them."""
 
 import gc
-import io
 import multiprocessing
 import os
 import pickle
@@ -10,13 +9,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-import numpy as np
-
-from npuperf.graph import Constant
 from npuperf.ops.plugins import load_plugin_sources, plugin_sources
 
 Task = TypeVar("Task")
@@ -28,19 +23,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _Packer(pickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        """Weights travel as arrays: a worker may not see the files that they come from."""
-        if isinstance(value, Constant) and value.load:
-            return Constant, (partial(np.asarray, value.load()),)
-        return NotImplemented
-
-
 def packed(work: object) -> bytes:
     """With the plugins that it may need."""
-    packet = io.BytesIO()
-    _Packer(packet).dump((work, plugin_sources()))
-    return packet.getvalue()
+    return pickle.dumps((work, plugin_sources()))
 
 
 def unpacked(packet: bytes) -> Any:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +67,14 @@ class Constant:
     load: Callable[[], NDArray[Any]] | None
     # For a layer's weights that are too many to read: part of a few output channels, which stands for the rest.
     sample: Callable[[], NDArray[Any]] | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the values themselves: whoever opens it may not see the files that they come from."""
+        return Constant, tuple(read and partial(np.asarray, read()) for read in (self.load, self.sample))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Nothing changes a constant, so a copy of a graph need not read its weights."""
+        return self
 
 
 @dataclass(frozen=True, eq=False)
