@@ -12,6 +12,7 @@ from npuperf.estimation import Estimate
 from npuperf.explore.advice.search import Advice, advise_on
 from npuperf.graph import Graph, Shape
 from npuperf.graph.what_if import WhatIf
+from npuperf.graph.whole_numbers import whole_number
 from npuperf.hardware import Config, read_config
 from npuperf.pipeline import Estimator
 from npuperf.readers import opened, read_model
@@ -159,15 +160,15 @@ def generate(
 
     if isinstance(model, Graph) or is_module(model):
         raise ModelError("generate needs a model whose lengths are still open: pass its file, or an ExportedProgram")
-    binding, hardware = Binding(dims or {}, input_shapes or {}, signature), _as_config(config)
+    binding, hardware = Binding.of(dims, input_shapes, signature), _as_config(config)
     with opened(model) as (data, path):
         return estimate_generation(
             data,
             path,
             binding,
             hardware,
-            prompt_tokens=prompt_tokens,
-            new_tokens=new_tokens,
+            prompt_tokens=whole_number(prompt_tokens, "prompt_tokens"),
+            new_tokens=whole_number(new_tokens, "new_tokens"),
             precision=precision,
             cpu_only=cpu_only,
             what_if=WhatIf.of(weight_bits=weight_bits, sparsity=sparsity),

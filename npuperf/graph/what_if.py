@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from operator import index
 from typing import Any, NamedTuple
 
 from npuperf.errors import NpuperfError
@@ -26,7 +28,10 @@ class WhatIf(NamedTuple):
         return self != WhatIf()
 
 
-def _whole(value: object, most: int, usage: str) -> int:
+def _whole(value: Any, most: int, usage: str) -> int:
+    """From an integer of any library, or from text."""
+    with suppress(TypeError):
+        value = value if isinstance(value, bool) else index(value)
     match = re.fullmatch(r"(\d{1,9})(\.0*)?", str(value).strip(), re.ASCII)
     if not match or not 1 <= int(match[1]) <= most:
         raise NpuperfError(usage.format(value=value, most=most))

@@ -29,7 +29,7 @@ def read_model(
 ) -> Graph:
     """`model` is a path, or one of the objects that `in_memory` knows."""
     with opened(model, example_inputs) as (data, path):
-        return parsed(data, path, Binding(dims or {}, input_shapes or {}, signature))
+        return parsed(data, path, Binding.of(dims, input_shapes, signature))
 
 
 @contextmanager

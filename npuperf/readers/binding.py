@@ -1,11 +1,12 @@
 """Gives sizes to the dimensions that a model's inputs leave open."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from npuperf.errors import ModelError
+from npuperf.errors import ModelError, NpuperfError
 from npuperf.graph import Graph, Shape
+from npuperf.graph.whole_numbers import whole_number
 from npuperf.readers.limits import checked_shape
 
 # Each axis is a size, a symbol, or None if it is open and has no name. The whole is None if even the rank is open.
@@ -20,6 +21,23 @@ class Binding(NamedTuple):
     input_shapes: Mapping[str, Shape] = {}
     # Which of the file's entry points to read. None is its default one.
     signature: str | None = None
+
+    @staticmethod
+    def of(
+        dims: Mapping[str, int] | None, input_shapes: Mapping[str, Shape] | None, signature: str | None
+    ) -> "Binding":
+        """From a caller's arguments, whose integers may be another library's, or no integers at all."""
+        return Binding(
+            {name: whole_number(size, f"dims[{name!r}]") for name, size in (dims or {}).items()},
+            {name: _shape(sizes, f"input_shapes[{name!r}]") for name, sizes in (input_shapes or {}).items()},
+            signature,
+        )
+
+
+def _shape(sizes: object, name: str) -> Shape:
+    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+        raise NpuperfError(f"{name} is {sizes!r}: give a size for each axis, as in (1, 3, 224, 224)")
+    return tuple(whole_number(size, f"axis {axis} of {name}") for axis, size in enumerate(sizes))
 
 
 class Bound(NamedTuple):
@@ -44,9 +62,9 @@ def bind(declared: Mapping[str, Declared], binding: Binding, unused: frozenset[s
 
     rest = {name: axes.get(name) for name in declared if name not in binding.input_shapes}
     batches = {symbol for shape in rest.values() for symbol in _batch_symbols(shape or ())} - set(sizes)
-    notes = ["the batch size is open, and is taken as 1; set it with --dim batch=N"] * (
-        bool(batches) and "batch" not in sizes
-    )
+    notes = []
+    if batches and "batch" not in sizes:
+        notes.append("the batch size is open, and is taken as 1; set it with --dim batch=N")
     sizes |= dict.fromkeys(batches, sizes.get("batch", 1))
     shapes = {name: tuple(shape) for name, shape in binding.input_shapes.items()}
     for name, shape in rest.items():
