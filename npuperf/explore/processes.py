@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -17,6 +18,8 @@ from npuperf.ops.plugins import load_plugin_sources, plugin_sources
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _GIVEN: list[bytes] = []
+# Windows waits on at most 63 handles at once, and a pool keeps two for itself.
+_MOST_WINDOWS_WORKERS = 61
 
 
 def core_count() -> int:
@@ -56,7 +59,8 @@ def given_packet() -> bytes:
 @contextmanager
 def local_pool(jobs: int, packet: bytes = b"") -> Iterator[ProcessPoolExecutor]:
     """`packet` goes to each worker once, and not with every task. There it is `given_packet()`."""
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(packet,))
+    workers = min(jobs, _MOST_WINDOWS_WORKERS) if sys.platform == "win32" else jobs
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(packet,))
     try:
         yield pool
     finally:
