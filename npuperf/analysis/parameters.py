@@ -83,7 +83,8 @@ class ParameterLedger:
             return Parameters(fixed=elements, bits=bits)
         is_matrix = sum(size > 1 for size in tensor.shape) > 1
         zeros = self._zeros(tensor, user) if is_matrix else None
-        self.weights_unread += elements * (is_matrix and zeros is None)
+        if is_matrix and zeros is None:
+            self.weights_unread += elements
         return Parameters(elements, 0, bits, 0 if zeros is None else elements, zeros or 0)
 
     def _zeros(self, tensor: Tensor, user: Operator) -> int | None:

@@ -98,7 +98,7 @@ def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:
 
 def arguments_of(operator: Operator) -> tuple[Tensor | None, ...]:
     """What a control-flow operator hands to its bodies. A branch keeps its condition to itself."""
-    return operator.inputs[operator.key in BRANCHES :]
+    return operator.inputs[1:] if operator.key in BRANCHES else operator.inputs
 
 
 def is_foldable(operator: Operator) -> bool:

@@ -74,5 +74,5 @@ def total(parts: Iterable[Counts]) -> Counts:
 
 def completed(counts: Counts, *, is_float: bool, bytes_read: int, bytes_written: int) -> Counts:
     """A rule's counts, with what follows from the operator's tensors."""
-    rest = {"float_ops": counts.flops * is_float, "bytes_read": bytes_read, "bytes_written": bytes_written}
+    rest = {"float_ops": counts.flops if is_float else 0, "bytes_read": bytes_read, "bytes_written": bytes_written}
     return _made_of(vars(counts) | rest)

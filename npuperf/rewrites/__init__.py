@@ -63,7 +63,7 @@ def _converted(graph: Graph) -> Graph:
 
 
 def _with_caveats(graph: Graph) -> Graph:
-    notes = [UNMEASURED_TRANSFORMER] * has_attention(graph)
+    notes = [UNMEASURED_TRANSFORMER] if has_attention(graph) else []
     for operator in graph.operators:
         if "trip_count" in operator.attributes and operator.attributes["trip_count"] is None:
             notes.append(f"{operator.type_name} runs a number of times that depends on data, and one trip is timed")

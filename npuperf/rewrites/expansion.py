@@ -48,7 +48,8 @@ def with_bodies_inlined(graph: Graph) -> Graph:
         pending += reversed(body.operators)
         stand_ins.update(zip(body.inputs, filter(None, arguments_of(operator)), strict=False))
         stand_ins.update(zip(operator.outputs, body.outputs, strict=False))
-        notes += [f"{describe(operator)} is taken to run its dearer branch"] * (len(operator.bodies) > 1)
+        if len(operator.bodies) > 1:
+            notes.append(f"{describe(operator)} is taken to run its dearer branch")
     if tuple(operators) == graph.operators:
         return graph
     for tensor, stand_in in stand_ins.items():

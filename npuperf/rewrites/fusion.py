@@ -83,7 +83,8 @@ def _fold_into_layer(editor: Editor, operator: Operator, folds: Counter[str]) ->
     is_by_channel = factor.elements == 1 or (factor.elements,) == factor.shape[-1:] == channels
     if not (is_by_channel and weights.is_constant and bias.is_constant) or folds[layer.name] >= _MAX_FOLDS:
         return None
-    folds[layer.name] += operator.kind == "MUL" or bias_of(layer) is not None
+    if operator.kind == "MUL" or bias_of(layer):
+        folds[layer.name] += 1
     combine = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}[operator.kind]
     bias = computed(lambda old, by: combine(old, by.ravel()), [bias, factor], channels)
     if operator.kind == "MUL":

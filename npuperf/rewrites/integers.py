@@ -39,7 +39,7 @@ def _kept(tensor: Tensor, dtype: DType, axis: int | None, quantisation: Quantisa
         return None
     if tensor.dtype is dtype and (quantisation or not any(stored.zero_points)):
         return tensor
-    offset = 128 * (tensor.dtype is DType.UINT8)
+    offset = 128 if tensor.dtype is DType.UINT8 else 0
     if tensor.dtype.bits > 8 or dtype is not DType.INT8 or set(stored.zero_points) != {offset}:
         return None
     signed = Constant(lambda: (stored_values(tensor).astype(np.int16) - offset).astype(np.int8))

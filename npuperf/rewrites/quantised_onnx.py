@@ -103,7 +103,8 @@ def _integer_side(operator: Operator) -> Tensor | None:
     if is_weights:
         return replace(integers, quantisation=Quantisation(tuple(scales), tuple(map(int, zeros)), axis))
     # TFLite's kernels take signed feature maps with one scale, and 16-bit ones have no zero point.
-    zero = int(zeros[0]) - 128 * (integers.dtype is DType.UINT8) if integers.dtype.bits == 8 else 0
+    offset = 128 if integers.dtype is DType.UINT8 else 0
+    zero = int(zeros[0]) - offset if integers.dtype.bits == 8 else 0
     dtype = DType.INT16 if integers.dtype.bits > 8 else DType.INT8
     return replace(integers, dtype=dtype, quantisation=Quantisation((max(scales),), (zero,)))
 
@@ -132,8 +133,9 @@ def _spread(graph: Graph, typed: dict[Tensor, Tensor]) -> None:
 
 def _fixed_range(kind: str, dtype: DType) -> Quantisation:
     """From -1 to 1, except that 8 bits are spent on 0 to 1 where nothing is negative."""
-    is_shifted = dtype is DType.INT8 and kind != "Tanh"
-    return Quantisation((2.0 ** (1 - dtype.bits - is_shifted),), (-128 * is_shifted,))
+    if dtype is DType.INT8 and kind != "Tanh":
+        return Quantisation((1 / 256,), (-128,))
+    return Quantisation((2.0 ** (1 - dtype.bits),), (0,))
 
 
 def _as_pairs(_: Editor, operator: Operator) -> list[Operator] | None:

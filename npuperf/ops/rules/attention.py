@@ -83,8 +83,8 @@ def linear_attention(operator: Operator) -> Counts:
     state = value.elements * key_width
     update = operator.attributes.get("update_rule", "gated_delta")
     # The delta rules read the state with the key before they update it.
-    macs = state * (1 + ("delta" in update)) + output_elements(operator) * key_width
-    return Counts(macs=macs, multiplies=state * ("gated" in update) + output_elements(operator))
+    macs = (2 * state if "delta" in update else state) + output_elements(operator) * key_width
+    return Counts(macs=macs, multiplies=(state if "gated" in update else 0) + output_elements(operator))
 
 
 @register_operator(onnx("RotaryEmbedding MRotaryEmbedding"), min_inputs=3)

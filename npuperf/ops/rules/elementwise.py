@@ -129,7 +129,7 @@ def gelu(operator: Operator) -> Counts:
 
 @register_operator(onnx("FastGelu"), weights=(1,))
 def fast_gelu(operator: Operator) -> Counts:
-    return (TANH_GELU + ADD * (operator.input(1) is not None)) * output_elements(operator)
+    return (TANH_GELU + ADD if operator.input(1) else TANH_GELU) * output_elements(operator)
 
 
 @register_operator(tflite("ADD_N"), onnx("Sum"), weights=ALL)

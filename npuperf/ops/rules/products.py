@@ -115,13 +115,15 @@ def fused_matrix_product(operator: Operator) -> Counts:
 
 
 def _scaling(operator: Operator, factor: str) -> Counts:
-    return MULTIPLY * int(operator.attributes.get(factor, 1) != 1) * output_elements(operator)
+    return Counts() if operator.attributes.get(factor, 1) == 1 else MULTIPLY * output_elements(operator)
 
 
 @register_operator(onnx("Gemm FusedGemm"), min_inputs=2, bias=2, weights=(0, 1, 2))
 @register_operator(onnx("GemmFloat8"), min_inputs=2, bias=2, weights=(0, 1, 2), settings=(3, 4, 5))
 def gemm(operator: Operator) -> Counts:
-    scaling = _scaling(operator, "alpha") + _scaling(operator, "beta") * (bias_of(operator) is not None)
+    scaling = _scaling(operator, "alpha")
+    if bias_of(operator):
+        scaling += _scaling(operator, "beta")
     return _dot_products(operator, _inner_length(operator, "transA")) + scaling
 
 

@@ -94,8 +94,15 @@ def reduce_window(operator: Operator) -> Counts | None:
 
 def normalisation(elements: int, groups: int, *, centred: bool = True, scaled: bool, shifted: bool) -> Counts:
     """Finds each group's variance (and mean, if centred), and divides by its root."""
-    each_element = 2 * MULTIPLY + ADD + 2 * ADD * centred + MULTIPLY * scaled + ADD * shifted
-    return each_element * elements + (DIVIDE * (2 + centred) + ADD + SQUARE_ROOT) * groups
+    each_element, each_group = 2 * MULTIPLY + ADD, 2 * DIVIDE + ADD + SQUARE_ROOT
+    if centred:
+        each_element += 2 * ADD
+        each_group += DIVIDE
+    if scaled:
+        each_element += MULTIPLY
+    if shifted:
+        each_element += ADD
+    return each_element * elements + each_group * groups
 
 
 def _normalised(operator: Operator, groups: int, scale: int = 1, shift: int = 2) -> Counts:
@@ -127,7 +134,7 @@ def instance_normalisation(operator: Operator) -> Counts:
 @register_operator(onnx("SkipGroupNorm"), min_inputs=4, weights=(1, 2, 4))
 def group_normalisation(operator: Operator) -> Counts:
     groups = operator.attributes.get("num_groups") or operator.attributes["groups"]
-    swish = (SIGMOID + MULTIPLY) * (operator.attributes.get("activation") == 1)
+    swish = SIGMOID + MULTIPLY if operator.attributes.get("activation") == 1 else Counts()
     extra = (ADD * len(present(operator, 3, 4)) + swish) * input_elements(operator)
     return _normalised(operator, operand(operator, 0).shape[0] * groups) + extra
 

@@ -89,7 +89,7 @@ def short_time_fourier(operator: Operator) -> Counts:
     window = operator.input(2)
     from_bins = 2 * (bins - 1) if operator.attributes.get("onesided", 1) else bins
     (length,) = (window.elements,) if window else known_values(operator, 3) or (from_bins,)
-    windowing = MULTIPLY * length * batch * frames * (window is not None)
+    windowing = MULTIPLY * length * batch * frames if window else Counts()
     return fourier(length, batch * frames, is_real=operand(operator, 0).shape[-1] == 1) + windowing
 
 

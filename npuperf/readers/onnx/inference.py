@@ -125,7 +125,8 @@ def _by_twin(node: onnx.NodeProto, operator: Operator, types: Types) -> list[Sha
     schema = onnx.defs.get_schema(contrib.STANDARD_TWINS[node.op_type][0], version)
     twin = contrib.twin_node(node, set(schema.attributes))
     shapes = [static_shape(types[name]) or () for name in twin.input]
-    moved = (2 if operator.kind.startswith("Nhwc") else 1) * contrib.is_channels_last(operator)
+    # How many operands have their channels last: the image, and the weights of the Nhwc operators.
+    moved = 2 if operator.kind.startswith("Nhwc") else 1 if contrib.is_channels_last(operator) else 0
     shapes[:moved] = [(shape[0], shape[-1], *shape[1:-1]) for shape in shapes[:moved]]
     given = {name: tensor_type(DType.FLOAT32, shape) for name, shape in zip(twin.input, shapes, strict=True)}
     if twin.op_type == "Where":

@@ -62,7 +62,7 @@ def _attend(emitter: Emitter, query: Value, key: Value, value: Value, *masks: Va
     )
     # The last query sees every key.
     if is_causal and positions > 1:
-        first = 1 + max(keys - positions, 0) * (len(emitter.source.outputs) > 1)
+        first = 1 + max(keys - positions, 0) if len(emitter.source.outputs) > 1 else 1
         plane = positions, keys
         masks = (
             Value.of(computed(lambda level: np.triu(np.full(plane, level), first), [constant(_MASKED)], plane)),
