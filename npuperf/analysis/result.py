@@ -50,7 +50,7 @@ class TypeFigures(Figures):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Totals(Figures):
+class NetworkFigures(Figures):
     """The work is that of the counted operators."""
 
     macs: int
@@ -82,14 +82,16 @@ def columns(kind: type[Figures]) -> list[str]:
     """A row's field names, with those that say what it is about first."""
     shared = [field.name for field in fields(Figures)]
     own = [field.name for field in fields(kind) if field.name not in shared]
-    return shared + own if kind is Totals else own + shared
+    return shared + own if kind is NetworkFigures else own + shared
 
 
 def as_row(figures: Figures) -> dict[str, Any]:
     return {name: getattr(figures, name) for name in _COLUMNS[type(figures)]}
 
 
-_COLUMNS: dict[type[Figures], list[str]] = {kind: columns(kind) for kind in (OperatorFigures, TypeFigures, Totals)}
+_COLUMNS: dict[type[Figures], list[str]] = {
+    kind: columns(kind) for kind in (OperatorFigures, TypeFigures, NetworkFigures)
+}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Analysis:
     """Hardware-independent counts of one inference."""
 
     network: str
-    totals: Totals
+    totals: NetworkFigures
     operators: tuple[OperatorFigures, ...]
     operator_types: tuple[TypeFigures, ...]
     uncounted: tuple[Uncounted, ...]
@@ -114,7 +116,7 @@ class Analysis:
 
     @property
     def totals_table(self) -> "pd.DataFrame":
-        return _table((self.totals,), Totals)
+        return _table((self.totals,), NetworkFigures)
 
     def _repr_html_(self) -> str:
         from html import escape

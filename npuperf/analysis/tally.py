@@ -9,7 +9,7 @@ from typing import Any
 from npuperf.analysis.memory import peak_activation_bytes
 from npuperf.analysis.op_costs import OpCosts, read_op_costs
 from npuperf.analysis.parameters import ParameterLedger, Parameters
-from npuperf.analysis.result import Analysis, OperatorFigures, Totals, TypeFigures, Uncounted
+from npuperf.analysis.result import Analysis, NetworkFigures, OperatorFigures, TypeFigures, Uncounted
 from npuperf.graph import DType, Graph, Operator
 from npuperf.ops import Counts, rule_for
 from npuperf.ops.counting import BRANCHES, LOOPS, arguments_of, bodies_run, constant_builders, count_own
@@ -112,11 +112,11 @@ def _operator_figures(entry: _Entry, costs: OpCosts) -> OperatorFigures:
     )
 
 
-def _totals(graph: Graph, entries: Sequence[_Entry], costs: OpCosts) -> Totals:
+def _totals(graph: Graph, entries: Sequence[_Entry], costs: OpCosts) -> NetworkFigures:
     figures = _work(Counts(), costs) | _figures(entries, costs)
     input_bytes = sum(tensor.size_bytes for tensor in graph.inputs)
     activation_bytes = sum(tensor.size_bytes for entry in entries for tensor in entry.operator.outputs)
-    return Totals(
+    return NetworkFigures(
         operators=len(entries),
         input_bytes=input_bytes,
         activation_sum_bytes=activation_bytes,

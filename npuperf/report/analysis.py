@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
-from npuperf.analysis.result import Analysis, Figures, OperatorFigures, Totals, TypeFigures, as_row, columns
+from npuperf.analysis.result import Analysis, Figures, NetworkFigures, OperatorFigures, TypeFigures, as_row, columns
 from npuperf.report.figures import shape, shortened, size
 from npuperf.report.plain import aligned, csv_text, printable
 
@@ -28,7 +28,9 @@ def analysis_document(analysis: Analysis) -> dict[str, Any]:
 
 def analysis_csv(analysis: Analysis, by: Grouping) -> str:
     if by == "total":
-        return csv_text([{"network": analysis.network} | as_row(analysis.totals)], ["network", *columns(Totals)])
+        return csv_text(
+            [{"network": analysis.network} | as_row(analysis.totals)], ["network", *columns(NetworkFigures)]
+        )
     if by == "type":
         return csv_text(map(as_row, analysis.operator_types), columns(TypeFigures))
     rows = (as_row(row) | {"output_shape": _output_shape(row)} for row in analysis.operators)
