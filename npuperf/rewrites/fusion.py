@@ -26,7 +26,11 @@ def fused(graph: Graph) -> Graph:
     def into_layer(editor: Editor, operator: Operator) -> list[Operator] | None:
         return _fold_into_layer(editor, operator, folds)
 
-    return edited(edited(graph, _merge_arithmetic), into_layer, fuse_activation, _flatten_in_place)
+    return edited(graph, into_layer, fuse_activation, _flatten_in_place)
+
+
+def with_arithmetic_merged(graph: Graph) -> Graph:
+    return edited(graph, _merge_arithmetic)
 
 
 def _merge_arithmetic(editor: Editor, operator: Operator) -> list[Operator] | None:

@@ -99,3 +99,12 @@ CASES = {
     "gru_reset_after": recurrent("GRU", 3, ", linear_before_reset=1"),
     "rnn": recurrent("RNN", 1),
 }
+
+# One convolution, quantised in each of ONNX's three ways.
+WEIGHTS = np.random.default_rng(0).integers(-127, 128, (16, 4, 3, 3), dtype=np.int8)
+SCALES = {"s": 0.1, "z": np.uint8(128), "w": WEIGHTS, "ws": np.full(16, 0.01), "wz": np.zeros(16, np.int8)}
+QDQ = """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) k = DequantizeLinear<axis=0>(w, ws, wz)
+    c = Conv(d, k) o = QuantizeLinear(c, s, z) r = DequantizeLinear(o, s, z)"""
+QOPERATOR = "q = QuantizeLinear(x, s, z) o = QLinearConv(q, s, z, w, ws, wz, s, z) r = DequantizeLinear(o, s, z)"
+DYNAMIC = """q, qs, qz = DynamicQuantizeLinear(x) i = ConvInteger(q, w, qz) f = Cast<to=1>(i) both = Mul(qs, s)
+    r = Mul(f, both)"""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from builders import Net
-from conversion_cases import CASES, IMAGE, after_conv
+from conversion_cases import CASES, DYNAMIC, IMAGE, QDQ, QOPERATOR, SCALES, WEIGHTS, after_conv
 from onnx_models import onnx_model, saved
 
 import npuperf
@@ -68,15 +68,6 @@ def test_a_layer_norm_is_the_same_written_out(deploy):
         r = Sqrt(a) n = Div(d, r) s = Mul(n, g) y = Add(s, o)"""
     written_out = deploy(onnx_model("float[2,5,7] x", body, opset=13, two=2.0, eps=1e-5, g=(7,), o=(7,)))
     assert sorted(kinds(written_out).split()) == sorted(kinds(deploy(CASES["layer_norm"])).split())
-
-
-WEIGHTS = np.random.default_rng(0).integers(-127, 128, (16, 4, 3, 3), dtype=np.int8)
-SCALES = {"s": 0.1, "z": np.uint8(128), "w": WEIGHTS, "ws": np.full(16, 0.01), "wz": np.zeros(16, np.int8)}
-QDQ = """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) k = DequantizeLinear<axis=0>(w, ws, wz)
-    c = Conv(d, k) o = QuantizeLinear(c, s, z) r = DequantizeLinear(o, s, z)"""
-QOPERATOR = "q = QuantizeLinear(x, s, z) o = QLinearConv(q, s, z, w, ws, wz, s, z) r = DequantizeLinear(o, s, z)"
-DYNAMIC = """q, qs, qz = DynamicQuantizeLinear(x) i = ConvInteger(q, w, qz) f = Cast<to=1>(i) both = Mul(qs, s)
-    r = Mul(f, both)"""
 
 
 @pytest.mark.parametrize("body", [QDQ, QOPERATOR, DYNAMIC])
