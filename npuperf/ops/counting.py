@@ -1,7 +1,5 @@
 """Applies the rules to operators, and to the graphs inside them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
 from npuperf.errors import ModelError
@@ -20,6 +18,7 @@ _VARYING = tflite("""
     HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_LOOKUP HASHTABLE_SIZE
 """) | onnx("RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli")
 _FLOATS = frozenset(dtype for dtype in DType if dtype.is_float or "complex" in dtype)
+_SLIPS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 # Choosing a branch counts it, so without this nested branches would take exponential time.
 _BODY_COUNTS: WeakKeyDictionary[Graph, Counts] = WeakKeyDictionary()
 
@@ -73,17 +72,26 @@ def check_inputs(operator: Operator) -> None:
         )
 
 
-@contextmanager
-def blaming(operator: Operator) -> Iterator[None]:
-    """Rules take their operators to be well formed. When one is not, this names it."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        shapes = ", ".join("x".join(map(str, tensor.shape)) or "scalar" for tensor in operator.inputs[:8] if tensor)
-        raise ModelError(
-            f"{describe(operator)} does not agree with its inputs ({shapes}): {error}. "
-            "Check the input shapes, or export the model again"
-        ) from error
+class blaming:
+    """Rules take their operators to be well formed. When one is not, this context names it.
+
+    A class, because every step enters one for every operator, and `contextmanager` takes several times as long.
+    """
+
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None and isinstance(error, _SLIPS):
+            inputs = filter(None, self.operator.inputs[:8])
+            shapes = ", ".join("x".join(map(str, tensor.shape)) or "scalar" for tensor in inputs)
+            raise ModelError(
+                f"{describe(self.operator)} does not agree with its inputs ({shapes}): {error}. "
+                "Check the input shapes, or export the model again"
+            ) from error
 
 
 def bodies_run(operator: Operator) -> list[tuple[Graph, int]]:

@@ -10,8 +10,8 @@ from npuperf.errors import ModelError
 from npuperf.graph import Graph, Shape
 from npuperf.ops.plugins import load_installed_plugins
 from npuperf.readers.binding import Binding
-from npuperf.readers.identify import HEAD_BYTES, format_of
-from npuperf.readers.in_memory import as_file
+from npuperf.readers.identify import HEAD_BYTES, Format, format_of
+from npuperf.readers.in_memory import ONNX_PATH, as_file, is_onnx_model
 
 __all__ = ["opened", "parsed", "read_model"]
 
@@ -28,8 +28,15 @@ def read_model(
     example_inputs: object = None,
 ) -> Graph:
     """`model` is a path, or one of the objects that `in_memory` knows."""
+    binding = Binding.of(dims, input_shapes, signature)
+    if is_onnx_model(model):
+        from npuperf.readers.onnx.reader import read_onnx
+
+        load_installed_plugins()
+        _check_signature(binding, "onnx")
+        return read_onnx(model, ONNX_PATH, binding)
     with opened(model, example_inputs) as (data, path):
-        return parsed(data, path, Binding.of(dims, input_shapes, signature))
+        return parsed(data, path, binding)
 
 
 @contextmanager
@@ -53,12 +60,16 @@ def opened(model: object, example_inputs: object = None) -> Iterator[tuple[bytes
         raise ModelError(f"{path}: {error}") from error
 
 
-def parsed(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
-    """Each format's library is slow to import, so only the one that is needed is."""
-    file_format = format_of(path, data[:HEAD_BYTES])
+def _check_signature(binding: Binding, file_format: Format) -> None:
     if binding.signature and file_format in ("onnx", "pt2", "tosa"):
         kind = "an ONNX model" if file_format == "onnx" else f"a .{file_format} file"
         raise ModelError(f"{kind} has no signatures: leave out --signature")
+
+
+def parsed(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
+    """Each format's library is slow to import, so only the one that is needed is."""
+    file_format = format_of(path, data[:HEAD_BYTES])
+    _check_signature(binding, file_format)
     match file_format:
         case "onnx":
             from npuperf.readers.onnx.reader import read_onnx

@@ -4,10 +4,14 @@ import io
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from npuperf.errors import ModelError
 
+if TYPE_CHECKING:
+    import onnx
+
+ONNX_PATH = Path("model.onnx")
 _KINDS = "a path, bytes, a binary file, an onnx.ModelProto, an ExportedProgram, or an nn.Module with example_inputs"
 
 
@@ -20,8 +24,12 @@ def is_module(model: object) -> bool:
     return _is_instance(model, "torch.nn", "Module")
 
 
+def is_onnx_model(model: object) -> TypeGuard["onnx.ModelProto"]:
+    return _is_instance(model, "onnx", "ModelProto")
+
+
 def is_in_memory(model: object) -> bool:
-    is_graph = _is_instance(model, "onnx", "ModelProto") or _is_instance(model, "torch.export", "ExportedProgram")
+    is_graph = is_onnx_model(model) or _is_instance(model, "torch.export", "ExportedProgram")
     return is_graph or is_module(model) or isinstance(model, bytes | bytearray | memoryview) or hasattr(model, "read")
 
 
@@ -33,8 +41,8 @@ def as_file(model: Any, example_inputs: Any) -> tuple[bytes, Path]:
         return _saved(_exported(model, example_inputs)), Path(f"{type(model).__name__}.pt2")
     if _is_instance(model, "torch.export", "ExportedProgram"):
         return _saved(model), Path("model.pt2")
-    if _is_instance(model, "onnx", "ModelProto"):
-        return _serialised(model), Path("model.onnx")
+    if is_onnx_model(model):
+        return _serialised(model), ONNX_PATH
     if not hasattr(model, "read"):
         return bytes(model), Path("model")
     if isinstance(model, io.TextIOBase):

@@ -37,11 +37,12 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "RELU6": lambda x: x.clip(0, 6),
     "RELU_0_TO_1": lambda x: x.clip(0, 1),
 }
+_NATIVE = ("LOGISTIC", "RELU6", "RELU")
 _ACTIVATIONS: list[tuple[str, dict[str, bool], Array]] = [
     ("GELU", {"approximate": False}, _PROBES * (1 + _STEPS["Erf"](_PROBES / 2**0.5)) / 2),
     ("GELU", {"approximate": True}, _PROBES * (1 + np.tanh((2 / pi) ** 0.5 * (_PROBES + 0.044715 * _PROBES**3))) / 2),
     ("HARD_SWISH", {}, _PROBES * (_PROBES + 3).clip(0, 6) / 6),
-    *((kind, {}, _STEPS[kind](_PROBES)) for kind in ("LOGISTIC", "RELU6", "RELU")),
+    *((kind, {}, _STEPS[kind](_PROBES)) for kind in _NATIVE),
     # SiLU has no operator of its own.
     ("SILU", {}, _PROBES * _STEPS["LOGISTIC"](_PROBES)),
 ]
@@ -49,6 +50,8 @@ _EXPECTED = np.array([results for _, _, results in _ACTIVATIONS])
 
 
 def with_activations_recognised(graph: Graph) -> Graph:
+    if not _has_chains(graph):
+        return graph
     # For each tensor, the earlier tensors that alone decide it, the nearest first, with its results on the probes.
     functions: dict[Tensor, dict[Tensor, Array]] = {}
 
@@ -77,6 +80,13 @@ def with_activations_recognised(graph: Graph) -> Graph:
         return None
 
     return edited(graph, recognise)
+
+
+def _has_chains(graph: Graph) -> bool:
+    """Whether there is more to look at than activations that stand alone, and are what they say."""
+    steps = [operator for operator in graph.operators if operator.builtin in _STEPS]
+    results = {tensor for step in steps for tensor in step.outputs}
+    return any(step.kind not in _NATIVE or not results.isdisjoint(step.inputs) for step in steps)
 
 
 def _activation(last: Operator, source: Tensor, kind: str, options: dict[str, bool]) -> list[Operator]:

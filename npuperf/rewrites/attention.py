@@ -18,7 +18,8 @@ def has_attention(graph: Graph) -> bool:
 
 def without_nan_guards(graph: Graph) -> Graph:
     """A guard zeroes rows in which everything is masked. Integers have no NaN or infinity, so it never acts."""
-    return edited(graph, _unguarded, dialect=Dialect.ONNX)
+    has_selection = any(operator.kind == "Where" for operator in graph.operators)
+    return edited(graph, _unguarded, dialect=Dialect.ONNX) if has_selection else graph
 
 
 def _unguarded(editor: Editor, select: Operator) -> list[Operator] | None:

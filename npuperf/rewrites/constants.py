@@ -30,6 +30,8 @@ def stored_values(tensor: Tensor) -> Array:
 
 
 def real_values(tensor: Tensor) -> Array:
+    if tensor.dtype is DType.FLOAT32:
+        return stored_values(tensor).astype(np.float32, copy=False)
     with np.errstate(all="ignore"):
         values = stored_values(tensor).astype(np.float32, copy=False)
         if not tensor.quantisation or tensor.dtype.is_float:

@@ -8,8 +8,16 @@ from npuperf.graph import Dialect, Graph, Operator, Tensor
 from npuperf.ops.counting import blaming
 
 
+def with_operators(graph: Graph, operators: Iterable[Operator]) -> Graph:
+    """Returns `graph` itself if these are its own."""
+    operators = tuple(operators)
+    return graph if operators == graph.operators else replace(graph, operators=operators)
+
+
 def substituted(graph: Graph, operators: Iterable[Operator], stand_ins: Mapping[Tensor, Tensor]) -> Graph:
     """The graph with these operators, and with each tensor replaced by its stand-in."""
+    if not stand_ins:
+        return with_operators(graph, operators)
 
     def swap(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
         return tuple(stand_ins.get(tensor, tensor) for tensor in tensors)
@@ -31,7 +39,7 @@ def pruned(graph: Graph) -> Graph:
         if not operator.outputs or not needed.isdisjoint(operator.outputs):
             live.append(operator)
             needed.update(operator.inputs)
-    return replace(graph, operators=tuple(reversed(live)))
+    return with_operators(graph, reversed(live))
 
 
 def noted(graph: Graph, *notes: str) -> Graph:
@@ -53,7 +61,8 @@ class Editor:
         self._uses = Counter([*graph.outputs, *(tensor for op in graph.operators for tensor in op.inputs)])
 
     def append(self, operator: Operator) -> None:
-        self._position.update(dict.fromkeys(operator.outputs, len(self.operators)))
+        for tensor in operator.outputs:
+            self._position[tensor] = len(self.operators)
         self.operators.append(operator)
 
     def producer(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
@@ -78,8 +87,14 @@ def edited(graph: Graph, *rules: Rewrite, dialect: Dialect = Dialect.TFLITE) -> 
     """The rules see only the operators of one dialect."""
     editor = Editor(graph, dialect)
     for operator in graph.operators:
-        with blaming(operator):
-            results = (rule(editor, operator) for rule in rules if operator.dialect is dialect)
-            for new in next((result for result in results if result is not None), [operator]):
-                editor.append(new)
-    return pruned(replace(graph, operators=tuple(editor.operators)))
+        for new in _rewritten(editor, operator, rules) if operator.dialect is dialect else [operator]:
+            editor.append(new)
+    return pruned(with_operators(graph, editor.operators))
+
+
+def _rewritten(editor: Editor, operator: Operator, rules: Iterable[Rewrite]) -> list[Operator]:
+    with blaming(operator):
+        for rule in rules:
+            if (result := rule(editor, operator)) is not None:
+                return result
+    return [operator]

@@ -7,7 +7,7 @@ from npuperf.graph import Dialect, Graph, Operator, Tensor
 from npuperf.ops import rule_for
 from npuperf.ops.counting import BRANCHES, CALLS, arguments_of, blaming, bodies_run
 from npuperf.ops.operands import describe
-from npuperf.rewrites.editing import noted, substituted
+from npuperf.rewrites.editing import noted, substituted, with_operators
 
 
 def lowering_of(operator: Operator) -> list[Operator] | None:
@@ -25,8 +25,7 @@ def lowering_of(operator: Operator) -> list[Operator] | None:
 
 
 def with_lowerings(graph: Graph) -> Graph:
-    operators = tuple(part for operator in graph.operators for part in lowering_of(operator) or [operator])
-    return graph if operators == graph.operators else replace(graph, operators=operators)
+    return with_operators(graph, (part for operator in graph.operators for part in lowering_of(operator) or [operator]))
 
 
 def with_bodies_inlined(graph: Graph) -> Graph:
@@ -34,6 +33,8 @@ def with_bodies_inlined(graph: Graph) -> Graph:
 
     Returns `graph` itself if it has none.
     """
+    if not any(operator.bodies for operator in graph.operators):
+        return graph
     operators: list[Operator] = []
     stand_ins: dict[Tensor, Tensor] = {}
     notes = []

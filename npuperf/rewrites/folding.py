@@ -15,6 +15,8 @@ _KEEP_VALUES = ("DEQUANTIZE", "DENSIFY", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "F
 
 
 def folded(graph: Graph) -> Graph:
+    if not any(map(_may_fold, graph.operators)):
+        return pruned(graph)
     builders = constant_builders(graph)
     results: dict[Tensor, Tensor] = {}
     kept = []
@@ -28,6 +30,14 @@ def folded(graph: Graph) -> Graph:
             kept.append(operator)
         results.update(zip(operator.outputs, outputs or (), strict=False))
     return pruned(substituted(graph, kept, results))
+
+
+def _may_fold(operator: Operator) -> bool:
+    """All folding starts at an operator that needs the values of no feature map, or whose results are known."""
+    if operator.builtin in ("SHAPE", "RANK") or all(tensor.is_constant for tensor in operator.outputs):
+        return True
+    inputs = operator.inputs[:1] if operator.builtin in _KEEP_VALUES else operator.inputs
+    return all(tensor.is_constant for tensor in inputs if tensor)
 
 
 def _outputs(operator: Operator, is_builder: bool) -> list[Tensor] | None:

@@ -30,7 +30,8 @@ def fused(graph: Graph) -> Graph:
 
 
 def with_arithmetic_merged(graph: Graph) -> Graph:
-    return edited(graph, _merge_arithmetic)
+    has_arithmetic = any(operator.kind in ("MUL", "DIV") for operator in graph.operators)
+    return edited(graph, _merge_arithmetic) if has_arithmetic else graph
 
 
 def _merge_arithmetic(editor: Editor, operator: Operator) -> list[Operator] | None:
@@ -64,8 +65,10 @@ def _absorb(editor: Editor, old: Operator, new: Operator, reshape: Operator | No
 
 
 def fuse_activation(editor: Editor, operator: Operator) -> list[Operator] | None:
+    if operator.kind not in _FUSABLE:
+        return None
     layer, reshape = _feeding(editor, operator.input(0), *_TAKES_ACTIVATION)
-    if operator.kind not in _FUSABLE or layer is None:
+    if layer is None:
         return None
     options = {**layer.attributes, "fused_activation_function": operator.kind}
     return _absorb(editor, layer, replace(layer, attributes=options), reshape, operator.outputs[0])

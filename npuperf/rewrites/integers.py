@@ -13,6 +13,7 @@ from npuperf.rewrites.constants import Array, has_values, real_values, stored_va
 NOMINAL = Quantisation((1 / 16,), (0,))
 # Masks hold the lowest float, which no scale could span. A quantiser clips them.
 _LARGEST_CONSTANT = 2.0**15
+_SMALLEST_RANGE = 1e-12
 # docs/weights.md gives the error that sampling adds.
 SAMPLED_FROM_ELEMENTS = 2**21
 _SAMPLED_CHANNELS = 128
@@ -85,21 +86,22 @@ def _largest_code(dtype: DType) -> int:
     return (1 << (min(dtype.bits, 16) - 1)) - 1
 
 
-def _finite(values: Array) -> Array:
-    clipped = np.asarray(values.clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
-    clipped[np.isnan(clipped)] = 0
-    return clipped
-
-
 def _spanning(values: Array, dtype: DType, axis: int | None, headroom: float = 1) -> Quantisation:
     others = tuple(at for at in range(values.ndim) if at != axis)
-    scales = np.maximum(np.abs(_finite(values)).max(others, initial=0), 1e-12).ravel() / _largest_code(dtype)
+    # fmax passes over NaN.
+    largest = np.fmax.reduce(np.abs(values), others, initial=_SMALLEST_RANGE)
+    scales = np.minimum(largest, _LARGEST_CONSTANT).ravel() / _largest_code(dtype)
     return Quantisation(tuple((scales * headroom).tolist()), (0,) * scales.size, axis or 0)
 
 
 def _codes(values: Array, dtype: DType, quantisation: Quantisation) -> Array:
     shape = [-1 if at == quantisation.axis else 1 for at in range(values.ndim)]
     steps, top = np.array(quantisation.scales, np.float32).reshape(shape), _largest_code(dtype)
+    # All the work is done in this one copy.
+    codes = np.asarray(values.clip(-_LARGEST_CONSTANT, _LARGEST_CONSTANT))
+    codes[np.isnan(codes)] = 0
     with np.errstate(all="ignore"):
-        rounded = np.rint(_finite(values) / steps) + quantisation.zero_points[0]
-        return np.asarray(rounded.clip(-top - 1, top)).astype(dtype.value)
+        codes /= steps
+        np.rint(codes, out=codes)
+        codes += quantisation.zero_points[0]
+        return codes.clip(-top - 1, top, out=codes).astype(dtype.value)

@@ -31,6 +31,8 @@ _INTEGER_KERNELS = frozenset(_OTHER_KERNELS.split()).union(LAYERS, _RECURRENT, _
 
 def is_quantised(graph: Graph) -> bool:
     """Whether any layer takes integer feature maps. With no layers, whether any operator does."""
+    if _has_floats(graph) and not _has_integers(_maps_of(graph.operators)):
+        return False
     layers = []
     for operator in graph.operators:
         if not operator.bodies and count_macs(operator):

@@ -32,6 +32,9 @@ _INTEGER_OPERATORS = {
         for kind in ("AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu", "Softmax", "ReduceMean")
     },
 }
+_QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
+# A graph with none of these states no quantisation.
+_QUANTISED = frozenset({*_QUANTISERS, *_INTEGER_OPERATORS, "DynamicQuantizeLinear", "DynamicQuantizeMatMul"})
 # These hand their first input's values on, so they need no scale of their own.
 _MOVING = """
     Reshape Flatten Squeeze Unsqueeze Transpose Identity Dropout MaxPool GlobalMaxPool Slice Split Gather Pad Tile
@@ -44,6 +47,8 @@ _SCALED_BY_INPUT = _MOVES | _FIXED_RANGES
 
 
 def with_quantisation_absorbed(graph: Graph) -> Graph:
+    if not any(operator.kind in _QUANTISED for operator in graph.operators):
+        return pruned(graph)
     graph = edited(graph, _as_pairs, _without_dynamic_quantisation, dialect=Dialect.ONNX)
     # Each tensor on either side of a quantiser is merged into the first of them.
     first: dict[Tensor, Tensor] = {}
@@ -86,7 +91,7 @@ def _scaled_in_blocks(graph: Graph) -> dict[Tensor, Tensor]:
 
 def _integer_side(operator: Operator) -> Tensor | None:
     """The integer tensor of a QuantizeLinear or DequantizeLinear, with its scale. None if it cannot be absorbed."""
-    if operator.kind not in ("QuantizeLinear", "DequantizeLinear"):
+    if operator.kind not in _QUANTISERS:
         return None
     source, scale, zero_point = operand(operator, 0), operand(operator, 1), operator.input(2)
     integers = operator.outputs[0] if operator.kind == "QuantizeLinear" else source

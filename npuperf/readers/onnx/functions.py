@@ -22,6 +22,8 @@ def with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
         if not ((rule := rule_for(Kind(Dialect.ONNX, function.name))) and rule.shape)
     }
     _check_size(model.graph.node, functions)
+    if not functions:
+        return model
     copies: dict[tuple[object, ...], onnx.FunctionProto] = {}
     _specialise_calls(model.graph.node, functions, copies)
     if not copies:

@@ -2,9 +2,11 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -23,7 +25,7 @@ from npuperf.readers.onnx.folding import Array, evaluate
 from npuperf.readers.onnx.functions import with_functions_inlined
 from npuperf.readers.onnx.inference import SETTING_ELEMENTS, Types, infer, schema_of, tensor_type
 from npuperf.readers.onnx.old_opsets import FIRST_MODERN_OPSET, modernised
-from npuperf.readers.onnx.structure import in_order, names_read
+from npuperf.readers.onnx.structure import in_order, names_read, unread
 
 _DAMAGED = "it is a truncated or damaged ONNX file. Download or export it again"
 _COMPILED = ("EPContext", "TRTKernel", "super_layer")
@@ -32,9 +34,10 @@ _LAZY_DEPTH = 32
 _LITERAL_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
 
 
-def read_onnx(data: bytes, path: Path, binding: Binding) -> Graph:
+def read_onnx(source: bytes | onnx.ModelProto, path: Path, binding: Binding) -> Graph:
     try:
-        model = onnx.load_model_from_string(data)
+        # Reading edits the model, and the graph must not follow its owner's later edits.
+        model = onnx.load_model_from_string(source) if isinstance(source, bytes) else deepcopy(source)
         if not model.graph.output or not model.opset_import:
             raise ModelError(_DAMAGED)
         return _Reader(with_functions_inlined(model), path).main(binding)
@@ -52,8 +55,7 @@ def declared_onnx_inputs(data: bytes) -> dict[str, Declared]:
     return {info.name: tensors.declared_shape(info.type) for info in graph.input if info.name not in stored}
 
 
-@dataclass(frozen=True)
-class _Value:
+class _Value(NamedTuple):
     tensor: Tensor
     type: onnx.TypeProto
     lazy_depth: int = 0
@@ -84,8 +86,7 @@ class _Reader:
         declared = {
             info.name: tensors.declared_shape(info.type) for info in inputs if info.type.HasField("tensor_type")
         }
-        read = {name for node in graph.node for name in names_read(node)}
-        bound = bind(declared, binding, unused=frozenset(declared) - read)
+        bound = bind(declared, binding, unused=unread(declared, graph.node))
         self.symbols = bound.symbols
         self.notes += bound.notes
         types = [
@@ -137,9 +138,10 @@ class _Reader:
 
     @staticmethod
     def look_up(scope: _Scope, name: str, reader: str) -> _Value:
-        if name not in scope:
-            raise ModelError(f"{reader} needs '{name}', which nothing computes. Export the model again")
-        return scope[name]
+        try:
+            return scope[name]
+        except KeyError:
+            raise ModelError(f"{reader} needs '{name}', which nothing computes. Export the model again") from None
 
     def node(self, node: onnx.NodeProto, scope: _Scope) -> Sequence[Operator]:
         if node.domain == "ai.onnx":
@@ -150,7 +152,8 @@ class _Reader:
             scope[node.output[0]] = self.literal(node.output[0], node.attribute[0])
             return []
         name = node.name or next(filter(None, node.output), node.op_type)
-        values = {key: self.look_up(scope, key, f"{node.op_type} '{name}'") for key in node.input if key}
+        reader = f"{node.op_type} '{name}'"
+        values = {key: self.look_up(scope, key, reader) for key in node.input if key}
         operator = self.unfinished(node, name, values)
         check_inputs(operator)
         is_guess = any(value.is_guess for value in values.values())
@@ -194,8 +197,8 @@ class _Reader:
         """Adds the outputs. The file's own statement of a shape serves only where none can be worked out."""
         outputs = []
         for name in node.output:
-            kind = (types or {}).get(name, onnx.TypeProto())
-            if tensors.static_shape(kind) is None and (stated := self.stated_type(name)):
+            kind = types[name] if types and name in types else onnx.TypeProto()
+            if name in self.declared and tensors.static_shape(kind) is None and (stated := self.stated_type(name)):
                 kind = stated
             elif types is None and node.input and node.input[0] and not schema_of(node.op_type, node.domain, 1):
                 kind, is_guess = scope[node.input[0]].type, True
@@ -212,7 +215,7 @@ class _Reader:
         return replace(operator, outputs=tuple(outputs))
 
     def stated_type(self, name: str) -> onnx.TypeProto | None:
-        shape = tensors.declared_shape(self.declared[name]) if name in self.declared else None
+        shape = tensors.declared_shape(self.declared[name])
         sizes = [self.symbols.get(size) if isinstance(size, str) else size for size in shape or ()]
         if shape is None or None in sizes:
             return None
@@ -221,14 +224,17 @@ class _Reader:
     def folded(self, node: onnx.NodeProto, operator: Operator, scope: _Scope, depth: int) -> Sequence[Operator]:
         """Marks the outputs that are known before the network runs. Small ones are computed now, for later shapes."""
         inputs = [tensor for tensor in operator.inputs if tensor]
+        is_measure = operator.kind in ("Shape", "Size")
+        if not is_measure and not all(tensor.constant and tensor.constant.load for tensor in inputs):
+            return [operator]
         ends = (*inputs, *operator.outputs)
         if not inputs or not operator.outputs or any(tensor.dtype is DType.OPAQUE for tensor in ends):
             return [operator]
-        if operator.kind in ("Shape", "Size"):
+        if is_measure:
             sizes = inputs[0].shape[operator.attributes.get("start", 0) : operator.attributes.get("end")]
             known = np.array(sizes if operator.kind == "Shape" else inputs[0].elements, np.int64)
             return [self.with_constants(node, operator, scope, [Constant(partial(np.asarray, known))], 0)]
-        if node.domain or not is_foldable(operator) or not all(t.constant and t.constant.load for t in inputs):
+        if node.domain or not is_foldable(operator):
             return [operator]
         if operator.kind == "ConstantOfShape" and operator.outputs[0].dtype.is_float and not depth:
             # A stored shape filled with one number stands in for weights that were left out.

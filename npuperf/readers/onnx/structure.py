@@ -21,6 +21,16 @@ def names_read(node: onnx.NodeProto) -> Iterator[str]:
             yield from names_read(inner)
 
 
+def unread(names: Iterable[str], nodes: Iterable[onnx.NodeProto]) -> frozenset[str]:
+    """Those of these names that no node reads."""
+    left = set(names)
+    for node in nodes:
+        if not left:
+            break
+        left.difference_update(names_read(node))
+    return frozenset(left)
+
+
 def in_order(nodes: Sequence[onnx.NodeProto]) -> Iterable[onnx.NodeProto]:
     """The format asks for nodes in running order, but runtimes accept any, so some tools write any."""
     writer = {name: index for index, node in enumerate(nodes) for name in node.output if name}

@@ -52,16 +52,17 @@ def tensor_of(name: str, kind: onnx.TypeProto) -> Tensor:
 
 def initialiser(name: str, proto: onnx.TensorProto, folder: Path) -> Tensor:
     shape = checked_shape(tuple(proto.dims), name)
-    tensor = Tensor(name, shape, DTYPES.get(proto.data_type) or DType.OPAQUE, constant=Constant(None))
-    if tensor.dtype is DType.OPAQUE:
-        return tensor
-    if proto.data_location == onnx.TensorProto.EXTERNAL:
+    dtype = DTYPES.get(proto.data_type) or DType.OPAQUE
+    if dtype is DType.OPAQUE:
+        load = None
+    elif proto.data_location == onnx.TensorProto.EXTERNAL:
+        tensor = Tensor(name, shape, dtype)
         place = _external_place(tensor, proto, folder)
         load = place and partial(_external_values, tensor, proto.data_type, *place)
     else:
         has_data = proto.HasField("raw_data") or any(getattr(proto, field) for field in _DATA_FIELDS)
         load = partial(_values, name, proto) if has_data or not prod(shape) else None
-    return Tensor(name, shape, tensor.dtype, constant=Constant(load))
+    return Tensor(name, shape, dtype, constant=Constant(load))
 
 
 _DATA_FIELDS = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data")

@@ -49,7 +49,8 @@ class Value:
 
     @property
     def shape(self) -> Shape:
-        return tuple(self.tensor.shape[self.order.index(axis)] for axis in range(self.rank))
+        sizes, order = self.tensor.shape, self.order
+        return tuple([sizes[order.index(axis)] for axis in range(len(order))])
 
     def stored(self, by_axis: Sequence[Any]) -> tuple[Any, ...]:
         """One item for each of the value's axes, in the order in which they are stored."""

@@ -45,7 +45,10 @@ def _plane(sizes: Shape, filler: int = 1) -> Shape:
 
 
 def _output_shape(emitter: Emitter) -> Shape:
-    batch, channels, *plane = _channels_first(emitter, Value.of(emitter.result)).shape
+    if is_channels_last(emitter.source):
+        batch, *plane, channels = emitter.result.shape
+    else:
+        batch, channels, *plane = emitter.result.shape
     return (batch, *_plane(tuple(plane)), channels)
 
 
