@@ -222,8 +222,8 @@ On a U55-256, from the same `.ini` file. Ours includes the quick search for advi
 
 ## Inside a search loop
 
-`estimate` on a float `onnx.ModelProto` never seen before: {search_loop.LAYERS} layers of up to \
-{search_loop.MOST_CHANNELS} channels, on a U55-256. Vela's time is
+`estimate` on a float `onnx.ModelProto` never seen before: {search_loop.LAYERS} convolutions of up to \
+{search_loop.MOST_CHANNELS} channels, each with a batch norm and a ReLU, on a U55-256. Vela's time is
 its whole run on DS-CNN.
 
 {new_networks(models[DS_CNN])}
