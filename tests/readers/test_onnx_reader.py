@@ -142,3 +142,10 @@ def test_minilm(file):
     expected = 6 * (tokens * (4 * width * width + 2 * width * hidden) + 2 * tokens * tokens * width)
     assert npuperf.analyze(graph).totals.macs == expected
     assert npuperf.estimate(graph, "ethos-u85.ini").summary["nn_macs"] == expected
+
+
+def test_weights_that_claim_more_channels_than_memory_holds_are_refused_at_once():
+    model = onnx_model("float[1,4,6,9] x", "y = Conv(x, w)", w=(8, 4, 1, 1))
+    model.graph.initializer[0].dims[0] = 2**31 - 1
+    with pytest.raises(npuperf.ModelError, match="the data of tensor 'w' does not match its shape"):
+        npuperf.load_model(model)

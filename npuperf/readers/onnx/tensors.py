@@ -17,6 +17,8 @@ from npuperf.readers.limits import checked_shape
 
 # Large weights are only sampled, so they are mapped and not read.
 _MAP_FROM_BYTES = 2**22
+# Weights get a scale for each channel before their data is read. Past this length, the data must bear an axis out.
+_TRUSTED_AXIS = 2**20
 _RENAMED = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64"}
 # The small floats come in several encodings, such as FLOAT8E4M3FN, which differ in nothing that is counted.
 DTYPES = {
@@ -62,6 +64,8 @@ def initialiser(name: str, proto: onnx.TensorProto, folder: Path) -> Tensor:
     else:
         has_data = proto.HasField("raw_data") or any(getattr(proto, field) for field in _DATA_FIELDS)
         load = partial(_values, name, proto) if has_data or not prod(shape) else None
+        if load and max(shape, default=0) > _TRUSTED_AXIS:
+            load()
     return Tensor(name, shape, dtype, constant=Constant(load))
 
 
