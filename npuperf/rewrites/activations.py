@@ -56,7 +56,7 @@ def with_activations_recognised(graph: Graph) -> Graph:
     functions: dict[Tensor, dict[Tensor, Array]] = {}
 
     def recognise(_: Editor, operator: Operator) -> list[Operator] | None:
-        if operator.builtin not in _STEPS or not is_real(operator.outputs[0]):
+        if not _is_step(operator) or not is_real(operator.outputs[0]):
             return None
         (output,) = operator.outputs
         operands = [
@@ -82,9 +82,15 @@ def with_activations_recognised(graph: Graph) -> Graph:
     return edited(graph, recognise)
 
 
+def _is_step(operator: Operator) -> bool:
+    """An activation treats every element alike, so its constants are single numbers."""
+    constants = (tensor for tensor in operator.inputs if tensor and tensor.is_constant)
+    return operator.builtin in _STEPS and all(tensor.elements == 1 for tensor in constants)
+
+
 def _has_chains(graph: Graph) -> bool:
     """Whether there is more to look at than activations that stand alone, and are what they say."""
-    steps = [operator for operator in graph.operators if operator.builtin in _STEPS]
+    steps = list(filter(_is_step, graph.operators))
     results = {tensor for step in steps for tensor in step.outputs}
     return any(step.kind not in _NATIVE or not results.isdisjoint(step.inputs) for step in steps)
 

@@ -12,6 +12,8 @@ from npuperf.graph import Constant, DType, Shape, Tensor
 from npuperf.readers.limits import MAX_GROWN_ELEMENTS
 
 Array = NDArray[Any]
+# A vector with one value a channel is kept once computed, since weights and biases are made from it again and again.
+_KEPT_ELEMENTS = 2048
 
 
 def constant(values: ArrayLike, dtype: DType = DType.INT32, name: str = "constant") -> Tensor:
@@ -53,11 +55,23 @@ def scalar(tensor: Tensor | None) -> float | None:
 def computed(function: Callable[..., Any], sources: Sequence[Tensor], shape: Shape) -> Tensor:
     """A float constant that is a function of the sources' real values."""
 
-    def load() -> Array:
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(np.asarray(function(*map(real_values, sources)), np.float32), shape)
+    elements = prod(shape)
+    kept: Array | None = None
 
-    is_known = all(map(has_values, sources)) and prod(shape) <= MAX_GROWN_ELEMENTS + sum(t.elements for t in sources)
+    def load() -> Array:
+        nonlocal kept
+        if kept is not None:
+            return kept
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(*map(real_values, sources)), np.float32)
+        # A view, since the function may hand back its source's own array.
+        values = values.view() if values.shape == shape else np.broadcast_to(values, shape)
+        values.flags.writeable = False
+        if elements <= _KEPT_ELEMENTS:
+            kept = values
+        return values
+
+    is_known = all(map(has_values, sources)) and elements <= MAX_GROWN_ELEMENTS + sum(t.elements for t in sources)
     return Tensor(sources[0].name, shape, DType.FLOAT32, constant=Constant(load if is_known else None))
 
 
@@ -88,9 +102,10 @@ def transposed(tensor: Tensor, order: Shape) -> Tensor:
 def reshaped(tensor: Tensor, shape: Shape) -> Tensor:
     if prod(shape) != tensor.elements:
         raise ValueError(f"'{tensor.name}' has {tensor.elements} elements, where {prod(shape)} are needed")
-    old = _channel_axis(tensor)
-    place = prod(tensor.shape[:old]), tensor.shape[old : old + 1]
-    axis = next((at for at in range(len(shape)) if (prod(shape[:at]), shape[at : at + 1]) == place), None)
+    old, axis = _channel_axis(tensor), None
+    if tensor.quantisation:
+        place = prod(tensor.shape[:old]), tensor.shape[old : old + 1]
+        axis = next((at for at in range(len(shape)) if (prod(shape[:at]), shape[at : at + 1]) == place), None)
     return _moved(tensor, lambda values: values.reshape(shape), shape, axis)
 
 

@@ -97,7 +97,7 @@ def _fold_into_layer(editor: Editor, operator: Operator, folds: Counter[str]) ->
     if operator.kind == "MUL":
         shape = [-1 if at == axis else 1 for at in range(len(weights.shape))]
         scaled = computed(lambda old, by: old * by.reshape(shape), [weights, factor], weights.shape)
-        weights = replace(scaled, narrowed_bits=weights.packed_bits)
+        weights = replace(scaled, narrowed_bits=weights.packed_bits) if weights.packed_bits else scaled
     return _absorb(editor, layer, with_parameters(layer, weights, bias), reshape, result)
 
 

@@ -40,3 +40,18 @@ def test_an_open_file_gives_its_name_and_must_be_binary(tmp_path):
 def test_anything_else_gets_a_clear_error(model, message):
     with pytest.raises(ModelError, match=message):
         npuperf.estimate(model, "ethos-u55.ini")
+
+
+def test_a_graph_and_the_model_that_it_was_read_from_leave_each_other_alone():
+    """A search edits its candidate in place."""
+    model = onnx_model("float[1,2] x", "y = MatMul(x, w)", w=[[1.0], [2.0]])
+    model.graph.node[0].domain = "ai.onnx"
+    graph = npuperf.load_model(model)
+    assert model.graph.node[0].domain == "ai.onnx"
+    model.graph.initializer[0].raw_data = bytes(8)
+    assert graph.operators[0].inputs[1].values().tolist() == [[1], [2]]
+
+
+def test_a_model_in_memory_has_no_signatures():
+    with pytest.raises(ModelError, match="an ONNX model has no signatures"):
+        npuperf.load_model(MODEL, signature="serving_default")

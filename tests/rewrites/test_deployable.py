@@ -172,3 +172,10 @@ def test_a_large_layer_is_sampled_in_channels_with_scales_of_their_own(deploy, b
     weights = layer.inputs[1]
     assert np.array_equal(weights.constant.sample(), np.tile(np.rint(ramp[:inputs] / headroom), (128, 1)))
     assert np.array_equal(weights.values(), np.tile(ramp, (1024, 1)))
+
+
+def test_weights_that_are_not_finite_are_quantised_as_the_nearest_that_are(deploy):
+    """NaN is taken as 0, and infinity as 2^15, which is then the channel's largest."""
+    channels = [[np.nan, 127.0, -3.0, 0.0], [np.inf, -np.inf, 2.0**13, 1.0], [np.nan] * 4]
+    (layer,) = deploy(onnx_model("float[1,4] x", "y = Gemm<transB=1>(x, w)", w=channels)).operators
+    assert layer.inputs[1].values().tolist() == [[0, 127, -3, 0], [127, -127, 32, 0], [0] * 4]

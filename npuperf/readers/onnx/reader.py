@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +77,8 @@ class _Reader:
         self.symbols: dict[str, int] = {}
         self.notes: list[str] = []
         self.unpacked: dict[Tensor, Tensor] = {}
+        # Most initialisers share their type and shape with others.
+        self.stored_type = cache(helper.make_tensor_type_proto)
 
     def main(self, binding: Binding) -> Graph:
         graph = self.model.graph
@@ -134,7 +136,7 @@ class _Reader:
                 self.notes.append(
                     f"the weights file '{location}' is missing; put it beside the model to use its values"
                 )
-        return _Value(tensor, helper.make_tensor_type_proto(element_type, tensor.shape))
+        return _Value(tensor, self.stored_type(element_type, tensor.shape))
 
     @staticmethod
     def look_up(scope: _Scope, name: str, reader: str) -> _Value:

@@ -1,6 +1,5 @@
 """Elementwise operators and reductions, which work in any layout."""
 
-from dataclasses import replace
 from functools import reduce
 from math import inf, isclose, prod
 
@@ -86,7 +85,7 @@ def _divide(emitter: Emitter) -> Value:
     if not (right.tensor.is_constant and is_real(right.tensor)):
         return emitter.elementwise("DIV", left, right)
     inverse = computed(np.reciprocal, [right.tensor], right.tensor.shape)
-    return emitter.elementwise("MUL", left, replace(right, tensor=inverse))
+    return emitter.elementwise("MUL", left, Value(inverse, right.order))
 
 
 @converts("Reciprocal")

@@ -5,11 +5,10 @@ is channels-first throughout becomes channels-last throughout.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
 from operator import mul
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -32,29 +31,22 @@ def channels_last(rank: int) -> Shape:
     return (0, *range(2, rank), 1)
 
 
-@dataclass(frozen=True)
 class Value:
     """A tensor of the source graph as it is stored: axis i of `tensor` is axis `order[i]` of the value."""
 
-    tensor: Tensor
-    order: Shape
+    def __init__(self, tensor: Tensor, order: Shape) -> None:
+        self.tensor: Final = tensor
+        self.order: Final = order
+        self.rank: Final = len(order)
+        self.shape: Final = tuple([tensor.shape[order.index(axis)] for axis in range(len(order))])
 
     @staticmethod
     def of(tensor: Tensor) -> "Value":
         return Value(tensor, plain(len(tensor.shape)))
 
-    @property
-    def rank(self) -> int:
-        return len(self.order)
-
-    @property
-    def shape(self) -> Shape:
-        sizes, order = self.tensor.shape, self.order
-        return tuple([sizes[order.index(axis)] for axis in range(len(order))])
-
     def stored(self, by_axis: Sequence[Any]) -> tuple[Any, ...]:
         """One item for each of the value's axes, in the order in which they are stored."""
-        return tuple(by_axis[axis] for axis in self.order)
+        return tuple([by_axis[axis] for axis in self.order])
 
     def position(self, axis: int) -> int:
         return self.order.index(range(self.rank)[axis])
@@ -90,7 +82,8 @@ class Emitter:
 
     @property
     def result(self) -> Tensor:
-        return next((tensor for tensor in self.source.outputs if tensor.name), self.source.outputs[0])
+        outputs = self.source.outputs
+        return outputs[0] if outputs[0].name else next((tensor for tensor in outputs if tensor.name), outputs[0])
 
     def value(self, tensor: Tensor) -> Value:
         return self.values.get(tensor) or Value.of(tensor)
@@ -117,7 +110,7 @@ class Emitter:
     def refuse_options(self, *names: str, usual: int = 0) -> None:
         """TFLite has no form for these options, unless they are left out or have their usual value throughout."""
         for name in names:
-            if np.any(np.not_equal(value := self.option(name, usual), usual)):
+            if name in self.source.attributes and np.any(np.not_equal(value := self.option(name), usual)):
                 raise NoCanonicalFormError(f"{name}={'x'.join(map(str, np.ravel(value)))}")
 
     def setting(self, index: int, name: str = "") -> list[Any] | None:
@@ -132,8 +125,9 @@ class Emitter:
         self, kind: str, inputs: Sequence[Tensor | None], shape: Shape, like: Tensor | None = None, **options: Any
     ) -> Tensor:
         """One operator, whose output has the type of `like`, or else of the source's result."""
-        like = like or self.result
-        output = Tensor(self.result.name, shape, like.dtype, like.quantisation)
+        result = self.result
+        like = like or result
+        output = Tensor(result.name, shape, like.dtype, like.quantisation)
         self.operators.append(
             Operator(kind, tuple(inputs), (output,), options, self.source.name, self.source.type_name)
         )
@@ -142,6 +136,8 @@ class Emitter:
     def stored_as(self, value: Value, order: Shape | None = None) -> Tensor:
         """The value as a tensor with its axes in this order."""
         order = plain(value.rank) if order is None else order
+        if order == value.order:
+            return value.tensor
         if len(order) != value.rank:
             raise NoCanonicalFormError(f"an operand of {value.rank} axes, not {len(order)}")
         tensor, permutation = value.tensor, tuple(map(value.order.index, order))

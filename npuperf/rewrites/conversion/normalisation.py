@@ -28,8 +28,12 @@ def _affine(emitter: Emitter, value: Value, scale: Value | None, shift: Value | 
 
 def _by_channel(emitter: Emitter, value: Value, *vectors: Value) -> Value:
     """Scales and shifts axis 1."""
-    scale, shift = (emitter.reshaped(vector, (vector.tensor.elements, *(1,) * (value.rank - 2))) for vector in vectors)
-    return _affine(emitter, value, scale, shift)
+
+    def laid_out(vector: Value) -> Value:
+        shape = (1, vector.tensor.elements, *(1,) * (value.rank - 2))[-value.rank :]
+        return Value(emitter.reshape_stored(emitter.stored_as(vector), value.stored(shape)), value.order)
+
+    return _affine(emitter, value, *map(laid_out, vectors))
 
 
 @converts("BatchNormalization")
