@@ -36,8 +36,8 @@ def resolved_ini(config: Config) -> str:
     # What was measured on a board says nothing of the same NPU in another system.
     is_board = config.is_board
     contents = {
-        "accelerator_config": keys(*NPU_PARTS.values(), Coverage) + keys(Validation) * (not is_board),
-        "system_config": keys(System) + memory_keys + keys(Validation) * is_board,
+        "accelerator_config": keys(*NPU_PARTS.values(), Coverage) + ([] if is_board else keys(Validation)),
+        "system_config": keys(System) + memory_keys + (keys(Validation) if is_board else []),
         "memory_mode": keys(MemoryMode),
         "host": keys(Host),
         "technology": keys(Technology),

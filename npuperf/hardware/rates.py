@@ -38,6 +38,6 @@ def rate_for(entries: tuple[str, ...], ifm_type: str, weight_type: str) -> float
     """Weights that have no rate of their own are widened: to int8, or else to the feature map's type."""
     rates, ifm = parsed_rates(entries), TYPE_NAMES.get(ifm_type, ifm_type)
     weights = TYPE_NAMES.get(weight_type, "int4" if weight_type.endswith("int2") else weight_type)
-    widened = (weights, *["int8"] * (weights == "int4"), ifm)
+    widened = (weights, "int8", ifm) if weights == "int4" else (weights, ifm)
     by_width = 8 / max(8, int("".join(filter(str.isdigit, ifm)) or 8))
     return next((rates[ifm, one] for one in widened if (ifm, one) in rates), by_width)

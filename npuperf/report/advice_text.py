@@ -47,7 +47,7 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
     if abs(saved) >= 1024:
         parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:
-        parts.append(f"{runs} NPU run{'s' * (runs != 1)}, not {estimate.summary['npu_runs']}")
+        parts.append(f"{runs} NPU run{'' if runs == 1 else 's'}, not {estimate.summary['npu_runs']}")
     if suggestion.kind in ("channels", "input") and estimate.nn_macs:
         parts.append(f"{after.nn_macs / estimate.nn_macs - 1:+.1%} MACs")
     if after.fits is False:

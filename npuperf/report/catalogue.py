@@ -15,10 +15,12 @@ def catalogue_text() -> str:
         lines += [path.name, _wrapped(" ".join(line.lstrip("; ") for line in heading), "  ")]
         for key, kind in SECTION_KINDS.items():
             default = defaults.settings[key].value if defaults and key in defaults.settings else None
-            names = document.names(kind) or [str(default)] * bool(default)
+            names = document.names(kind) or ([str(default)] if default else [])
             if names:
                 lines.append(
-                    _wrapped(f"{key}: " + ", ".join(name + "*" * (name == default) for name in names), "      ")
+                    _wrapped(
+                        f"{key}: " + ", ".join(f"{name}*" if name == default else name for name in names), "      "
+                    )
                 )
         lines.append("")
     return "\n".join([*lines, "* is the file's default. `npuperf configs FILE` prints one with every key resolved."])

@@ -37,7 +37,7 @@ def confidence(estimate: Estimate) -> Iterator[str]:
     elif doubted:
         yield f"Expected error: unknown. No measurement covers over {MOST_DOUBTED_SHARE:.0%} of the time: {doubted}."
     elif summary["npu_runs"]:
-        yield "Expected error: unknown." + " This hardware is unvalidated." * (not config.is_board)
+        yield "Expected error: unknown." + ("" if config.is_board else " This hardware is unvalidated.")
     if config.is_board:
         yield _board_checks(config)
     elif summary["cpu_time"] > summary["npu_time"] / 10:

@@ -56,7 +56,7 @@ def page_column(
         column["levels"].append(float(f"{shown:.{digits}g}") if isfinite(shown) else None)
     column["numeric"], column["unit"] = True, _SYMBOLS.get(symbol, symbol)
     column["multiples"] = {one.lower(): unit.in_multiples(float(size), symbol) for one, size in unit.multiples.items()}
-    column["title"] += f" ({column['unit']})" * bool(symbol)
+    column["title"] += f" ({column['unit']})" if symbol else ""
     return column
 
 

@@ -191,5 +191,5 @@ class FileStore:
         try:
             yield
         except OSError as error:
-            kept = f"; finished rows are in {self._parts.folder}, for --resume" * bool(self._parts.chunks)
+            kept = f"; finished rows are in {self._parts.folder}, for --resume" if self._parts.chunks else ""
             raise NpuperfError(f"cannot write {self.output}: {error.strerror}{kept}") from None

@@ -21,8 +21,8 @@ def sweep_text(sweep: Sweep) -> str:
 def _lines(sweep: Sweep) -> Iterator[str]:
     job, invalid = sweep.job, sweep.points - sweep.valid_points
     conditions = "".join(f" and {one.text}" for one in job.requirements)
-    yield f"{sweep.points:,} points: {sweep.feasible_points:,} fit{conditions}" + f", {invalid:,} invalid" * bool(
-        invalid
+    yield f"{sweep.points:,} points: {sweep.feasible_points:,} fit{conditions}" + (
+        f", {invalid:,} invalid" if invalid else ""
     )
     if isinstance(sweep.space, Search):
         yield f"A search chose them from {sweep.space.grid_size:,}, and may have missed better ones."

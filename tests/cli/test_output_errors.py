@@ -1,5 +1,7 @@
 """Whatever happens to the output, status 1 means only that a requirement is not met."""
 
+import errno
+import io
 import os
 import re
 import signal
@@ -13,6 +15,7 @@ from report_cases import many_passes
 from tflite_writer import write_tflite
 
 from npuperf.cli import COMMANDS
+from npuperf.cli.streams import guarded_streams
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
 
@@ -47,6 +50,22 @@ def test_a_reader_that_has_gone_changes_neither_status_nor_files(limit, status):
     os.close(writing)
     assert (done.returncode, len(done.stderr.splitlines())) == (status, 1)
     assert Path("output/net_summary.csv").exists()
+
+
+@posix
+@pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 2)])
+def test_windows_calls_a_reader_that_has_gone_an_invalid_argument(platform, status, monkeypatch):
+    class Closed(io.FileIO):
+        def write(self, text):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with Closed("pipe", "w") as pipe, monkeypatch.context() as patch, pytest.raises(SystemExit) as ending:
+        patch.setattr(sys, "platform", platform)
+        patch.setattr(sys, "stdout", pipe)
+        with guarded_streams():
+            print("a result")
+            sys.exit(0)
+    assert ending.value.code == status
 
 
 def test_a_console_that_lacks_a_character_spells_it_out():

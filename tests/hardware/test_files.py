@@ -128,3 +128,10 @@ def test_a_memorys_label_is_a_short_name(label):
     assert load_config("ethos-u55.ini", Sram_label="é" * 24).label(Area.SRAM) == "é" * 24
     with pytest.raises(ConfigError, match="Sram_label"):
         load_config("ethos-u55.ini", Sram_label=label)
+
+
+@pytest.mark.parametrize("npu", ["ethos-u65-256", "ethos-u85-512"])
+def test_a_dram_of_ones_own_has_none_of_the_simulators_pauses(npu, tmp_path):
+    (file := tmp_path / "own.ini").write_text("[System_Config.Own]\ncore_clock=1e9\naxi0_port=Sram\naxi1_port=Dram\n")
+    own, simulated = (load_config(one, accelerator_config=npu) for one in (file, f"{npu[:9]}.ini"))
+    assert (own.value("Dram_pause_cycles"), simulated.value("Dram_pause_cycles")) == (0, 1000)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from builders import Net
 from tflite_writer import write_tflite
 
@@ -43,6 +44,25 @@ def test_a_cascade_that_starts_with_an_addition_stays_although_its_passes_would_
     # Both of the addition's inputs, the result, and two windows of three rows.
     assert result.sram_bytes == 2 * whole_bytes + whole_bytes // 4 + 6 * row_bytes
     assert not result.fits
+
+
+def test_an_npu_of_ones_own_runs_those_passes_alone():
+    result = run(residual_then_strided(), "systolic.ini", memory_mode="Sram_Only", arena_cache_size=2 * 32 * 8 * 32)
+    assert (result.sram_bytes, result.fits) == (2 * 32 * 8 * 32, True)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_on_an_npu_of_ones_own_cascades_never_take_more_sram(seed):
+    net = Net((1, 24, 8, 16), seed=seed)
+    x = net.input
+    for kind, channels, stride in net.random.integers((0, 1, 1), (3, 6, 3), (8, 3)).tolist():
+        x = net.conv(x, 16 * channels, 3, stride) if kind else net.add(x, net.conv(x, x.shape[3]))
+
+    def peak_bytes(cascading):
+        result = run(net.graph(), "systolic.ini", memory_mode="Sram_Only", optimise="Size", cascading=cascading)
+        return max(row["sram_used"] for row in result.pass_rows)
+
+    assert peak_bytes(True) <= peak_bytes(False)
 
 
 def test_no_cascade_is_made_where_the_thinnest_needs_more_than_whole_maps():

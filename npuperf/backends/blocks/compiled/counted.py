@@ -105,7 +105,7 @@ def _sources(run: Run) -> list[dict[int | None, None]]:
 
 def _counts(kernel: Kernel) -> Counts:
     work, outputs = kernel.work, kernel.work.ofm.elements
-    fields = {"macs": macs_of(kernel), "hyperbolics": outputs * (OutputStep.TABLE in work.output_steps[0])}
+    fields = {"macs": macs_of(kernel), "hyperbolics": outputs if OutputStep.TABLE in work.output_steps[0] else 0}
     if kernel.weights:
         fields["adds"] = outputs
     elif kernel.operation in _FIELDS and type_name(kernel) != COPY:

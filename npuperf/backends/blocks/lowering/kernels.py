@@ -53,10 +53,10 @@ def _slide(
         if shape != weights.statistics.shape:
             statistics = weights.statistics.part((shape[0], height, width, depth)).spread_over(shape)
             weights = replace(weights, statistics=statistics, copies=groups * copies)
-    ifms = [part(ifm, Volume(*ifm_size), ifm_size[2] * (groups > 1))]
+    ifms = [part(ifm, Volume(*ifm_size), ifm_size[2] if groups > 1 else 0)]
     if engine is not Engine.POOL and not weights:
         ifms.append(builder.view(node.weights))
-    target = part(ofm, Volume(*ofm_size), ofm_size[2] * (groups > 1))
+    target = part(ofm, Volume(*ofm_size), ofm_size[2] if groups > 1 else 0)
     rows, columns = windows
     top, left = (
         max(window.inputs_for(outputs) - inputs, 0) // 2

@@ -44,7 +44,7 @@ def _split(builder: Builder, node: Operands) -> None:
     offset = 0
     for output in node.operator.outputs:
         length = 1 if node.kind == "UNPACK" else output.shape[axis]
-        piece = _cut(builder.view(node.ifm), _piece(node.ifm, axis, length), offset * (axis == rank - 1))
+        piece = _cut(builder.view(node.ifm), _piece(node.ifm, axis, length), offset if axis == rank - 1 else 0)
         builder.rename(piece, output)
         offset += length
 
@@ -78,7 +78,7 @@ def _concatenate(builder: Builder, node: Operands) -> None:
     offset = 0
     for tensor in node.ifms:
         length = 1 if node.kind == "PACK" else tensor.shape[axis]
-        target = part(builder.view(node.ofm), _piece(node.ofm, axis, length), offset * (axis == rank - 1))
+        target = part(builder.view(node.ofm), _piece(node.ofm, axis, length), offset if axis == rank - 1 else 0)
         is_plain_copy = tensor.quantisation == node.ofm.quantisation and tensor not in builder.states
         fusion = Fusion.COPY if is_plain_copy else Fusion.NONE
         builder.identity(builder.view(tensor).reshaped(target.volume), target, fusion)
@@ -115,7 +115,7 @@ def _pad(builder: Builder, node: Operands) -> None:
                 continue
             # A mirror reads the input again; any other border is read from a constant.
             fill = part(source, border) if is_mirror else builder.constant("padding", border, source.buffer.bits)
-            builder.identity(fill, part(target, border, offset * (axis == len(pads) - 1)))
+            builder.identity(fill, part(target, border, offset if axis == len(pads) - 1 else 0))
 
 
 @lowers("TILE")
@@ -123,7 +123,9 @@ def _tile(builder: Builder, node: Operands) -> None:
     source = builder.view(node.ifm)
     # Copies that lie side by side in the channels start wherever the last one ended.
     target = part(
-        builder.view(node.ofm), source.volume, source.volume.channels * (node.ofm.shape[-1:] != node.ifm.shape[-1:])
+        builder.view(node.ofm),
+        source.volume,
+        source.volume.channels if node.ofm.shape[-1:] != node.ifm.shape[-1:] else 0,
     )
     builder.add(Engine.POOL, [source], target, repeats=max(1, prod(node.parameter())), is_unrolled=True)
 
