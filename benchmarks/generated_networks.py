@@ -253,6 +253,17 @@ POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
 FAMILIES = (detector, segmentation, squeeze_and_excite, attention, audio, recurrent, odd_channels)
 
 
+def large_network(seed):
+    """A plain backbone on a large image, whose long cascades fill any cache."""
+    net = RandomNet((1,), name=f"large_{seed}", seed=seed)
+    side, width, is_separable = net.pick(224, 256, 320, 384, 480), net.pick(8, 12, 16, 24), net.pick(True, True, False)
+    x = net.conv(net.start(1, side, net.pick(side, side * 3 // 4), 3), width, 3, 2)
+    for stride in (1, 2, 1, 2, 1, 2, 1, 1, 1)[: net.pick(4, 6, 9)]:
+        width *= stride
+        x = net.conv(net.depthwise(x, 3, stride), 2 * width) if is_separable else net.conv(x, width, 3, stride)
+    return net.graph()
+
+
 def generated_network(seed):
     """Seeds take the families in turn."""
     family = FAMILIES[seed % len(FAMILIES)]

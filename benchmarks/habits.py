@@ -1,9 +1,9 @@
 """Fits the figures among Vela's habits, and shows the evidence for the others.
 
-python benchmarks/habits.py --seeds 0 105 [--keep FOLDER] [--write | --evidence]
+python benchmarks/habits.py --seeds 0 105 --large 14 [--keep FOLDER] [--write | --evidence]
 
 It needs `vela` on the PATH. Figures are fitted one at a time, from those of a compiler with no habits, so that the
-fewest passes differ from Vela's in their cascade, their staging, their depth slices or their weight format.
+fewest passes differ from Vela's in their cascade, stripes, staging, depth slices or weight format.
 `--evidence` instead takes each other habit away in turn, and counts the estimates that move away from Vela's file.
 """
 
@@ -27,16 +27,16 @@ from npuperf.backends.blocks.planning.weights import weight_stream
 RULES = ("ethos-u55", "ethos-u85")
 # The first of each is that of a compiler with no habits.
 STAGING = {
-    "least_hidden_share": (0, 0.1, 0.25, 0.4, 0.6),
-    "convolution_caution": (1, 0.85, 1.15, 1.3, 1.5),
-    "trips_per_brick": (0, 0.4, 0.85, 1.3),
-    "least_gain": (1, 0.85, 1.15, 1.3, 1.6),
-    "depthwise_caution": (1, 1.3, 1.7, 2.5),
-    "pool_caution": (1, 2, 4, 8),
-    "first_slice_share": (1, 0.75, 0.5, 0.25),
-    "most_weight_share": (1, 0.5, 0.25, 0.125),
+    "least_hidden_share": (0, 0.25, 0.4, 0.6, 0.8, 1),
+    "convolution_caution": (1, 1.15, 1.3, 1.5),
+    "trips_per_brick": (0, 0.4, 0.85, 1.3, 2),
+    "least_gain": (1, 0.6, 0.85, 1.15, 1.3),
+    "depthwise_caution": (1, 1.3, 1.7, 2.5, 4),
+    "pool_caution": (1, 2, 4, 8, 16),
+    "first_slice_share": (1, 0.5, 0.25),
+    "most_weight_share": (1, 0.25, 0.06, 0.015, 0),
+    "rows_after_cutting": (0, 2, 3, 4),
 }
-DECODE_CAUTIONS = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.75, 2)
 FAST_START_CYCLES = (0, 8, 16, 24, 32, 48, 64)
 ROUNDS = 2
 
@@ -60,7 +60,8 @@ class Staged:
         for index, theirs in self.way.passes.items():
             staging = plan.staging[index]
             slices = tuple(chain[0].work.ofm.channels for chain in theirs.stripes[0])
-            count += (index in in_cascade) != bool(theirs.cascade)
+            count += (index in in_cascade) != (len(theirs.stripes) > 1)
+            count += plan.stripe_heights[index] != theirs.chain[0].work.ofm.height
             count += bool(staging) != theirs.stages_weights
             count += (staging.slices if staging else (theirs.ofm.channels,)) != slices
         return count
@@ -78,14 +79,12 @@ def fitted_staging(ways, habits):
     before = differences(habits)
     for _, (name, values) in product(range(ROUNDS), STAGING.items()):
         habits = min((habits._replace(**{name: value}) for value in values), key=differences)
-    print(
-        f"Of {3 * sum(len(case.way.passes) for case in cases)} decisions, {before} differ, then {differences(habits)}"
-    )
+    print(f"In {sum(len(case.way.passes) for case in cases)} passes, {before} decisions differ, then {known[habits]}")
     return {name: getattr(habits, name) for name in STAGING}
 
 
-def fitted_format(ways, habits):
-    """The caution, and the cycles that the fast format takes to start."""
+def fitted_fast_start(ways):
+    """The cycles that the fast weight format takes to start, from the layers for which Vela chooses it."""
     layers = [
         (way.config.npu, way.program.passes[index], theirs.chain[0].weights.is_fast_format)
         for way in ways
@@ -94,15 +93,12 @@ def fitted_format(ways, habits):
     ]
     (npu,) = {npu for npu, *_ in layers}
 
-    def differences(figures):
-        tried, array = habits._replace(decode_caution=figures[0]), npu.array
-        starting = npu.model_copy(update={"array": array.model_copy(update={"fast_weight_start_cycles": figures[1]})})
-        return sum(
-            weight_stream(step, starting, tried, is_in_sram=True).is_fast_format != fast for _, step, fast in layers
-        )
+    def differences(cycles):
+        tried = npu.model_copy(update={"array": npu.array.model_copy(update={"fast_weight_start_cycles": cycles})})
+        return sum(weight_stream(step, tried, is_in_sram=True).is_fast_format != is_fast for _, step, is_fast in layers)
 
-    best = min(product(DECODE_CAUTIONS, FAST_START_CYCLES), key=differences)
-    print(f"Of {len(layers)} weight formats, {differences((1, 0))} differ, then {differences(best)}")
+    best = min(FAST_START_CYCLES, key=differences)
+    print(f"Of {len(layers)} weight formats, {differences(0)} differ, then {differences(best)}")
     return best
 
 
@@ -112,20 +108,17 @@ def fit(models, folder, is_written):
     for rules in RULES:
         own = [way for way in ways if way.config.npu.support.operator_rules == rules]
         figures[rules] = fitted_staging(own, habits_by_rules()[rules])
-        if own[0].config.npu.coding.fast_weight_format:
-            figures[rules]["decode_caution"], start_cycles = fitted_format(own, habits_by_rules()[rules])
-        print(rules, figures[rules])
-    print(f"fast_weight_start_cycles={start_cycles}")
+    start = {"fast_weight_start_cycles": str(fitted_fast_start(ways))}
+    print(figures, start)
     if is_written:
         write_habits(figures)
-        write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", {"fast_weight_start_cycles": str(start_cycles)})
+        write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", start)
 
 
 def observed(habits):
     """Those that are not fitted."""
     names = (name for name, own in habits._asdict().items() if own != getattr(Habits(), name))
-    fitted = (*STAGING, "decode_caution")
-    return [name for name in names if name not in fitted and not isinstance(getattr(habits, name), BlockTaste)]
+    return [name for name in names if name not in STAGING and not isinstance(getattr(habits, name), BlockTaste)]
 
 
 def evidence_of(model, folder):

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 from fitting import nine_in_ten, write_table, write_values
-from generated_networks import generated_network
+from generated_networks import generated_network, large_network
 from markdown_table import table
 from plan_differences import KINDS, excess_by_kind, paired, side_by_side
 from tflite_writer import write_tflite
@@ -148,8 +148,9 @@ def write_errors(cases):
         write_values(f"ethos-{family}.ini", f"Accelerator.ethos-{family}-{size}", values)
 
 
-def generated_files(first, count, folder):
-    for graph in map(generated_network, range(first, first + count)):
+def generated_files(first, count, folder, large=0):
+    usual, others = range(first, first + count), range(first, first + large)
+    for graph in (*map(generated_network, usual), *map(large_network, others)):
         write_tflite(graph, path := folder / f"{graph.name}.tflite")
         yield path
 
@@ -158,6 +159,7 @@ def argument_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--seeds", nargs=2, type=int, default=(0, 0), metavar=("FIRST", "COUNT"))
+    parser.add_argument("--large", type=int, default=0, metavar="COUNT", help="backbones on large images to add")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep Vela's outputs for the next run")
     parser.add_argument("--write", action="store_true")
     return parser
@@ -168,7 +170,7 @@ def models_in_folder(arguments):
     """The models, and a folder for Vela's outputs."""
     with tempfile.TemporaryDirectory() as scratch:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
-        yield [*arguments.models, *generated_files(*arguments.seeds, folder)], folder
+        yield [*arguments.models, *generated_files(*arguments.seeds, folder, arguments.large)], folder
 
 
 def models_and_cases(arguments, measure):

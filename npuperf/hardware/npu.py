@@ -148,6 +148,7 @@ class Sequencer(Part):
     max_burst_bytes: PositiveBytes = Field(description="The longest burst that the NPU issues")
     short_burst_bytes: PositiveBytes = Field(description="The longest burst of commands or of scales")
     command_bytes: Bytes = Field(description="Command-stream bytes for one pass, or one stripe of it")
+    repeat_command_bytes: Bytes = Field(description="The same for a kernel that repeats the last at other addresses")
     max_block_dependency: CountOrZero = Field(description="The most blocks by which a kernel overlaps the one before")
     nominal_flash_bytes_per_cycle: Rate = Field(description="The speed of flash that weight staging is planned for")
     nominal_flash_latency_cycles: Cycles = Field(description="The latency of flash that weight staging is planned for")

@@ -100,17 +100,18 @@ class Habits(NamedTuple):
     depthwise_blocks: BlockTaste = BlockTaste()
     pool_blocks: BlockTaste = BlockTaste()
     elementwise_blocks: BlockTaste = BlockTaste()
-    # It expects a pass to take this many times as long as its units do, and a stream to hold so many times the weights.
+    # It expects a pass to take this many times as long as its units do.
     convolution_caution: float = 1
     depthwise_caution: float = 1
     pool_caution: float = 1
-    decode_caution: float = 1
     # It expects a pass to wait this many round trips to the weights' memory for each brick of output channels.
     trips_per_brick: float = 0
     # Weights that are read once are staged only if the pass lasts this many times as long as their transfer.
     least_gain: float = 1
     # A cascade in a cache leaves no room for weights that would take more than this share of it.
     most_weight_share: float = 1
+    # A cascade with no room in a cache for stripes of two rows is cut into parts with this many; 0 for never.
+    rows_after_cutting: int = 0
     # The most of a layer's channels that its first depth slice takes, unless it takes them all.
     first_slice_share: float = 1
     # Weights that are read once are staged only if the pass before hides this share of their transfer.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from npuperf.backends.blocks.datapath.compression import WeightStatistics
 from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
 from npuperf.backends.support import Objection
+from npuperf.backends.support.kinds import LSTM
 from npuperf.cost.cpu import CpuWork
 from npuperf.graph import Operator, Shape
 
@@ -131,6 +132,11 @@ class Pass:
     def reuses_weights(self) -> bool:
         """Its kernels follow one another with the same weights, as the patches of an embedding do."""
         return self.is_unrolled and self.repeats > 1 and self.weights is not None and self.weights.copies == 1
+
+    @property
+    def repeats_in_a_row(self) -> bool:
+        """No other kernel comes between its repeats, so that the commands for each change only the addresses."""
+        return not (self.holds or self.links or self.operators[0].kind == LSTM)
 
     @property
     def ofm(self) -> View:

@@ -73,25 +73,36 @@ def _parts_in_arena(program: Program, budget_bytes: float, staged: Mapping[int, 
 
 
 def cascades_in_cache(layers: OnArray, cache_bytes: float) -> Iterator[Cascade]:
-    """A pass whose operands overflow the cache joins the one before it, while their buffers and weights fit."""
-    program = layers.program
+    """Each is made as thin as can be, and then grows. One that cannot may be cut up, so that its parts can."""
 
     def if_it_fits(cascade: Cascade) -> list[Cascade]:
-        size_bytes = sum(cascade.rolling_bytes) + _weight_bytes(layers, cascade.passes, cache_bytes)
-        return [cascade] if size_bytes <= cache_bytes else []
+        return [cascade] if _bytes_in_cache(layers, cascade, cache_bytes) <= cache_bytes else []
 
+    program, rows = layers.program, layers.habits.rows_after_cutting
     for longest in layers.any_array.longest_cascades:
-        first = longest.first
-        for stop in range(first + 1, longest.last + 2):
-            overflows = stop <= longest.last and program.operand_bytes[stop] >= cache_bytes
-            if not (overflows and if_it_fits(longest.part(first, stop))):
-                yield from _tallest(program, longest.part(first, stop - 1), if_it_fits) if stop - 1 > first else ()
-                first = stop
+        for thinnest in _parts_in_cache(layers, longest, cache_bytes):
+            first, last = thinnest.first, thinnest.last
+            is_cramped = 0 < 2 * rows <= program.heights[last] and not if_it_fits(striped(program, first, last, 2))
+            parts = _parts_in_cache(layers, striped(program, first, last, rows), cache_bytes) if is_cramped else []
+            yield from parts or _tallest(program, thinnest, if_it_fits)
 
 
-def _weight_bytes(layers: OnArray, passes: range, cache_bytes: float) -> int:
-    sizes = [layers.streams[index].size_bytes for index in passes if layers.arrangement.weight_source]
-    return sum(size_bytes for size_bytes in sizes if size_bytes <= layers.habits.most_weight_share * cache_bytes)
+def _parts_in_cache(layers: OnArray, whole: Cascade, cache_bytes: float) -> list[Cascade]:
+    """A pass whose operands overflow the cache joins the one before it, while their buffers and weights fit."""
+    parts, first = [], whole.first
+    for stop in range(first + 1, whole.last + 2):
+        overflows = stop <= whole.last and layers.program.operand_bytes[stop] >= cache_bytes
+        if not (overflows and _bytes_in_cache(layers, whole.part(first, stop), cache_bytes) <= cache_bytes):
+            if stop - 1 > first:
+                parts.append(whole.part(first, stop - 1))
+            first = stop
+    return parts
+
+
+def _bytes_in_cache(layers: OnArray, cascade: Cascade, cache_bytes: float) -> int:
+    sizes = [layers.streams[index].size_bytes for index in cascade.passes if layers.arrangement.weight_source]
+    most_bytes = layers.habits.most_weight_share * cache_bytes
+    return sum(cascade.rolling_bytes) + sum(size_bytes for size_bytes in sizes if size_bytes <= most_bytes)
 
 
 def _tallest(program: Program, thinnest: Cascade, fitted: Callable[[Cascade], list[Cascade]]) -> list[Cascade]:

@@ -65,14 +65,12 @@ class Describer:
         return ScheduledPass(step.name, _types(step), shape, step.nn_macs, byte_macs, byte_macs / peak_rate)
 
     def footprint(self, plan: Plan, working_bytes: dict[Area, int]) -> Footprint:
-        kernels = sum(
-            ceil_div(layer.work.ofm.height, plan.stripe_heights[index])
-            * layer.step.repeats
-            * len(layer.work.output_steps)
-            for index, layer in enumerate(self._array.layers)
-            if layer.work.engine is not Engine.CPU
-        )
-        command_bytes = self._array.npu.sequencer.command_bytes * kernels
+        sequencer, command_bytes = self._array.npu.sequencer, 0
+        for index, layer in enumerate(self._array.layers):
+            if layer.work.engine is not Engine.CPU:
+                kernels = ceil_div(layer.work.ofm.height, plan.stripe_heights[index]) * len(layer.work.output_steps)
+                again_bytes = sequencer.repeat_command_bytes if layer.step.repeats_in_a_row else sequencer.command_bytes
+                command_bytes += kernels * (sequencer.command_bytes + (layer.step.repeats - 1) * again_bytes)
         return self._constants._replace(working_bytes=working_bytes, command_stream_bytes=command_bytes)
 
 
