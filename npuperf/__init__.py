@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from npuperf.explore.calibration.fit import Calibration as Calibration
     from npuperf.explore.comparison import Comparison as Comparison
     from npuperf.explore.generation.result import Generation as Generation
+    from npuperf.explore.logs.comparison import LogComparison as LogComparison
     from npuperf.explore.sweeping.run import Sweep as Sweep
     from npuperf.explore.together import Together as Together
     from npuperf.graph import Graph as Graph
@@ -60,6 +61,7 @@ _NAMES_BY_MODULE = {
     "explore.calibration.fit": ("Calibration",),
     "explore.comparison": ("Comparison",),
     "explore.generation.result": ("Generation",),
+    "explore.logs.comparison": ("LogComparison",),
     "explore.sweeping.run": ("Sweep",),
     "explore.together": ("Together",),
     "graph": ("Graph", "Operator", "Tensor"),

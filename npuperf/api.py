@@ -46,14 +46,25 @@ def load_model(
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     signature: str | None = None,
+    outputs: Sequence[str] = (),
+    debug_db: str | Path | None = None,
     example_inputs: object = None,
 ) -> Graph:
     """Reads a model's file, or a model in memory. `dims` and `input_shapes` bind the dimensions that it leaves open.
 
     `signature` chooses one of a .tflite file's entry points, or a .pte file's methods.
+    `outputs` names the tensors at which to end a source model. Vela's `debug_db` names a compiled file's passes.
     An `nn.Module` needs `example_inputs`: a tensor, a tuple of them, or a dict of keyword arguments.
     """
-    return read_model(path, dims=dims, input_shapes=input_shapes, signature=signature, example_inputs=example_inputs)
+    return read_model(
+        path,
+        dims=dims,
+        input_shapes=input_shapes,
+        signature=signature,
+        outputs=outputs,
+        debug_db=debug_db,
+        example_inputs=example_inputs,
+    )
 
 
 def load_config(files: str | Path | Sequence[str | Path], /, **settings: object) -> Config:
@@ -150,6 +161,7 @@ def generate(
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     signature: str | None = None,
+    outputs: Sequence[str] = (),
     precision: Precision = "auto",
     cpu_only: bool = False,
     weight_bits: int | None = None,
@@ -160,7 +172,7 @@ def generate(
 
     if isinstance(model, Graph) or is_module(model):
         raise ModelError("generate needs a model whose lengths are still open: pass its file, or an ExportedProgram")
-    binding, hardware = Binding.of(dims, input_shapes, signature), _as_config(config)
+    binding, hardware = Binding.of(dims, input_shapes, signature, outputs), _as_config(config)
     with opened(model) as (data, path):
         return estimate_generation(
             data,
@@ -232,17 +244,31 @@ def sweep(
 
 
 def calibrate(
-    measurements: str | Path, config: ConfigLike, *, fit: Sequence[str] = (), precision: Precision = "auto"
+    measurements: str | Path | Iterable[tuple[str | Path, str | Path]],
+    config: ConfigLike,
+    *,
+    fit: Sequence[str] = (),
+    precision: Precision = "auto",
+    outputs: Sequence[str] = (),
 ) -> "Calibration":
-    """Fits a config to a CSV file of measurements: the parameters in `fit`, or those that the rows call for."""
+    """Fits a config to measurements: the parameters in `fit`, or those that the measurements call for.
+
+    `measurements` is a CSV file, or pairs of a model and the log of its run. Every model ends at `outputs`, if given.
+    """
     from npuperf.explore.calibration.fit import calibrate_config
-    from npuperf.explore.calibration.measurements import read_measurements
+    from npuperf.explore.calibration.logged import with_logs_read
+    from npuperf.explore.calibration.measurements import Logged, Measurement, read_measurements
 
     notes: list[str] = []
-    rows = read_measurements(Path(measurements), notes)
+    rows: Sequence[Measurement | Logged]
+    if isinstance(measurements, str | Path):
+        rows = read_measurements(Path(measurements), notes)
+    else:
+        rows = [Logged(Path(model), Path(log)) for model, log in measurements]
     config, paths = _as_config(config), dict.fromkeys(row.model for row in rows)
-    graphs = dict(zip(paths, _all_deployed(list(paths), precision, config.npu.support.precisions), strict=True))
-    return calibrate_config(config, rows, graphs, fit, notes)
+    sources = [load_model(path, outputs=outputs) for path in paths]
+    graphs = dict(zip(paths, _all_deployed(sources, precision, config.npu.support.precisions), strict=True))
+    return calibrate_config(config, with_logs_read(rows, graphs, config, notes), graphs, fit, notes)
 
 
 def advise(result: Estimate, *, full: bool = True) -> Advice:
@@ -251,12 +277,21 @@ def advise(result: Estimate, *, full: bool = True) -> Advice:
 
 
 def compare(before: Estimate | str | Path, after: Estimate | str | Path) -> "Comparison":
-    """What changed, and in which passes. A path names a result saved by `npuperf estimate --format json`."""
-    from npuperf.explore.comparison import compare_results
-    from npuperf.explore.saved import as_saved, read_saved
+    """What changed, and in which passes. A path names a result saved by `npuperf estimate --format json`.
 
-    sides = ([as_saved(side)] if isinstance(side, Estimate) else read_saved(side) for side in (before, after))
-    return compare_results(*sides)
+    `after` may also be the path of a board's log, which gives a `LogComparison`.
+    """
+    from npuperf.explore.comparison import compare_results
+    from npuperf.explore.logs.comparison import compare_with_log
+    from npuperf.explore.logs.reading import is_log
+    from npuperf.explore.saved import Saved, as_saved, read_saved
+
+    def results(side: Estimate | str | Path) -> list[Saved]:
+        return [as_saved(side)] if isinstance(side, Estimate) else read_saved(side)
+
+    if not isinstance(after, Estimate) and is_log(Path(after)):
+        return compare_with_log(results(before), before.graph if isinstance(before, Estimate) else None, Path(after))
+    return compare_results(results(before), results(after))
 
 
 def _as_graph(model: ModelLike, example_inputs: object = None) -> Graph:

@@ -49,6 +49,8 @@ class TokenOptions(NamedTuple):
             raise NpuperfError("name a language model, and give both --prompt-tokens and --new-tokens")
         if reading.batch is not None:
             raise NpuperfError("a language model takes its batch from its own inputs: use --dim, not --batch")
+        if reading.debug_db:
+            raise NpuperfError("a language model is reported by its steps, and not by pass: leave out --debug-db")
         results: list[Generation | None] = []
         for path, name in network_names(paths).items():
             try:
@@ -62,6 +64,7 @@ class TokenOptions(NamedTuple):
                         dims=binding.dims,
                         input_shapes=binding.input_shapes,
                         signature=binding.signature,
+                        outputs=binding.outputs,
                         precision=precision,
                         cpu_only=cpu_only,
                         weight_bits=reading.weight_bits,

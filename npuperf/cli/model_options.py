@@ -14,6 +14,7 @@ from typer import Argument, Option
 from npuperf.cli.console import complain
 from npuperf.errors import ModelError, NpuperfError
 from npuperf.graph import Graph, Shape
+from npuperf.graph.cutting import ended_at
 from npuperf.graph.what_if import WhatIf
 from npuperf.ops import load_plugin
 from npuperf.readers import read_model
@@ -44,6 +45,9 @@ PrecisionOption = Annotated[
     Option("--precision", help="What the model runs in. auto: a float model in int8, unless the NPU runs floats."),
 ]
 CpuOnly = Annotated[bool, Option("--cpu-only", help="Estimate the network without the NPU.")]
+Outputs = Annotated[
+    list[str] | None, Option("--outputs", metavar="NAME,...", help="End the model at these tensors or layers.")
+]
 # Parsing this option loads the files, so a command only has to declare it.
 Plugins = Annotated[
     list[Path] | None,
@@ -63,6 +67,10 @@ class ModelOptions(NamedTuple):
     signature: Annotated[
         str | None, Option(metavar="NAME", help="Which signature of a .tflite file. Default: serving_default.")
     ] = None
+    outputs: Outputs = None
+    debug_db: Annotated[
+        Path | None, Option(metavar="FILE", help="Vela's debug database, which names a compiled file's passes.")
+    ] = None
     batch: Annotated[int | None, _what_if(metavar="N", help="Estimate a batch of this many inputs.")] = None
     weight_bits: Annotated[int | None, _what_if(metavar="N", help="Take the weights to have this many bits.")] = None
     sparsity: Annotated[str | None, _what_if(metavar="2:4|SHARE", help="Take the weights to be pruned so.")] = None
@@ -75,18 +83,19 @@ class ModelOptions(NamedTuple):
     def binding(self) -> Binding:
         sizes = _assignments(self.dims, "--dim", _SIZE, "batch=4")
         shapes = _assignments(self.input_shapes, "--input-shape", rf"{_SIZE}([xX,]{_SIZE})*", "image=1x3x224x224")
-        return Binding({name: size for name, (size,) in sizes.items()}, shapes, self.signature)
+        return Binding({name: size for name, (size,) in sizes.items()}, shapes, self.signature, self.outputs or ())
 
     def load(self, path: Path, name: str | None = None) -> Graph:
-        binding = self.binding
-        graph = read_model(path, dims=binding.dims, input_shapes=binding.input_shapes, signature=binding.signature)
+        graph = read_model(path, **self.binding._asdict(), debug_db=self.debug_db)
         return replace(graph, name=name or graph.name, what_if=self.what_if)
 
     def each_network(self, paths: Sequence[Path] | None, use: Callable[[Graph], T]) -> Iterator[T | None]:
         """What `use` makes of each model, or of the example if there is none. A bad one is reported, and gives None."""
         if not paths:
             note = "no model was named, so this is the built-in example network"
-            yield use(replace(example_network(), notes=(note,), what_if=self.what_if))
+            if self.debug_db:
+                raise NpuperfError("--debug-db needs the compiled file that it was written with: name that too")
+            yield use(ended_at(replace(example_network(), notes=(note,), what_if=self.what_if), self.outputs or ()))
         for path, name in network_names(paths or ()).items():
             try:
                 with naming(path):
@@ -130,5 +139,6 @@ def network_names(paths: Sequence[Path]) -> dict[Path, str]:
         for path in (path for path in distinct if counts[names[path].casefold()] > 1):
             formats = {other.suffix for other in distinct if other.stem == path.stem}
             folders = path.absolute().parts[1:-1][-depth:] if depth else ()
-            names[path] = "_".join((*folders, path.stem, *[path.suffix[1:]] * (len(formats) > 1)))
+            extension = [path.suffix[1:]] if len(formats) > 1 else []
+            names[path] = "_".join((*folders, path.stem, *extension))
     return names

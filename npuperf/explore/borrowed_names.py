@@ -12,13 +12,15 @@ Passes = Sequence["SavedPass"]
 
 
 def with_shared_names(befores: Passes, afters: Passes) -> tuple[Passes, Passes]:
-    if _is_nameless(afters):
+    if is_nameless(afters):
         return befores, _named_after(afters, befores)
-    return _named_after(befores, afters) if _is_nameless(befores) else befores, afters
+    return _named_after(befores, afters) if is_nameless(befores) else befores, afters
 
 
-def _is_nameless(passes: Passes) -> bool:
-    return any(one.name.endswith(f"@{index}") for index, one in enumerate(passes))
+def is_nameless(passes: Passes) -> bool:
+    """A debug database leaves only a few copies without names."""
+    made_up = [one.name.endswith(f"@{index}") for index, one in enumerate(passes) if one.placement == "NPU"]
+    return any(made_up) and all(made_up)
 
 
 def _work(one: "SavedPass") -> tuple[str, int, int]:

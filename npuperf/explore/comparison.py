@@ -2,13 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from npuperf.errors import NpuperfError
 from npuperf.explore.borrowed_names import with_shared_names
+from npuperf.hardware.keys import KEYS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,20 @@ if TYPE_CHECKING:
 Figure = float | str | None
 
 # Passes are paired by the first of these on which they agree: names survive most edits, but not every export.
-_LIKENESSES = (("name", "operators", "ofm_shape"), ("name",), ("operators", "ofm_shape"), ("operators",))
+_LIKENESSES = (
+    ("name", "operators", "ofm_shape"),
+    ("name",),
+    ("operators", "ofm_shape"),
+    ("placement", "nn_macs", "ofm_shape"),
+    ("operators",),
+)
+# What says which NPU, system and memory mode a side has, wherever it was set. Section names alone do not: vendors'
+# files reuse Arm's.
+_OPTIONAL_CHOICES = ("arena_cache_size",)
+_CHOICES = (
+    *("accelerator_config", "system_config", "memory_mode", "board", "macs", "core_clock", "axi0_port", "axi1_port"),
+    *("const_mem_area", "arena_mem_area", "cache_mem_area", "optimise", *_OPTIONAL_CHOICES),
+)
 # A count that moves by less than this explains little.
 _NOTABLE_SHARE = 0.1
 _CAUSES = {
@@ -59,6 +73,8 @@ class Comparison:
     # The passes during which the SRAM peaks.
     peak_passes: tuple[str, str]
     notes: tuple[str, ...]
+    # Those of `settings` that make the two sides different hardware. The rest are figures that a release may refit.
+    other_hardware: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def totals_table(self) -> "pd.DataFrame":
@@ -91,11 +107,17 @@ def compare_results(befores: Sequence["Saved"], afters: Sequence["Saved"]) -> Co
     runs = f"NPU runs {before.summary.npu_runs} -> {after.summary.npu_runs}"
     old, new = before.summary.host_overhead_time, after.summary.host_overhead_time
     is_split = before.summary.npu_runs != after.summary.npu_runs
-    changes.append(PassChange("(host overhead)", "", old, new, new - old, 0, 0, runs * is_split))
+    changes.append(PassChange("(host overhead)", "", old, new, new - old, 0, 0, runs if is_split else ""))
     settings = {key: (before.config.get(key), after.config.get(key)) for key in before.config | after.config}
+    settings = {key: pair for key, pair in settings.items() if pair[0] != pair[1]}
+    old_totals, new_totals = dict(before.summary), dict(after.summary)
+    # A key that one side's release did not have says nothing of the hardware.
+    chosen = [key for key in _CHOICES if key in settings and (key in _OPTIONAL_CHOICES or None not in settings[key])]
+    own = [key for key in (*before.own_keys, *after.own_keys) if key in settings and key in KEYS]
     return Comparison(
-        totals={name: (value, getattr(after.summary, name)) for name, value in before.summary},
-        settings={key: pair for key, pair in settings.items() if pair[0] != pair[1]},
+        totals={name: (old_totals.get(name), new_totals.get(name)) for name in old_totals | new_totals},
+        settings=settings,
+        other_hardware=tuple(dict.fromkeys([*chosen, *own])),
         pass_changes=tuple(sorted(changes, key=lambda change: -abs(change.time_change))),
         peak_passes=(_peak(before), _peak(after)),
         notes=tuple(dict.fromkeys(before.notes + after.notes)),

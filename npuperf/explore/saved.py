@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from npuperf.errors import NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.explore.format_version import FORMAT_VERSION
-from npuperf.hardware.dump import resolved_values
+from npuperf.hardware.dump import own_keys, resolved_values
 
 _HOW_TO_SAVE = "save one with `npuperf estimate MODEL --format json`"
 
@@ -21,6 +21,11 @@ class _Fields(BaseModel):
 
 
 class SavedSummary(_Fields):
+    """These are always there. The other columns are kept too, so that any can be gated."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, bool | int | float | str | None]
+
     network: str
     inference_time: float
     npu_time: float
@@ -65,12 +70,16 @@ class Saved(_Fields):
     summary: SavedSummary
     passes: tuple[SavedPass, ...]
     config: dict[str, str]
+    # Those keys of `config` that the user set. Results of the first two releases do not say.
+    own_keys: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
 def as_saved(estimate: Estimate) -> Saved:
     parts = {"summary": estimate.summary, "passes": estimate.pass_rows, "notes": estimate.notes}
-    return Saved.model_validate(parts | {"config": resolved_values(estimate.config)})
+    return Saved.model_validate(
+        parts | {"config": resolved_values(estimate.config), "own_keys": own_keys(estimate.config)}
+    )
 
 
 def read_saved(path: str | Path) -> list[Saved]:

@@ -1,6 +1,6 @@
 """A run of an Ethos-U as an operator of a compiled graph, whichever file format it came in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,22 @@ from npuperf.graph.operator import Graph, Operator
 from npuperf.graph.tensor import Constant, DType, Tensor
 
 NPU_RUN = "ethos-u"
+# The attribute in which a run holds its `SourceLayers`, if it has any.
+SOURCE_LAYERS = "source_layers"
+
+
+class SourceLayer(NamedTuple):
+    name: str
+    # Which of the compiler's steps for that layer a kernel is part of, and how much that step writes.
+    step: str
+    output_elements: int | None
+
+
+class SourceLayers(NamedTuple):
+    """What the compiler's debug database lists: for each command stream, likeliest first, the kernels by offset."""
+
+    path: str
+    streams: tuple[Mapping[int, SourceLayer], ...]
 
 
 class RunOperands(NamedTuple):

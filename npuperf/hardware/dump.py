@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from npuperf.hardware.assemble import OVERRIDE
 from npuperf.hardware.config import Config
 from npuperf.hardware.host import Host
 from npuperf.hardware.ini import DEFAULTS, SECTION_KINDS
@@ -11,6 +12,7 @@ from npuperf.hardware.keys import KEYS, NPU_PARTS, Key, Selection, keys_of
 from npuperf.hardware.system import Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
 from npuperf.hardware.validation import Coverage, Validation
+from npuperf.text_files import SHIPPED
 
 
 def value_text(value: object) -> str:
@@ -26,6 +28,16 @@ def resolved_values(config: Config) -> dict[str, str]:
     """Every key that has a value."""
     values = {name: config.durations.get(name) or config.value(name) for name in KEYS}
     return {name: value_text(value) for name, value in values.items() if value is not None}
+
+
+def own_keys(config: Config) -> list[str]:
+    """Those set by the user's flags or files, which no release changes."""
+    shipped = tuple(f"{path.name} [" for path in SHIPPED.glob("*.ini"))
+    return [
+        key
+        for key, origin in config.source.origins.items()
+        if key in KEYS and (origin == OVERRIDE or (origin.endswith("]") and not origin.startswith(shipped)))
+    ]
 
 
 def resolved_ini(config: Config) -> str:

@@ -1,13 +1,14 @@
 """Model files to graphs. Nothing after this package knows the file format."""
 
 import mmap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 from npuperf.errors import ModelError
 from npuperf.graph import Graph, Shape
+from npuperf.graph.cutting import ended_at
 from npuperf.ops.plugins import load_installed_plugins
 from npuperf.readers.binding import Binding
 from npuperf.readers.identify import HEAD_BYTES, Format, format_of
@@ -25,16 +26,26 @@ def read_model(
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     signature: str | None = None,
+    outputs: Sequence[str] = (),
+    debug_db: str | Path | None = None,
     example_inputs: object = None,
 ) -> Graph:
     """`model` is a path, or one of the objects that `in_memory` knows."""
-    binding = Binding.of(dims, input_shapes, signature)
+    graph = _read(model, Binding.of(dims, input_shapes, signature, outputs), example_inputs)
+    if debug_db is None:
+        return graph
+    from npuperf.readers.debug_database import with_source_names
+
+    return with_source_names(graph, debug_db)
+
+
+def _read(model: object, binding: Binding, example_inputs: object) -> Graph:
     if is_onnx_model(model):
         from npuperf.readers.onnx.reader import read_onnx
 
         load_installed_plugins()
         _check_signature(binding, "onnx")
-        return read_onnx(model, ONNX_PATH, binding)
+        return ended_at(read_onnx(model, ONNX_PATH, binding), binding.outputs)
     with opened(model, example_inputs) as (data, path):
         return parsed(data, path, binding)
 
@@ -67,6 +78,10 @@ def _check_signature(binding: Binding, file_format: Format) -> None:
 
 
 def parsed(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
+    return ended_at(_whole(data, path, binding), binding.outputs)
+
+
+def _whole(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
     """Each format's library is slow to import, so only the one that is needed is."""
     file_format = format_of(path, data[:HEAD_BYTES])
     _check_signature(binding, file_format)

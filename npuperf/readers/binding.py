@@ -21,16 +21,22 @@ class Binding(NamedTuple):
     input_shapes: Mapping[str, Shape] = {}
     # Which of the file's entry points to read. None is its default one.
     signature: str | None = None
+    # The tensors at which to end the model. With none it is whole.
+    outputs: Sequence[str] = ()
 
     @staticmethod
     def of(
-        dims: Mapping[str, int] | None, input_shapes: Mapping[str, Shape] | None, signature: str | None
+        dims: Mapping[str, int] | None,
+        input_shapes: Mapping[str, Shape] | None,
+        signature: str | None,
+        outputs: Sequence[str],
     ) -> "Binding":
         """From a caller's arguments, whose integers may be another library's, or no integers at all."""
         return Binding(
             {name: whole_number(size, f"dims[{name!r}]") for name, size in (dims or {}).items()},
             {name: _shape(sizes, f"input_shapes[{name!r}]") for name, sizes in (input_shapes or {}).items()},
             signature,
+            outputs,
         )
 
 

@@ -1,7 +1,7 @@
 """Advice in words, for the terminal and the page."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from npuperf.estimation import Estimate
@@ -15,9 +15,11 @@ _WIDTH = 110
 _LARGE_CPU_SHARE = 0.1
 
 
-def flags(settings: Mapping[str, object]) -> str:
-    """The settings as they would be typed."""
-    words = []
+def flags(settings: Mapping[str, object], outputs: Sequence[str] = ()) -> str:
+    """The settings and outputs as they would be typed."""
+    # A name with a comma in it needs a flag to itself.
+    lists = outputs if any("," in name for name in outputs) else [",".join(outputs)]
+    words = [word for names in lists if names for word in ("--outputs", names)]
     for key, value in settings.items():
         is_size = key.endswith(("_size", "_capacity", "_reserved")) and isinstance(value, int) and not value % 1024
         text = f"{value // 1024}KiB" if is_size and isinstance(value, int) else value_text(value)
@@ -80,9 +82,11 @@ def advice_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
     if advice.suggestions:
         yield "What would help (each change estimated alone):"
     for suggestion in advice.suggestions:
-        command = [f"Try: {flags(suggestion.settings)}"] if suggestion.settings else []
-        texts = (f"{suggestion.action}.", outcome(estimate, suggestion), *suggestion.details, *command)
-        lines = (line for text in texts for line in wrap(text, _WIDTH - 13, break_on_hyphens=False))
+        texts = (f"{suggestion.action}.", outcome(estimate, suggestion), *suggestion.details)
+        lines = [line for text in texts for line in wrap(text, _WIDTH - 13, break_on_hyphens=False)]
+        if command := flags(suggestion.settings, suggestion.outputs):
+            # Never wrapped, so that it can be pasted.
+            lines.append(f"Try: {command}")
         for at, line in enumerate(lines):
             yield f"  {'' if at else headline(estimate, suggestion):<9}  {line}"
     if estimate.graph.is_compiled and estimate.summary["cpu_time"] > _LARGE_CPU_SHARE * estimate.inference_time:

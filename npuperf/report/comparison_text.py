@@ -1,6 +1,6 @@
 """A comparison as text, CSV and JSON."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, fields
 from textwrap import wrap
 from typing import Any
@@ -37,9 +37,13 @@ _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 
 def comparison_text(comparison: Comparison) -> str:
+    return sections_text(comparison, _totals(comparison), _settings(comparison), _passes(comparison), _peak(comparison))
+
+
+def sections_text(comparison: Comparison, *sections: Iterable[str]) -> str:
+    """With the comparison's notes last."""
     notes = (f"Note: {note}" for note in comparison.notes)
-    sections = (_totals(comparison), _settings(comparison), _passes(comparison), _peak(comparison), notes)
-    return "\n\n".join(filter(None, ("\n".join(map(printable, section)) for section in sections))) + "\n"
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in (*sections, notes)))) + "\n"
 
 
 def comparison_csv(comparison: Comparison) -> str:
@@ -65,12 +69,12 @@ def _totals(comparison: Comparison) -> list[str]:
     for name, (label, shown) in _TOTALS.items():
         before, after = comparison.totals[name]
         if False in (before, after) if name == "fits" else before or after:
-            change = "" if name in ("mac_utilisation", "fits") else _change(before, after)
+            change = "" if name in ("mac_utilisation", "fits") else relative_change(before, after)
             rows.append((label, shown(before), shown(after), change))
     return aligned(rows, left=(0,))
 
 
-def _change(before: Figure, after: Figure) -> str:
+def relative_change(before: Figure, after: Figure) -> str:
     if isinstance(before, int | float) and isinstance(after, int | float) and before not in (0, after):
         return f"{after / before - 1:+.1%}"
     return ""

@@ -86,7 +86,8 @@ def estimate_html(estimate: Estimate, advice: Advice) -> str:
         confidence=list(confidence(estimate)),
         over_budget=_stretches(over_budget),
         suggestions=[
-            (one, headline(estimate, one), outcome(estimate, one), flags(one.settings)) for one in advice.suggestions
+            (one, headline(estimate, one), outcome(estimate, one), flags(one.settings, one.outputs))
+            for one in advice.suggestions
         ],
         settings=resolved_values(estimate.config),
     )

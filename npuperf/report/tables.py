@@ -7,7 +7,7 @@ from typing import Any
 from npuperf.estimation import Estimate
 from npuperf.explore.advice.search import Advice, Suggestion
 from npuperf.explore.format_version import FORMAT_VERSION
-from npuperf.hardware.dump import resolved_values
+from npuperf.hardware.dump import own_keys, resolved_values
 from npuperf.report.confidence import confidence
 from npuperf.report.plain import csv_text
 
@@ -31,6 +31,7 @@ def as_document(estimate: Estimate, advice: Advice | None = None) -> dict[str, A
         "notes": list(estimate.notes),
         "confidence": list(confidence(estimate)),
         "config": resolved_values(estimate.config),
+        "own_keys": own_keys(estimate.config),
         "advice": [_suggestion(suggestion) for suggestion in advice.suggestions] if advice else [],
         "sram_tradeoff": [asdict(point) for point in advice.tradeoff] if advice else [],
     }
@@ -46,5 +47,6 @@ def _suggestion(suggestion: Suggestion) -> dict[str, Any]:
         "sram_saved_bytes",
         "makes_it_fit",
         "is_approximate",
+        "outputs",
     )
     return {name: getattr(suggestion, name) for name in names} | {"inference_time": suggestion.estimate.inference_time}

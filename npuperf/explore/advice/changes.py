@@ -36,6 +36,8 @@ class Change(NamedTuple):
     promise: float = 0
     # Of changes with the same topic, only the best is reported.
     topic: str = ""
+    # The tensors at which the change ends the model.
+    outputs: tuple[str, ...] = ()
 
 
 def _least_sram(estimate: Estimate, short: Sequence[Fit]) -> Iterator[Change]:

@@ -15,6 +15,7 @@ from npuperf.explore.advice.input_edits import for_smaller_image
 from npuperf.explore.advice.operator_edits import (
     POST_PROCESSING,
     decoding,
+    heads_of,
     replacements,
     with_replacement,
     without_decoding,
@@ -88,15 +89,17 @@ def cpu_work(estimate: Estimate, placed: Placed) -> Iterator[Change]:
 
 def cut_decoding(estimate: Estimate) -> Iterator[Change]:
     if tail := decoding(estimate.graph):
+        names = tuple(head.name for head in heads_of(estimate.graph, tail))
         yield Change(
             "decoding",
             f"End the model at its last layers, and leave the {len(tail)} operators of decoding to your application",
             (
                 "It then decodes only the boxes whose score passes a threshold. The new time includes one scan of "
-                "the outputs on the CPU, but not those few boxes.",
+                "the outputs on the CPU, which an estimate of the cut model leaves out, but not those few boxes.",
             ),
             edit=partial(without_decoding, estimate.graph, tail),
             promise=_seconds_in(estimate, tail),
+            outputs=names if all(names) and len(set(names)) == len(names) else (),
         )
 
 

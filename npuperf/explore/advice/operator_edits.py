@@ -77,7 +77,7 @@ def decoding(graph: Graph) -> list[Operator]:
         else:
             tail.append(operator)
     kinds = {operator.builtin for operator in tail}
-    joins_heads = "CONCATENATION" in kinds and kinds & _BOX_ARITHMETIC and len(_heads(graph, tail)) > 1
+    joins_heads = "CONCATENATION" in kinds and kinds & _BOX_ARITHMETIC and len(heads_of(graph, tail)) > 1
     return tail[::-1] if joins_heads or kinds & set(POST_PROCESSING) else []
 
 
@@ -86,7 +86,7 @@ def _is_layer(operator: Operator) -> bool:
     return weights >= _LEAST_LAYER_WEIGHTS and count_macs(operator) > 0
 
 
-def _heads(graph: Graph, tail: Sequence[Operator]) -> list[Tensor]:
+def heads_of(graph: Graph, tail: Sequence[Operator]) -> list[Tensor]:
     read = {*graph.outputs, *(tensor for operator in tail for tensor in operator.inputs)}
     cut = set(tail)
     return [tensor for one in graph.operators if one not in cut for tensor in one.outputs if tensor in read]
@@ -94,7 +94,7 @@ def _heads(graph: Graph, tail: Sequence[Operator]) -> list[Tensor]:
 
 def without_decoding(graph: Graph, tail: Sequence[Operator]) -> Graph:
     """The application still has to look at every value once, to find the few boxes worth decoding."""
-    heads, cut = _heads(graph, tail), set(tail)
+    heads, cut = heads_of(graph, tail), set(tail)
     # No NPU writes floats, so these are timed on the CPU.
     scans = [
         Operator("ARG_MAX", (head, integers(-1)), (best,), name=best.name, source_type="score scan")

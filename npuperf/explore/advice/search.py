@@ -46,6 +46,8 @@ class Suggestion:
     # Counts constants too, where the memory mode keeps them in SRAM.
     sram_saved_bytes: int
     makes_it_fit: bool
+    # The tensors at which to end the model, as `load_model` takes them; empty for other changes.
+    outputs: tuple[str, ...] = ()
 
     @property
     def is_approximate(self) -> bool:
@@ -175,6 +177,7 @@ def _tried(estimator: Estimator, estimate: Estimate, change: Change) -> Suggesti
         time_saved=estimate.inference_time - after.inference_time,
         sram_saved_bytes=_sram_bytes(estimate) - _sram_bytes(after),
         makes_it_fit=bool(after.fits) and estimate.fits is False,
+        outputs=change.outputs,
     )
 
 

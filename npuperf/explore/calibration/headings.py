@@ -8,13 +8,14 @@ Column = Literal["cycles_total", "inference_time"]
 
 
 class Meaning(NamedTuple):
-    column: Literal["model"] | Column
+    column: Literal["model", "log"] | Column
     # Of a time that has none of its own.
     unit: str = "ms"
 
 
 _USUAL = {
     **dict.fromkeys(("model", "network"), Meaning("model")),
+    **dict.fromkeys(("log", "logs", "logfile", "log_file", "log_path"), Meaning("log")),
     **dict.fromkeys(("cycles", "npu_cycles", "cycles_total"), Meaning("cycles_total")),
     **dict.fromkeys(("milliseconds", "ms", "invoke_ms", "time_ms"), Meaning("inference_time")),
 }

@@ -29,8 +29,16 @@ class Measurement:
     value: float
 
 
-def read_measurements(path: Path, notes: list[str] | None = None) -> list[Measurement]:
-    """Models are found from the file's own folder. `notes` is told of the columns that are ignored."""
+@dataclass(frozen=True)
+class Logged:
+    """Measurements that are still to be read from what a board printed."""
+
+    model: Path
+    log: Path
+
+
+def read_measurements(path: Path, notes: list[str] | None = None) -> list[Measurement | Logged]:
+    """Models and logs are found from the file's own folder. `notes` is told of the columns that are ignored."""
     try:
         found = list(_measurements(path, read_text(path).splitlines(), [] if notes is None else notes))
     except csv.Error as error:
@@ -49,12 +57,12 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             if "model" in columns and len(columns) > 1:
                 return index, delimiter, [heading.partition("#")[0].strip() for heading in headings]
     raise NpuperfError(
-        f"{path} has no header with a `model` column, and one of `cycles` or of times with their unit, such as "
-        "`milliseconds` or `Time (us)`: add it"
+        f"{path} has no header with a `model` column, and one of `log`, of `cycles` or of times with their unit, such "
+        "as `milliseconds` or `Time (us)`: add it"
     )
 
 
-def _measurements(path: Path, lines: list[str], notes: list[str]) -> Iterator[Measurement]:
+def _measurements(path: Path, lines: list[str], notes: list[str]) -> Iterator[Measurement | Logged]:
     start, delimiter, headings = _header(path, lines)
     understood = meanings_of(headings)
     meanings = [meaning.column if meaning else "" for meaning in understood]
@@ -82,8 +90,13 @@ def _measurements(path: Path, lines: list[str], notes: list[str]) -> Iterator[Me
             continue
         row = dict(zip(meanings, cells, strict=False))
         given = [(column, row[column]) for column in get_args(Column) if row.get(column)]
-        if not row.get("model") or not given:
-            raise NpuperfError(f"{where} needs a model, and its cycles or milliseconds: fill it in, or remove it")
+        if not row.get("model") or not (given or row.get("log")):
+            raise NpuperfError(
+                f"{where} needs a model, and its cycles or milliseconds, or a log: fill it in, or remove it"
+            )
+        # Beside figures, a log is only where they came from.
+        if not given:
+            yield Logged(path.parent / row["model"], path.parent / row["log"])
         for column, text in given:
             yield Measurement(path.parent / row["model"], column, _value(where, column, text, unit, has_decimal_commas))
 
@@ -93,7 +106,7 @@ def _check_headings(path: Path, headings: list[str], meanings: Sequence[str], no
         both = " and ".join(repr(name) for name, meaning in zip(headings, meanings, strict=True) if meaning == twice)
         raise NpuperfError(f"{path} has two columns for {twice}, {both}: keep one")
     if ignored := [repr(name) for name, meaning in zip(headings, meanings, strict=True) if name and not meaning]:
-        notes.append(f"{path.name}: ignored the column{'s' * (len(ignored) > 1)} {', '.join(ignored)}")
+        notes.append(f"{path.name}: ignored the column{'s' if len(ignored) > 1 else ''} {', '.join(ignored)}")
 
 
 def _value(where: str, column: Column, text: str, unit: str, has_decimal_commas: bool) -> float:
@@ -114,7 +127,7 @@ def _split_number(
         pair = ",".join(cells[at : at + 2])
         if (
             not meaning
-            or meaning.column == "model"
+            or meaning.column in ("model", "log")
             or "," in "".join(cells[at : at + 2])
             or not re.fullmatch(r"\d{1,3},\d{3}", pair)
         ):

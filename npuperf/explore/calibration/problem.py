@@ -91,7 +91,8 @@ class Problem:
             return np.vstack([self.misses(names, logs), _PULL_TO_START * logs])
 
         # A parameter has no slope while another limit hides it, so the descent starts from the best of many places.
-        spread = np.random.default_rng(0).uniform(-1, 1, (len(names), _SEARCH_POINTS * search)) * log(_SEARCH_FACTOR)
+        count = _SEARCH_POINTS if search else 0
+        spread = np.random.default_rng(0).uniform(-1, 1, (len(names), count)) * log(_SEARCH_FACTOR)
         places = np.column_stack([list(guess.values()), spread])
         start = places[:, (residuals(places) ** 2).sum(axis=0).argmin()]
         return dict(zip(names, minimise(residuals, start).tolist(), strict=True))

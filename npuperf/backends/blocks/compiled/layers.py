@@ -6,8 +6,10 @@ from functools import cached_property
 from itertools import accumulate
 
 from npuperf.backends.blocks.commands import Dma, Kernel, Region
+from npuperf.backends.blocks.compiled.source_names import source_names
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume
 from npuperf.backends.blocks.decoding import Stream
+from npuperf.graph.compiled import SourceLayers
 
 # What TFLite calls the same work, so that a compiled file reads like its source.
 _TYPE_NAMES = {
@@ -48,6 +50,8 @@ class DecodedPass:
     weights_origin: int | None
     # Its sums finish a product of two maps, on an NPU that cannot multiply them in its MAC array.
     sums_products: bool
+    # Empty unless a debug database gives it.
+    source_name: str
 
     @property
     def chain(self) -> Chain:
@@ -92,7 +96,8 @@ class DecodedPass:
                     height = self.ofm.height
                 if not kernel.work.engine.mixes_channels and channels == kernel.work.ofm.channels:
                     channels = self.ofm.channels
-                volumes += [Volume(height, width, channels)] * (stored.region is not Region.CHAIN)
+                if stored.region is not Region.CHAIN:
+                    volumes.append(Volume(height, width, channels))
         return tuple(volumes)
 
     @property
@@ -121,15 +126,17 @@ class DecodedPass:
         names = []
         for kernel in self.chain:
             names.append(type_name(kernel))
-            names += ["LOOKUP"] * (OutputStep.TABLE in kernel.work.output_steps[0])
-            names += ["TRANSPOSE"] * (kernel.ofm_order != "HWC")
+            if OutputStep.TABLE in kernel.work.output_steps[0]:
+                names.append("LOOKUP")
+            if kernel.ofm_order != "HWC":
+                names.append("TRANSPOSE")
         # A copy is only what carries the other operators out.
         return tuple(name for name in names if name != COPY) or (COPY,)
 
 
 def pass_name(layer: DecodedPass, index: int) -> str:
     """A compiled file keeps no names of layers. A comparison knows a made-up one by its ending."""
-    return f"{layer.operator_types[0].lower()}@{index}"
+    return layer.source_name or f"{layer.operator_types[0].lower()}@{index}"
 
 
 def type_name(kernel: Kernel) -> str:
@@ -141,7 +148,7 @@ def type_name(kernel: Kernel) -> str:
     return _TYPE_NAMES.get(kernel.operation, kernel.operation)
 
 
-def layers_of(stream: Stream) -> list[DecodedPass]:
+def layers_of(stream: Stream, database: SourceLayers | None = None) -> list[DecodedPass]:
     """One for each pass index."""
     count = max((issue.pass_index + 1 for issue in stream.issues), default=0)
     stripes: list[list[list[list[Kernel]]]] = [[] for _ in range(count)]
@@ -164,6 +171,7 @@ def layers_of(stream: Stream) -> list[DecodedPass]:
             previous = command
             positions[index].append(position)
     cascades = _cascades([(positions[index] or [0]) for index in range(count)])
+    names = source_names(stream, database) if database else {}
     return [
         DecodedPass(
             tuple(tuple(map(tuple, stripe)) for stripe in stripes[index]),
@@ -171,6 +179,7 @@ def layers_of(stream: Stream) -> list[DecodedPass]:
             cascades[index],
             stream.weights_origins.get(index),
             index in summing,
+            names.get(index, ""),
         )
         for index in range(count)
     ]

@@ -11,7 +11,7 @@ from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, CONSTANTS
 from npuperf.backends.blocks.decoding.payload import damaged
 from npuperf.errors import ModelError
 from npuperf.graph import Graph, Operator
-from npuperf.graph.compiled import NPU_RUN, npu_runs, operands_of
+from npuperf.graph.compiled import NPU_RUN, SOURCE_LAYERS, npu_runs, operands_of
 from npuperf.ops.counting import BRANCHES, bodies_run
 from npuperf.ops.operands import describe
 
@@ -59,7 +59,7 @@ def _run_of(operator: Operator) -> Run:
         # Twice, since a sound stream may describe a last row that reaches past its tensor.
         if (extent := stream.extent_bytes(region)) > 2 * tensor.size_bytes + 4096:
             raise damaged(f"it reaches byte {extent:,} of the {name}, which have {tensor.size_bytes:,}")
-    return Run(stream, layers_of(stream))
+    return Run(stream, layers_of(stream, operator.attributes.get(SOURCE_LAYERS)))
 
 
 def _cache_bytes(operator: Operator, stream: Stream) -> int:
