@@ -7,7 +7,7 @@ from npuperf.backends.blocks.habits import FITTED
 HEADING = """\
 # Figures of `Habits`, in npuperf/backends/blocks/habits.py, which says what each one means.
 # All are fitted to what Vela 5.2.0 compiles for the generated networks of seeds 0 to 104:
-# the tastes in blocks by benchmarks/block_tastes.py, and the others by benchmarks/habits.py, which adds 14 large networks.
+# the tastes in blocks by benchmarks/block_tastes.py, and the others by benchmarks/habits.py, with 14 large ones more.
 """
 
 

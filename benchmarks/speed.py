@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -20,8 +21,10 @@ from statistics import median
 import large_models
 import psutil
 import search_loop
+from generated_networks import Net
 from markdown_table import table
 
+import npuperf
 from npuperf.text_files import SHIPPED
 
 REPORT = Path(__file__).resolve().parents[1] / "reports" / "speed.md"
@@ -39,7 +42,7 @@ GRID = (
 )
 GRID_POINTS = 5 * 8 * 16 * 16
 ARRAYS, ARRAY_POINTS = ("macs=128:2048:64", "local_ram_bytes=32KiB:272KiB:8KiB"), 31 * 31
-SEARCH_LOOP_RUNS = 15
+SWEEP_RUNS, SEARCH_LOOP_RUNS = 7, 15
 POLL_SECONDS = 0.05
 
 Command = Sequence[object]
@@ -120,18 +123,23 @@ def slowest_estimate(models: dict[str, Path]) -> str:
     )
 
 
-def sweep_against_vela(model: Path, axes: Sequence[str], points: int, runs: int) -> str:
-    command = sweep(model, *axes)
-    ours, one_core, vela = in_turns([command, [*command, "--jobs", 1], ["vela", model, *flags(U85)]], runs)
-    rows = [
-        [label, f"{time:.2f}", f"{time / count * 1e3:,.3f}", f"{vela / (time / count):,.0f}"]
-        for label, time, count in (
-            ("Vela, one point on a U85-512", vela, 1),
-            ("npuperf", ours, points),
-            ("npuperf with `--jobs 1`", one_core, points),
-        )
-    ]
-    return table(["Command", "Seconds", "ms a point", "Times faster than Vela"], rows)
+def sweeps_against_vela(model: Path) -> list[str]:
+    """A table for the arrays and one for the memories. All take turns with one run of Vela, so both have its time."""
+    arrays, memories = ([command, [*command, "--jobs", 1]] for command in (sweep(model, *ARRAYS), sweep(model, *GRID)))
+    vela, *times = in_turns([["vela", model, *flags(U85)], *arrays, *memories], SWEEP_RUNS)
+
+    def against_vela(points: int, ours: float, one_core: float) -> str:
+        rows = [
+            [label, f"{time:.2f}", f"{time / count * 1e3:,.3f}", f"{vela / (time / count):,.0f}"]
+            for label, time, count in (
+                ("Vela, one point on a U85-512", vela, 1),
+                ("npuperf", ours, points),
+                ("npuperf with `--jobs 1`", one_core, points),
+            )
+        ]
+        return table(["Command", "Seconds", "ms a point", "Times faster than Vela"], rows)
+
+    return [against_vela(ARRAY_POINTS, *times[:2]), against_vela(GRID_POINTS, *times[2:])]
 
 
 def new_networks(ds_cnn: Path) -> str:
@@ -175,6 +183,21 @@ def graph_growth(folder: Path) -> str:
     return table(["Graph", "1,000: s", "10,000: s", "Growth", "1,000: MB", "10,000: MB", "Growth"], rows)
 
 
+def plain_chain_growth() -> str:
+    """Every convolution could join one cascade, which is the planner's longest search."""
+    config = npuperf.load_config(U55[0])
+
+    def estimate_seconds(layers: int) -> float:
+        net = Net((1, 32, 32, 16))
+        graph = net.graph(reduce(lambda features, _: net.conv(features, 16, 3), range(layers), net.input))
+        start = time.perf_counter()
+        npuperf.estimate(graph, config)
+        return time.perf_counter() - start
+
+    short, long = (median(estimate_seconds(layers) for _ in range(5)) for layers in (200, 2000))
+    return f"On the U55, a plain chain of 2,000 convolutions takes {long / short:.1f} times as long as one of 200."
+
+
 def external_weights(folder: Path) -> str:
     model, size_bytes = large_models.transformer(folder)
     commands = {"`analyze`": ["analyze"], "`estimate`, U85": ["estimate", "--config", U85[0]]}
@@ -201,6 +224,7 @@ def main() -> None:
         sys.exit("npuperf has no native modules here: install it with pip and a C compiler, and not as editable")
     vela = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        array_sweep, memory_sweep = sweeps_against_vela(models[MOBILENET])
         text = f"""\
 # Speed
 
@@ -233,14 +257,14 @@ its whole run on DS-CNN.
 MobileNetV2 on the U85 with `{ARRAYS[0]}` and `{ARRAYS[1]}`: {ARRAY_POINTS} arrays, to CSV.
 Every point needs its own blocks and plans: five plans here, since less SRAM must never come out faster.
 
-{sweep_against_vela(models[MOBILENET], ARRAYS, ARRAY_POINTS, 7)}
+{array_sweep}
 
 ## Sweeps over memories and clocks
 
 MobileNetV2 over 5 U85 sizes x 8 cache sizes x 16 DRAM bandwidths x 16 DRAM latencies: {GRID_POINTS:,} points, to CSV.
 Points on one NPU share their plans, and are timed as arrays. Vela uses one core.
 
-{sweep_against_vela(models[MOBILENET], GRID, GRID_POINTS, 5)}
+{memory_sweep}
 
 The same grid at 1, 10 and 100 clocks:
 
@@ -252,6 +276,8 @@ From 1,000 to 10,000 operators. A chain is residual blocks; in a fan, half of al
 is the ratio of the two after taking off what four operators need, so 10 is linear.
 
 {graph_growth(Path(name))}
+
+{plain_chain_growth()}
 
 ## Large weights
 
