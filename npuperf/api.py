@@ -143,13 +143,19 @@ def boards(
     together: bool = False,
     rates: Mapping[str, float | str] | None = None,
     arenas: "Arenas" = "separate",
+    require: Iterable[str] = (),
 ) -> "Boards":
     """Each model, or all `together`, on every shipped board or those of `configs`. `settings` apply to all boards."""
     from npuperf.explore.boards.choice import compare_boards
+    from npuperf.explore.requirements import parse_requirement
+    from npuperf.explore.together import WHOLE_COLUMNS
 
+    asked = [parse_requirement(text, WHOLE_COLUMNS if together else ()) for text in require]
     files = [configs] if isinstance(configs, str | Path) else configs
     graphs = _all_deployed(models, precision)
-    return compare_boards(graphs, files, settings or {}, together=together, rates=rates or {}, arenas=arenas)
+    return compare_boards(
+        graphs, files, settings or {}, together=together, rates=rates or {}, arenas=arenas, requirements=asked
+    )
 
 
 def generate(

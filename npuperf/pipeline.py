@@ -1,19 +1,23 @@
 """From a graph to its figures: a back end decides, and the estimation times what it decided."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial, reduce
 from typing import TYPE_CHECKING
 
 from npuperf.backends.backend import Backend, Placed, Planner
+from npuperf.backends.support import place
 from npuperf.backends.table import backend_of
 from npuperf.batching import better_of, has_a_choice, invoked, is_better, ways_through
 from npuperf.errors import ModelError
 from npuperf.estimation import Columns, Estimate, RungSearch, Tables, estimate_one, summarise_points
-from npuperf.graph import Graph
+from npuperf.graph import Graph, Operator
+from npuperf.graph.compiled import NPU_RUN, all_operators
 from npuperf.hardware import Area, Config, Points
+from npuperf.ops import rule_for
+from npuperf.runtimes.check import KernelCheck, runtime_of
 from npuperf.runtimes.firmware import Firmware
-from npuperf.schedule import Amended, Candidates, Schedule, Words
+from npuperf.schedule import Amended, Candidates, Schedule, Verdict, Words
 
 if TYPE_CHECKING:
     from npuperf.backends.blocks.compiled.planner import CompiledPlanner
@@ -30,7 +34,7 @@ class Estimator:
         self.graph, self.cpu_only = graph, cpu_only
         self.compiled = _compiled_planner(graph, cpu_only) if graph.is_compiled else None
         self._planners: dict[str, Planner] = {}
-        self._firmware = Firmware(graph)
+        self._firmware, self._kernels = Firmware(graph), KernelCheck(graph)
         self._tables = lru_cache(maxsize=16)(partial(_tables, graph.copies))
         self._other_ways = cache(partial(_other_ways, graph, cpu_only))
 
@@ -38,10 +42,16 @@ class Estimator:
         """The config on which the graph runs: a compiled one brings its own NPU."""
         return self.compiled.config_for(config) if self.compiled else config
 
+    def mismatch(self, config: Config) -> str:
+        """Why the config's own NPU cannot run a compiled graph, which is then estimated on the NPU that it names."""
+        return self.compiled.mismatch(config) if self.compiled else ""
+
     def estimate(self, config: Config) -> Estimate:
-        config = self.config_for(config)
-        ways = self._ways(config)
-        results = (estimate_one(way.tables(config), config, graph=way.graph, cpu_only=self.cpu_only) for way in ways)
+        mismatch, config = self.mismatch(config), self.config_for(config)
+        results = (
+            estimate_one(way.tables(config, mismatch), config, graph=way.graph, cpu_only=self.cpu_only)
+            for way in self._ways(config)
+        )
         return reduce(lambda old, new: new if is_better(new.summary, old.summary) else old, results)
 
     def summarise(self, points: Points) -> Columns:
@@ -50,19 +60,36 @@ class Estimator:
 
     def searches(self, points: Points) -> list[RungSearch]:
         """The plans to compare, for each way through the batch."""
+        mismatch = self.mismatch(points.config)
         if self.compiled:
             points = replace(points, config=self.config_for(points.config))
-        return [RungSearch(way.tables(points.config), points) for way in self._ways(points.config)]
+        return [RungSearch(way.tables(points.config, mismatch), points) for way in self._ways(points.config)]
 
     def placement(self, config: Config) -> Placed:
         return self._planner(config, backend_of(config)).placement(config)
 
-    def tables(self, config: Config) -> Tables:
+    def tables(self, config: Config, mismatch: str = "") -> Tables:
         """The plans for the graph's own batch, as they are deployed."""
         backend = backend_of(config)
-        firmware = None if backend.has_own_runtime and not self.cpu_only else self._firmware
+        is_vendors, host = backend.has_own_runtime and not self.cpu_only, config.host
         candidates = self._planner(config, backend).candidates(config)
-        return self._tables(candidates, backend.words, firmware, config.arena.area)
+        runtime = runtime_of(self.graph, host.runtime, is_vendors=is_vendors)
+        verdict = self._kernels.verdict(self._left_to_cpu(config), runtime, host.own_kernels)
+        if mismatch:
+            verdict = verdict._replace(obstacles=(mismatch, *verdict.obstacles))
+        firmware = None if is_vendors else self._firmware
+        return self._tables(candidates, backend.words, firmware, config.arena.area, verdict)
+
+    def _left_to_cpu(self, config: Config) -> list[Operator]:
+        """Those inside branches and loops too."""
+        graph = self.graph
+        # The interpreter is handed the file as it is. A plugin's lowering stands for a change to that file.
+        stored = [one for one in graph.stored_operators if not ((rule := rule_for(one)) and rule.lower)]
+        if self.cpu_only and stored and graph.file_bytes is not None:
+            graph = replace(graph, operators=tuple(stored))
+        if self.cpu_only or self.compiled:
+            return [operator for operator in all_operators(graph) if operator.builtin != NPU_RUN]
+        return list(_with_bodies(self.placement(config).cpu_operators, config))
 
     def _planner(self, config: Config, backend: Backend) -> Planner:
         if self.compiled:
@@ -90,6 +117,14 @@ def config_for_all(estimators: Iterable[Estimator], config: Config) -> Config:
     return next(iter(own.values()), config)
 
 
+def _with_bodies(on_cpu: Iterable[Operator], config: Config) -> Iterator[Operator]:
+    """The compiler places what is inside a branch or a loop as it does the rest."""
+    for operator in on_cpu:
+        yield operator
+        for body in operator.bodies:
+            yield from _with_bodies(place(body, config.npu.support), config)
+
+
 def _compiled_planner(graph: Graph, cpu_only: bool) -> "CompiledPlanner":
     from npuperf.backends.blocks.compiled.planner import CompiledPlanner
 
@@ -101,8 +136,12 @@ def _other_ways(graph: Graph, cpu_only: bool) -> list[Estimator | None]:
     return [None if way is graph else Estimator(way, cpu_only=cpu_only) for way in ways_through(graph)]
 
 
-def _tables(invokes: int, candidates: Candidates, words: Words, firmware: Firmware | None, arena: Area) -> Tables:
+def _tables(
+    invokes: int, candidates: Candidates, words: Words, firmware: Firmware | None, arena: Area, verdict: Verdict
+) -> Tables:
     def deployed(schedule: Schedule) -> Schedule:
-        return invoked(invokes, replace(firmware.sized(schedule, arena) if firmware else schedule, words=words))
+        return invoked(
+            invokes, replace(firmware.sized(schedule, arena) if firmware else schedule, words=words, verdict=verdict)
+        )
 
     return Tables(Amended(candidates, deployed))

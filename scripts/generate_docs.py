@@ -1,4 +1,4 @@
-"""Writes the pages of the manual that come from the code: the keys, the operators, and the study's output."""
+"""Writes the pages of the manual that come from the code: the keys, the operators, the kernels, and the study's output."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from npuperf.backends.support import support_table
 from npuperf.hardware.dump import resolved_values
 from npuperf.hardware.keys import KEYS
 from npuperf.hardware.system import Area
+from npuperf.runtimes.manual import kernel_table
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\
@@ -54,6 +55,7 @@ def pages():
     return {
         DOCS / "keys.md": key_reference(),
         DOCS / "supported-operators.md": support_table(),
+        DOCS / "kernels.md": kernel_table(),
         DOCS / "study.md": with_current_output((DOCS / "study.md").read_text(encoding="utf-8")),
     }
 

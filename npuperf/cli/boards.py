@@ -9,13 +9,13 @@ from typer import Exit, Option
 from npuperf import api
 from npuperf.cli.console import BAD_INPUT, REQUIREMENT_NOT_MET, fail, note
 from npuperf.cli.gates import echo_limits
-from npuperf.cli.hardware_options import Reserves, parse_reserves
+from npuperf.cli.hardware_options import HardwareOptions, OwnKernels, Reserves
 from npuperf.cli.model_options import ModelOptions, Models, PrecisionOption
 from npuperf.cli.together import TogetherOptions, all_networks
 from npuperf.explore.boards.choice import Boards
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.explore.requirements import parse_requirement
-from npuperf.report.boards_text import boards_text, notes_by_board, unmet
+from npuperf.report.boards_text import boards_text, notes_by_board
 from npuperf.report.plain import csv_text, json_text
 
 
@@ -27,6 +27,7 @@ def boards(
         Option("--config", metavar="FILE", help="Compare only these files' boards, yours or shipped; repeatable."),
     ] = None,
     reserves: Reserves = None,
+    own_kernels: OwnKernels = None,
     require: Annotated[
         list[str] | None, Option(help="Exit with 1 unless some board fits and meets this; repeatable.")
     ] = None,
@@ -45,20 +46,21 @@ def boards(
     found = api.boards(
         graphs,
         files or (),
-        settings=parse_reserves(reserves),
+        settings=HardwareOptions(reserves=reserves, own_kernels=own_kernels).settings,
         precision=precision,
         together=sharing.together,
         rates=sharing.rates_of(models),
         arenas=sharing.arenas or "separate",
+        require=require or (),
     )
-    sys.stdout.write(boards_text(found, requirements) if form == "text" else _data(found, form))
+    sys.stdout.write(boards_text(found) if form == "text" else _data(found, form))
 
     is_met = True
     for network, group in groupby(found.results, lambda result: result.network):
         results = list(group)
         for remark in notes_by_board(results) if form != "text" else ():
             note(f"{network}: {remark}")
-        if requirements and all(unmet(result, requirements) for result in results):
+        if requirements and all(result.reason for result in results):
             fail(f"{network}: no board fits and meets {' and '.join(one.text for one in requirements)}")
             is_met = False
     if len(graphs) < len(loaded):

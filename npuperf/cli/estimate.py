@@ -136,7 +136,8 @@ def _report(result: Estimate, advice: Advice | None, output: OutputOptions) -> N
         print(passes + (module_table_text(result, output.by_module) + "\n" if output.by_module else "") + text)
     else:
         advised = advice_lines(result, advice) if advice and output.form == "csv" and output.advise else ()
-        for remark in (*result.notes, *caveats_on_fit(result), *advised):
+        obstacles = [f"it does not run: {result.reason}"] if result.reason else []
+        for remark in (*obstacles, *result.notes, *caveats_on_fit(result), *advised):
             note(f"{result.network}: {remark}")
     if folder := output.folder:
         extras = _extra_files(result, advice, output)

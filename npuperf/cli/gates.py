@@ -14,6 +14,8 @@ def gate(checks: Iterable[tuple[Requirement, Row]]) -> bool:
     for requirement, row, holds in verdicts:
         if holds:
             note(f"{row['network']}: {requirement.echo(row)}")
+            if requirement.needs_running and row["runs"] is None:
+                warn(f"{row['network']}: it is not known whether it runs; --require runs fails on that too")
         else:
             fail(f"{row['network']}: {requirement.shortfall(row)}")
     return all(holds for _, _, holds in verdicts)

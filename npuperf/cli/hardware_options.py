@@ -19,6 +19,10 @@ Reserves = Annotated[
     list[str] | None,
     _option("--reserve", metavar="MEMORY=SIZE", help="Keep memory for the application: sram=200KiB; repeatable."),
 ]
+OwnKernels = Annotated[
+    list[str] | None,
+    _option(metavar="OP,...", help="Operators for which your firmware has its own kernels; repeatable."),
+]
 
 
 class HardwareOptions(NamedTuple):
@@ -36,6 +40,7 @@ class HardwareOptions(NamedTuple):
     ignore_ops: Annotated[
         list[str] | None, _option(metavar="OP,...", help="TFLite operators to leave on the CPU; repeatable.")
     ] = None
+    own_kernels: OwnKernels = None
     reserves: Reserves = None
     assignments: Annotated[
         list[str] | None, _option("--set", metavar="KEY=VALUE", help="Override any .ini key; repeatable.")
@@ -46,6 +51,7 @@ class HardwareOptions(NamedTuple):
         """What the flags and `--set` ask for; a later `--set` wins."""
         flags = {key: value for key, value in self._asdict().items() if isinstance(value, str)}
         flags |= {"ignore_ops": ",".join(self.ignore_ops)} if self.ignore_ops else {}
+        flags |= {"own_kernels": ",".join(self.own_kernels)} if self.own_kernels else {}
         return {**flags, **parse_reserves(self.reserves), **parse_assignments(self.assignments)}
 
     def load(self) -> Config:

@@ -1,6 +1,6 @@
 """The result of one estimate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,14 @@ class Fit:
         return max(0, self.needed_bytes - self.limit_bytes)
 
 
+def all_hold(answers: Iterable[bool | None]) -> bool | None:
+    """One no settles it, even beside an answer that is not known."""
+    given = set(answers)
+    if False in given:
+        return False
+    return None if None in given else True
+
+
 class Outcome:
     """What is asked first, of one model or of several on a board."""
 
@@ -57,6 +65,16 @@ class Outcome:
     def fits(self) -> bool | None:
         """Whether every limit that the config states is kept; None if it states none."""
         return self.summary["fits"]
+
+    @property
+    def runs(self) -> bool | None:
+        """Whether the NPU and the runtime can run it at all; None if that is not known."""
+        return self.summary["runs"]
+
+    @property
+    def reason(self) -> str:
+        """Why it does not run; else empty."""
+        return self.summary["reason"]
 
     def rows_with(self, column: str) -> Sequence[Row]:
         """The rows of which a requirement on that column is asked."""

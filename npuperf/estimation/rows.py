@@ -44,6 +44,8 @@ class Totals(TypedDict):
     energy: float
     average_power: float
     cpu_assumed_time: float
+    runs: bool | None
+    reason: str
     l2_memory_used: float
 
 

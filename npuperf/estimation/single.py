@@ -39,6 +39,7 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
     # Only an array of floats can say that a figure is not known.
     if (budget_bytes := summary["sram_budget_bytes"]) is not None:
         summary["sram_budget_bytes"] = int(budget_bytes)
+    summary["runs"] = schedule.verdict.runs
     if not stated:
         summary["fits"] = None
     return Estimate(
@@ -54,6 +55,7 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
         notes=(
             *config.notes,
             *schedule.notes,
+            *(f"it is not known whether it runs: {doubt}" for doubt in schedule.verdict.doubts),
             *assumed_cost_notes(schedule, points, summary["inference_time"]),
             *_padding_notes(summary["cycles_padding"], summary["cycles_total"]),
         ),

@@ -177,6 +177,8 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
         "area": area,
         "cpu_assumed_time": assumed_seconds(schedule, points),
         "cycles_padding": whole(run.padding_cycles.sum(axis=0)),
+        "runs": np.nan if schedule.verdict.runs is None else float(schedule.verdict.runs),
+        "reason": schedule.verdict.reason,
     }
     return second_level_last(columns), confidence
 

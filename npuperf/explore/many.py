@@ -27,7 +27,7 @@ def _row(estimate: Callable[[Model], Estimate], number: int, model: Model) -> Nu
     except ModelError as error:
         name = Path(model).stem if isinstance(model, str | Path) else model.name if isinstance(model, Graph) else ""
         return number, {"network": name, REASON: str(error), "notes": ""}
-    return number, {**result.summary, REASON: "", "notes": "\n".join(result.notes)}
+    return number, {**result.summary, "notes": "\n".join(result.notes)}
 
 
 def _packed_row(packet: bytes) -> NumberedRow:
@@ -50,4 +50,5 @@ def summaries(estimate: Callable[[Model], Estimate], models: Iterable[Model], jo
                 rows = dict(as_finished(lambda task: pool.submit(_packed_row, packed(task)), tasks, jobs))
         except BrokenProcessPool:
             raise NpuperfError("a worker process died, perhaps out of memory: try again with jobs=1") from None
-    return pd.DataFrame([rows[number] for number in sorted(rows)], columns=[*summary_types(), REASON, "notes"])
+    figures = [name for name in summary_types() if name != REASON]
+    return pd.DataFrame([rows[number] for number in sorted(rows)], columns=[*figures, REASON, "notes"])

@@ -22,7 +22,7 @@ _COMPARISONS = {
     ">": operator.gt,
     "=": operator.eq,
 }
-_NAMED = {"fits": "misses_by_bytes<=0B", "no-cpu-fallback": "cpu_operators==0"}
+_NAMED = {"fits": "misses_by_bytes<=0B", "runs": "runs==1", "no-cpu-fallback": "cpu_operators==0"}
 # By a column's unit: the range of believable bare limits, and the unit that one outside it was probably meant in.
 _USUAL_LIMITS = {
     KIB.stored: (0, 2**15, "B"),
@@ -31,7 +31,6 @@ _USUAL_LIMITS = {
     HERTZ.stored: (10**4, inf, "MHz"),
     JOULES.stored: (0, 1, "mJ"),
     WATTS.stored: (0, 5, "mW"),
-    SHARE.stored: (0, 1.01, "%"),
 }
 _EXPRESSION = re.compile(rf"\s*(\w+)\s*({'|'.join(_COMPARISONS)})\s*(\S.*?)\s*")
 
@@ -48,11 +47,18 @@ class Requirement(NamedTuple):
     def holds(self, columns: Mapping[str, Any]) -> Any:
         """For one summary, or for arrays of many. A figure that is not known meets nothing."""
         value = columns[self.column]
-        return value is not None and (value == value) & _COMPARISONS[self.comparison](value, self.limit)
+        is_met = value is not None and (value == value) & _COMPARISONS[self.comparison](value, self.limit)
+        return is_met & (columns["runs"] != 0) if self.needs_running else is_met
 
     @property
     def is_on_fit(self) -> bool:
         return self.column in ("fits", "misses_by_bytes")
+
+    @property
+    def needs_running(self) -> bool:
+        """To ask that a model fits is to ask that it runs too, as far as that is known."""
+        compare = _COMPARISONS[self.comparison]
+        return self.is_on_fit and compare(1 if self.column == "fits" else 0, self.limit)
 
     @property
     def bound(self) -> str:
@@ -66,6 +72,8 @@ class Requirement(NamedTuple):
 
     def shortfall(self, summary: Row) -> str:
         """What failed, and by how much."""
+        if (self.needs_running or self.column == "runs") and summary["reason"]:
+            return f"{self.text} is not met: it does not run: {summary['reason']}"
         if summary[self.column] is None:
             return f"{self.text} is not met: {self.column} is not known"
         value = number_in(summary, self.column)
@@ -105,6 +113,9 @@ def parse_requirement(text: str, more_columns: Collection[str] = ()) -> Requirem
     except ValueError as error:
         raise NpuperfError(f"cannot read the requirement {text!r}: {error}") from None
     unit = re.search(r"(?:mm2|%|[^\W\d]+(?:/s)?)$", value)
+    if unit_of(column) is SHARE and not unit and limit > 1:
+        fix = f"write {limit:g}% or {limit / 100:g}"
+        raise NpuperfError(f"cannot read the requirement {text!r}: {column} is a share from 0 to 1, so {fix}")
     return Requirement(text.strip(), column, match[2], limit, unit[0] if unit else "")
 
 

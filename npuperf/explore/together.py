@@ -9,7 +9,7 @@ from npuperf.backends.table import backend_of
 from npuperf.errors import NpuperfError, closest
 from npuperf.estimation import Estimate
 from npuperf.estimation.footprint import limits, used_bytes
-from npuperf.estimation.result import Fit, Outcome
+from npuperf.estimation.result import Fit, Outcome, all_hold
 from npuperf.estimation.rows import Row, Summary, Totals, number_in
 from npuperf.explore.tradeoff import sram_tradeoff
 from npuperf.hardware import Area, Config, Points, with_settings
@@ -138,8 +138,8 @@ def together_on(
     if arenas not in get_args(Arenas):
         raise NpuperfError(f"arenas={arenas!r}: choose 'separate' or 'shared'")
     rates = _rates_in_hertz(asked, names)
-    config = config_for_all(estimators, config)
-    estimates = [one.estimate(config) for one in estimators]
+    board, config = config, config_for_all(estimators, config)
+    estimates = [one.estimate(board if one.mismatch(board) else config) for one in estimators]
     if _sram_excess(estimates, config, arenas):
         estimates = _within_sram(list(map(_smaller_plans, estimators, estimates)), config, rates, arenas)
     round_seconds = sum(one.inference_time for one in estimates)
@@ -238,6 +238,10 @@ def _whole(models: Sequence[Tenant], footprint: Footprint, stated: Sequence[Fit]
     sums = {column: sum(number_in(row, column) for row in rows) for column in _SUMMED}
     seconds, rated = sums["inference_time"], [row for row in rows if row["rate_per_second"]]
     excess = max((limit.excess_bytes for limit in stated), default=0)
+    loads = {column: sum(number_in(row, column) for row in rated) if rated else None for column in WHOLE_COLUMNS[:3]}
+    obstacles = [f"{row['network']}: {row['reason']}" for row in rows if row["reason"]]
+    if (load := loads["total_load"] or 0) > 1:
+        obstacles.append(f"the rates need {load:,.0%} of the board's time")
     whole: Row = {
         "network": "+".join(row["network"] for row in rows),
         **{column: rows[0].get(column) for column in ("accelerator_configuration", "system_config", "memory_mode")},
@@ -250,9 +254,11 @@ def _whole(models: Sequence[Tenant], footprint: Footprint, stated: Sequence[Fit]
         "misses_by_bytes": excess,
         "expected_error_percent": _largest([row["expected_error_percent"] for row in rows]),
         "average_power": _average_power(rows),
-        **{column: sum(number_in(row, column) for row in rated) if rated else None for column in WHOLE_COLUMNS[:3]},
+        **loads,
         "worst_wait_time": _largest([row["worst_wait_time"] for row in rows]),
         "late_models": sum(model.is_late for model in models) if rated else None,
+        "runs": False if obstacles else all_hold(row["runs"] for row in rows),
+        "reason": "; ".join(obstacles),
     }
     return cast(WholeRow, whole)
 

@@ -77,6 +77,8 @@ class Graph:
     # How many that file holds, with those that are unused or have been folded away.
     file_tensors: int = 0
     file_operators: int = 0
+    # Those of a .tflite file, where calls have since been written out or the arithmetic on shapes folded.
+    stored_operators: tuple[Operator, ...] = ()
     toolchain: Toolchain = Toolchain.TFLITE
     # The .ini keys, such as memory_mode, that a compiled file says it was compiled with.
     compiled_for: Mapping[str, str] = field(default_factory=dict)

@@ -1,12 +1,14 @@
 """The CPU that calls the accelerator and runs the operators that it cannot."""
 
+from typing import Literal
+
 from pydantic import Field, field_validator
 
 from npuperf.hardware.part import Part
 from npuperf.hardware.units import Amount, Cycles, Hertz, Seconds
 
-# The keys of a host that hold words, which a sweep cannot vary by array arithmetic.
-HOST_TEXT_KEYS = ("cpu_core", "cpu_kernels", "cpu_assumed_costs")
+# The keys of a host that describe it and are no costs, so that a sweep cannot vary them by array arithmetic.
+HOST_TEXT_KEYS = ("cpu_core", "cpu_kernels", "cpu_assumed_costs", "runtime", "own_kernels", "cmsis_nn", "pointer_bytes")
 
 
 class Host(Part):
@@ -15,6 +17,16 @@ class Host(Part):
     cpu_core: str = Field("", description="The CPU's name")
     cpu_kernels: str = Field("", description="The runtime and kernel library that the costs are for")
     cpu_assumed_costs: tuple[str, ...] = Field((), description="The costs that no measurement backs, as `pad, shuffle`")
+    runtime: Literal["tflite-micro", "litert", "other"] = Field(
+        description="What runs a .tflite file: tflite-micro, litert, or other for one whose kernels are not known"
+    )
+    own_kernels: tuple[str, ...] = Field((), description="The operators for which your firmware has its own kernels")
+    cmsis_nn: Literal["helium", "dsp", "none"] = Field(
+        description="The instructions that CMSIS-NN is built for, which set its scratch: helium, dsp, or none without it"
+    )
+    pointer_bytes: int = Field(
+        description="4 on a Cortex-M. 8 gives TFLite Micro's arena on a desktop, with no CMSIS-NN"
+    )
     cpu_clock_hz: Hertz | None = Field(None, alias="cpu_clock", description="The CPU's clock; the NPU's if left out")
     cpu_conv_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a convolution")
     cpu_depthwise_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a depthwise convolution")
@@ -47,6 +59,13 @@ class Host(Part):
     handover_seconds: Seconds = Field(alias="handover_time", description="Time to start the NPU and hear back, once")
     invoke_seconds: Seconds = Field(alias="invoke_time", description="Fixed time of one invoke call")
     cpu_energy_pj_per_cycle: Amount = Field(description="The CPU's energy while it works")
+
+    @field_validator("pointer_bytes")
+    @classmethod
+    def _check_pointers(cls, size_bytes: int) -> int:
+        if size_bytes not in (4, 8):
+            raise ValueError("it should be 4 or 8")
+        return size_bytes
 
     @field_validator("cpu_assumed_costs")
     @classmethod

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from npuperf.explore.boards.choice import BoardResult, Boards, Result, placement_of
-from npuperf.explore.requirements import Requirement
 from npuperf.explore.together import Together
 from npuperf.hardware import Area, Config
 from npuperf.report.advice_text import flags
@@ -18,32 +17,22 @@ CPU is the share of the time in operators that fall back. Energy is first-order.
 board stayed within, each left out of the fit; plus the share of this model's time that no measurement covers."""
 
 
-def boards_text(boards: Boards, requirements: Sequence[Requirement] = ()) -> str:
+def boards_text(boards: Boards) -> str:
     tables = (
-        "\n".join(_one_network(network, list(results), requirements))
+        "\n".join(_one_network(network, list(results)))
         for network, results in groupby(boards.results, lambda result: result.network)
     )
     return "\n\n".join([*tables, _LEGEND]) + "\n"
 
 
-def unmet(result: BoardResult, requirements: Sequence[Requirement]) -> list[str]:
-    """Why this board will not do."""
-    if not (result.estimate and result.runs):
-        return [result.reason]
-    if result.estimate.fits is None and any(one.is_on_fit for one in requirements):
-        return ["its config states no capacity, so the fit is not checked"]
-    checks = ((one, row) for one in requirements for row in result.estimate.rows_with(one.column))
-    return [requirement.shortfall(row) for requirement, row in checks if not requirement.holds(row)]
-
-
-def _one_network(network: str, results: Sequence[BoardResult], requirements: Sequence[Requirement]) -> Iterator[str]:
+def _one_network(network: str, results: Sequence[BoardResult]) -> Iterator[str]:
     yield printable(f"Boards for {network}")
     has_load = any(result.row.get("total_load") for result in results)
     rows = [(*_HEADER, "Load"), *map(_cells, results)]
     yield from aligned([row if has_load else row[:-1] for row in rows], left=(0, 1, 2, 9))
-    if failures := [(result.board, why) for result in results if (why := unmet(result, requirements))]:
+    if failures := [("", result.board, result.reason) for result in results if result.reason]:
         yield "\nWhy not:"
-        yield from aligned([("", board, "; ".join(why)) for board, why in failures], left=(1, 2))
+        yield from aligned(failures, left=(1, 2))
     if details := [("", one.board, _flags(one.file, one.estimate.config)) for one in results if one.estimate]:
         yield "\nFor the details, add to `npuperf estimate`:"
         yield from aligned(details, left=(1, 2))
@@ -53,9 +42,9 @@ def _one_network(network: str, results: Sequence[BoardResult], requirements: Seq
 
 
 def notes_by_board(results: Sequence[BoardResult]) -> list[str]:
-    """Each note on the model once, with the boards that it concerns unless that is all that can run it."""
+    """Each note on the model once, with the boards that it concerns unless that is all that will do."""
     boards: dict[str, list[str]] = {}
-    noted = [result for result in results if result.runs] or results
+    noted = [result for result in results if not result.reason] or results
     estimates = {result.board: result.estimate for result in noted if result.estimate}
     for board, estimate in estimates.items():
         for note in estimate.notes:
@@ -71,14 +60,13 @@ def _cells(result: BoardResult) -> tuple[str, ...]:
     row, placement = result.estimate.summary, placement_of(result.estimate)
     needed, free, runs = placement["sram_needed_bytes"], placement["sram_free_bytes"], placement["validated_runs"]
     load = result.estimate.summary["total_load"] if isinstance(result.estimate, Together) else None
-    is_close = any(limit.is_close for limit in result.estimate.limits)
     if (percent := row["expected_error_percent"]) is None:
         sureness = "not checked"
     else:
         sureness = f"{percent:g}%" + (f", {runs} runs" if runs else "")
     return (
         result.board,
-        "not checked" if row["fits"] is None else figure("fits", row["fits"]) + ", narrowly" * is_close,
+        _answer(result, result.estimate),
         _memories(result.estimate),
         "" if needed is None or free is None else f"{needed / 1024:,.0f} of {free / 1024:,.0f}",
         f"{placement['flash_needed_bytes'] / 1024:,.0f}",
@@ -89,6 +77,19 @@ def _cells(result: BoardResult) -> tuple[str, ...]:
         sureness,
         f"{load:.0%}" if load else "",
     )
+
+
+def _answer(result: BoardResult, estimate: Result) -> str:
+    if result.runs is False:
+        return "no"
+    if result.fits is None:
+        return "not checked"
+    answer = [figure("fits", result.fits)]
+    if any(limit.is_close for limit in estimate.limits):
+        answer.append("narrowly")
+    if result.fits and result.runs is None:
+        answer.append("if it runs")
+    return ", ".join(answer)
 
 
 def _memories(estimate: Result) -> str:

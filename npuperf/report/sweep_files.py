@@ -172,7 +172,7 @@ class FileStore:
 
         if self.output.suffix.lower() == ".parquet":
             return pd.read_parquet(self.output)
-        texts = {name: str for name, kind in summary_types().items() if kind.kind == "O"} | {REASON: str}
+        texts = {name: str for name, kind in summary_types().items() if kind.kind == "O"}
         with warnings.catch_warnings():
             # Before pandas 3.1 floats are read exactly only on request; since then the request is deprecated.
             warnings.filterwarnings("ignore", ".*float_precision")

@@ -11,7 +11,7 @@ from npuperf.report.page import page_column, render
 from npuperf.report.sweep_text import point_table
 
 # All of the summary's columns would make 100,000 points too heavy for a browser; the CSV has the rest.
-_FIGURES = ("inference_time", "sram_memory_used", "mac_utilisation", "energy", "area", "fits", "bound", REASON)
+_FIGURES = ("inference_time", "sram_memory_used", "mac_utilisation", "energy", "area", "fits", "runs", "bound", REASON)
 
 
 def sweep_html(sweep: Sweep, title: str) -> str:

@@ -59,13 +59,17 @@ def _table(together: Together) -> Iterator[str]:
 
 def _memory(together: Together) -> Iterator[str]:
     estimates, config = [model.estimate for model in together.models], together.config
+    yield from (f"{one.network} does not run: {one.reason}." for one in estimates if one.reason)
     if not together.limits:
         yield "Fit not checked: the config states no limit. Pass a board's --config, or --arena-cache-size."
     for limit in together.limits:
         against = (
             f"{config.part(limit.area)} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
         )
-        yield f"They do not fit: {against}." if limit.excess_bytes else f"Fits: {against}."
+        if limit.excess_bytes:
+            yield f"They do not fit: {against}."
+        else:
+            yield f"{'There is room' if together.reason else 'Fits'}: {against}."
     if together.fits is False and config.system.board:
         yield "`npuperf boards --together` tries the board's other memories, and other boards."
     for estimate in estimates:

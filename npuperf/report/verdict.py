@@ -38,7 +38,9 @@ def meaning_of_bound(bound: str) -> str:
 
 
 def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
-    """One sentence for each limit, and then what could change the answer."""
+    """What keeps it from running, one sentence for each limit, and then what could change the answer."""
+    if estimate.reason:
+        yield f"The network does not run: {estimate.reason}."
     if not estimate.limits:
         yield "Fit not checked: the config states no limit. Pass --arena-cache-size with your SRAM budget."
     for limit in estimate.limits:
@@ -47,7 +49,7 @@ def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
         if limit.excess_bytes:
             yield f"The network does not fit: it misses by {limit.excess_bytes:,} bytes. {against}."
         else:
-            yield f"Fits: {against}."
+            yield f"{'There is room' if estimate.reason else 'Fits'}: {against}."
     yield from caveats_on_fit(estimate)
 
 

@@ -31,9 +31,10 @@ def deployable(graph: Graph, precision: Precision = "int8") -> Graph:
 
     `precision` is int8, int16 or as-is: what_if.py builds the others on these.
     """
+    stored = graph.stored_operators or graph.operators
     for step in steps_for(graph, precision):
         graph = step.rewrite(graph)
-    return graph
+    return graph if graph.file_bytes is None or graph.operators == stored else replace(graph, stored_operators=stored)
 
 
 def steps_for(graph: Graph, precision: Precision) -> list[Step]:

@@ -1,4 +1,4 @@
-"""The software beside the NPU: the loops that it runs on the CPU, and what it adds to the arena and the model file."""
+"""The software beside the NPU: its kernels, the loops that they run on the CPU, and what it adds to the arena."""
 
 from npuperf.runtimes.caveats import cpu_caveats
 from npuperf.runtimes.loops import cpu_work

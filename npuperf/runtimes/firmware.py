@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from npuperf.graph import Graph, Toolchain
 from npuperf.hardware import Area
-from npuperf.runtimes.executorch import sizes_through_tosa
+from npuperf.runtimes.executorch.sizes import sizes_through_tosa
 from npuperf.runtimes.tflite_micro.sizes import MicroSizes
 from npuperf.schedule import Schedule
 

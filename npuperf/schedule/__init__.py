@@ -1,7 +1,16 @@
 """The seam between deciding and timing: what each unit and memory is asked to do, and what lies where."""
 
 from npuperf.schedule.candidates import Amended, Candidates, Settled
-from npuperf.schedule.contents import Allocated, Fallback, Footprint, Origin, PassShape, Schedule, ScheduledPass
+from npuperf.schedule.contents import (
+    Allocated,
+    Fallback,
+    Footprint,
+    Origin,
+    PassShape,
+    Schedule,
+    ScheduledPass,
+    Verdict,
+)
 from npuperf.schedule.job import Job
 from npuperf.schedule.words import Words
 
@@ -17,5 +26,6 @@ __all__ = [
     "Schedule",
     "ScheduledPass",
     "Settled",
+    "Verdict",
     "Words",
 ]

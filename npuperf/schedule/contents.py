@@ -108,6 +108,25 @@ class Origin(StrEnum):
     EXPORTED = "exported"
 
 
+class Verdict(NamedTuple):
+    """Whether the board's NPU and runtime can run a model at all, whatever the sizes of its memories."""
+
+    # Why they cannot.
+    obstacles: tuple[str, ...] = ()
+    # What is not known of them.
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> bool | None:
+        if self.obstacles:
+            return False
+        return None if self.doubts else True
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(self.obstacles)
+
+
 @dataclass(frozen=True, eq=False)
 class Schedule:
     network: str
@@ -127,6 +146,7 @@ class Schedule:
     invocations: int = 1
     origin: Origin = Origin.PLANNED
     words: Words = field(default_factory=Words)
+    verdict: Verdict = field(default_factory=Verdict)
 
     @cached_property
     def run_starts(self) -> frozenset[int]:

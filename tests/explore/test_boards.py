@@ -43,7 +43,7 @@ def test_a_model_moves_to_external_memory_or_the_board_says_why_not():
     found = by_board(wide(256), "himax-we2.ini", "nuvoton-m55m1.ini", "infineon-pse84.ini")
     assert found["Infineon PSOC Edge E84"].row["memory_mode"] == "Sram_Only"
     assert found["Nuvoton M55M1"].row["memory_mode"] == "External_Arena"
-    assert found["Nuvoton M55M1"].runs
+    assert found["Nuvoton M55M1"].fits
     assert found["Himax WE2"].row["fits"] is False
     assert "SRAM needs 2,0" in found["Himax WE2"].reason and "of 1,924.00 KiB" in found["Himax WE2"].reason
     assert list(found)[-1] == "Himax WE2"
@@ -52,9 +52,9 @@ def test_a_model_moves_to_external_memory_or_the_board_says_why_not():
 def test_models_that_each_fit_may_not_fit_together():
     # 1,152 KiB each, of 1,924.
     models = [wide(192), replace(wide(192), name="twin")]
-    assert all(result.runs for result in npuperf.boards(models, ["himax-we2.ini"]).results)
-    assert not by_board(models, "himax-we2.ini", together=True)["Himax WE2"].runs
-    assert by_board(models, "himax-we2.ini", together=True, arenas="shared")["Himax WE2"].runs
+    assert all(result.fits for result in npuperf.boards(models, ["himax-we2.ini"]).results)
+    assert not by_board(models, "himax-we2.ini", together=True)["Himax WE2"].fits
+    assert by_board(models, "himax-we2.ini", together=True, arenas="shared")["Himax WE2"].fits
 
 
 def test_the_application_reserves_nothing_of_an_sram_that_is_the_npus_own():
@@ -71,7 +71,7 @@ def test_the_table_calls_memories_what_they_are_and_columns_keep_velas_names():
 def test_a_board_is_not_called_checked_with_another_npu_than_its_own(tmp_path):
     result = npuperf.estimate(write_small_network(tmp_path / "m.tflite", "u55-64"), "nuvoton-m55m1.ini")
     assert not result.config.is_validated
-    assert any("the board cannot run it" in note for note in result.notes)
+    assert result.reason == "it is compiled for the ethos-u55-64, and this board has the ethos-u55-256"
 
 
 def test_boards_of_one_name_are_told_apart_by_their_files(tmp_path):
@@ -101,7 +101,7 @@ def test_the_status_says_whether_any_board_will_do(words, status):
 
 def test_a_compiled_file_runs_only_where_its_npu_is(tmp_path):
     found = by_board(write_small_network(tmp_path / "m.tflite", "u55-64"), "himax-we2.ini", "nxp-imx93.ini")
-    assert found["Himax WE2"].runs
+    assert found["Himax WE2"].fits
     assert found["NXP i.MX 93"].reason == "it is compiled for the ethos-u55-64, and this board has the ethos-u65-256"
 
 

@@ -1,5 +1,7 @@
-"""Asks TFLite Micro, from the `tflite-micro` package, how much arena a model takes."""
+"""Asks TFLite Micro, from the `tflite-micro` package, how much arena a model takes, and whether it runs."""
 
+import contextlib
+import faulthandler
 import multiprocessing
 import os
 import re
@@ -9,6 +11,8 @@ from typing import NamedTuple
 import flatbuffers
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
+
+_NEXT, _RAN = "<next>", "<ran>"
 
 
 class Arena(NamedTuple):
@@ -54,3 +58,33 @@ def _with_stand_ins(model):
     builder = flatbuffers.Builder()
     builder.Finish(unpacked.Pack(builder), b"TFL3")
     return bytes(builder.Output())
+
+
+def refusals(cases):
+    """For each file with the values of its inputs: what the interpreter printed as it failed, or None if it ran."""
+    outcomes = []
+    while len(outcomes) < len(cases):
+        with tempfile.TemporaryFile() as log:
+            rest = cases[len(outcomes) :]
+            child = multiprocessing.get_context("fork").Process(target=_invoke_each, args=(rest, log.fileno()))
+            child.start()
+            child.join()
+            log.seek(0)
+            # The last is the one that it aborted on, if it did.
+            printed = log.read().decode(errors="replace").split(_NEXT)[1:]
+        outcomes += (None if text.endswith(_RAN) else text for text in printed)
+    return outcomes
+
+
+def _invoke_each(cases, log):
+    faulthandler.disable()
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    for model, inputs in cases:
+        os.write(log, _NEXT.encode())
+        with contextlib.suppress(RuntimeError):
+            interpreter = runtime.Interpreter.from_bytes(model, arena_size=2**17)
+            for index, values in enumerate(inputs):
+                interpreter.set_input(values, index)
+            interpreter.invoke()
+            os.write(log, _RAN.encode())

@@ -59,7 +59,7 @@ def test_weights_in_sram_are_named():
         ("inference_time<5", "< 5 s", "5ms"),
         ("inference_time<0.5", "< 0.5 s", None),
         ("tensor_arena_bytes>=64", ">= 64 bytes", "64KiB"),
-        ("mac_utilisation<=50", "<= 50", "50%"),
+        ("mac_utilisation<=0.5", "<= 0.5", None),
         ("mac_utilisation<=50%", "<= 50 %", None),
         ("sram_bandwidth>=1GB/s", ">= 1 GB/s", None),
     ],

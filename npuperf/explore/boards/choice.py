@@ -13,6 +13,7 @@ from npuperf.estimation import Estimate
 from npuperf.estimation.rows import Row
 from npuperf.explore.boards.catalogue import Board, boards_of, shipped_boards
 from npuperf.explore.column_units import BYTES
+from npuperf.explore.requirements import Requirement
 from npuperf.explore.together import Arenas, Together, together_on
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, with_settings
@@ -53,38 +54,43 @@ def placement_of(result: Result) -> Placement:
         flash_needed_bytes=result.footprint.stored_bytes,
         flash_free_bytes=store.limit_bytes if store else None,
         cpu_share=result.summary["cpu_time"] / (result.inference_time or 1),
-        validated_runs=(config.validation.validated_runs or 0) * config.is_validated,
+        validated_runs=(config.validation.validated_runs or 0) if config.is_validated else 0,
         mean_error_percent=config.validation.mean_error_percent if config.is_validated else None,
     )
 
 
 @dataclass(frozen=True, eq=False)
 class BoardResult:
-    """The fastest placement that fits; or else the one that misses by least. docs/boards.md describes `row`."""
+    """The fastest placement that will do; or else the one that comes nearest. docs/boards.md describes `row`."""
 
     network: str
     board: str
     file: str
     # None if the board cannot take the model at all.
     estimate: Result | None = field(repr=False)
-    # Why the model cannot run there; empty if it can.
+    # Why the board is ruled out: the model does not run, does not fit, or misses a requirement. Else empty.
     reason: str
 
     @property
-    def runs(self) -> bool:
-        return not self.reason
+    def runs(self) -> bool | None:
+        return self.estimate.runs if self.estimate else False
+
+    @property
+    def fits(self) -> bool | None:
+        """A board that cannot run the model is no fit for it, however much room it has."""
+        return self.estimate.fits if self.estimate and self.runs is not False else False
 
     @property
     def row(self) -> Row:
         labels = {"network": self.network, "board": self.board, "config": self.file}
-        verdict = {"fits": self.estimate.fits if self.estimate else False, "reason": self.reason}
+        verdict = {"fits": self.fits, "runs": self.runs, "reason": self.reason}
         figures = {**placement_of(self.estimate), **self.estimate.summary} if self.estimate else {}
-        return {**labels, **verdict, **figures}
+        return {**labels, **verdict, **{name: value for name, value in figures.items() if name not in verdict}}
 
 
 @dataclass(frozen=True, eq=False)
 class Boards:
-    """For each model in turn: the boards that can run it, fastest first, and then the rest."""
+    """For each model in turn: the boards that will do, fastest first, and then the rest."""
 
     results: tuple[BoardResult, ...]
 
@@ -111,6 +117,7 @@ def compare_boards(
     together: bool,
     rates: Mapping[str, float | str],
     arenas: Arenas,
+    requirements: Sequence[Requirement],
 ) -> Boards:
     if rates and not together:
         raise NpuperfError("rates are for models that share a board: pass together=True")
@@ -121,8 +128,8 @@ def compare_boards(
     if together:
         models = list(map(Estimator, graphs))
         place = partial(together_on, models, asked=rates, arenas=arenas)
-        return Boards(tuple(_on_each(boards, models, settings, place)))
-    each = (_on_each(boards, [model], settings, model.estimate) for model in map(Estimator, graphs))
+        return Boards(tuple(_on_each(boards, models, settings, place, requirements)))
+    each = (_on_each(boards, [model], settings, model.estimate, requirements) for model in map(Estimator, graphs))
     return Boards(tuple(chain.from_iterable(each)))
 
 
@@ -131,17 +138,23 @@ def _on_each(
     models: Sequence[Estimator],
     settings: Mapping[str, object],
     place: Callable[[Config], Result],
+    requirements: Sequence[Requirement],
 ) -> list[BoardResult]:
     """`place` estimates the models: one alone, or several together."""
     network = "+".join(model.graph.name for model in models)
     results = [
-        BoardResult(network, board.name, board.file, *_best_on(board, models, settings, place)) for board in boards
+        BoardResult(network, board.name, board.file, *_best_on(board, models, settings, place, requirements))
+        for board in boards
     ]
-    return sorted(results, key=lambda one: (not one.runs, one.estimate.inference_time if one.estimate else inf))
+    return sorted(results, key=lambda one: (bool(one.reason), one.estimate.inference_time if one.estimate else inf))
 
 
 def _best_on(
-    board: Board, models: Sequence[Estimator], settings: Mapping[str, object], place: Callable[[Config], Result]
+    board: Board,
+    models: Sequence[Estimator],
+    settings: Mapping[str, object],
+    place: Callable[[Config], Result],
+    requirements: Sequence[Requirement],
 ) -> tuple[Result | None, str]:
     results, refusals = [], []
     for placement in board.placements:
@@ -154,13 +167,29 @@ def _best_on(
             refusals.append(str(error))
     if not results:
         return None, refusals[0]
-    best = min(results, key=lambda one: (sum(limit.excess_bytes for limit in one.limits), one.inference_time))
-    shortfalls = (
-        f"{best.config.part(limit.area)} needs {BYTES.text(limit.needed_bytes)} of {BYTES.text(limit.limit_bytes)}"
-        for limit in best.limits
+
+    def distance(result: Result) -> tuple[float, ...]:
+        excess_bytes = sum(limit.excess_bytes for limit in result.limits)
+        return excess_bytes, result.runs is False, len(_unmet(result, requirements)), result.inference_time
+
+    best = min(results, key=distance)
+    return best, "; ".join(_obstacles(best) or _unmet(best, requirements))
+
+
+def _obstacles(result: Result) -> list[str]:
+    shortfalls = [
+        f"{result.config.part(limit.area)} needs {BYTES.text(limit.needed_bytes)} of {BYTES.text(limit.limit_bytes)}"
+        for limit in result.limits
         if limit.excess_bytes
-    )
-    return best, "; ".join(shortfalls)
+    ]
+    return [result.reason, *shortfalls] if result.reason else shortfalls
+
+
+def _unmet(result: Result, requirements: Sequence[Requirement]) -> list[str]:
+    if result.fits is None and any(one.is_on_fit for one in requirements):
+        return ["its config states no capacity, so the fit is not checked"]
+    checks = ((one, row) for one in requirements for row in result.rows_with(one.column))
+    return [requirement.shortfall(row) for requirement, row in checks if not requirement.holds(row)]
 
 
 def _settings_for(placement: Config, settings: Mapping[str, object]) -> dict[str, object]:

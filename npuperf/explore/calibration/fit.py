@@ -83,6 +83,9 @@ def calibrate_config(
 ) -> Calibration:
     """Fits the named parameters; or, if none is named, those that the measurements call for."""
     estimators = {path: Estimator(graph) for path, graph in graphs.items()}
+    for path, estimator in estimators.items():
+        if mismatch := estimator.mismatch(config):
+            raise NpuperfError(f"{path} was not measured on this board: {mismatch}. Pass the file and config that ran")
     config = config_for_all(estimators.values(), config)
     plans = {path: estimator.tables(config) for path, estimator in estimators.items()}
     problem = Problem(config, measurements, plans)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from npuperf.estimation import Estimate
+from npuperf.estimation.result import all_hold
 
 STEP_NAMES = ("prefill", "first_decode", "last_decode")
 
@@ -65,4 +66,6 @@ class Generation:
             "prefill_bound": self.prefill.summary["bound"],
             "decode_bound": self.last_decode.summary["bound"],
             "fits": None if None in verdicts else all(verdicts),
+            "runs": all_hold(step.runs for step in self.steps),
+            "reason": next((step.reason for step in self.steps if step.reason), ""),
         }

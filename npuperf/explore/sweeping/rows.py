@@ -86,7 +86,8 @@ class RowMaker:
         figures["network"][:] = [graph.name for graph in self.job.graphs]
 
         is_valid = reasons == ""
-        misses = is_valid & ~figures["fits"]
+        reasons = np.where(is_valid, figures.pop(REASON), reasons)
+        misses = (reasons == "") & ~figures["fits"]
         reasons[misses] = [f"does not fit: misses by {size} bytes" for size in figures["misses_by_bytes"][misses]]
         for requirement in self.job.requirements:
             reasons[(reasons == "") & ~requirement.holds(figures)] = f"fails {requirement.text}"
@@ -97,7 +98,8 @@ class RowMaker:
         }
         table = varied | {name: values.ravel() for name, values in figures.items() if name not in varied}
         table |= {MEETS: meets, REASON: reasons.ravel()}
-        unknown = {"fits": ~is_fit_checked.ravel(), _BUDGET: np.isnan(table[_BUDGET])}
+        unknown = {"fits": ~is_fit_checked.ravel(), "runs": np.isnan(table["runs"]), _BUDGET: np.isnan(table[_BUDGET])}
+        table["runs"] = table["runs"] == 1
         table[_BUDGET] = whole(np.where(unknown[_BUDGET], np.inf, table[_BUDGET]))
         return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON), unknown)
 

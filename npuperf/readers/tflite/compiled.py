@@ -12,7 +12,7 @@ from npuperf.graph import Tensor
 _PLAN = b"OfflineMemoryAllocation"
 # Its version, a count of subgraphs and a count of offsets.
 _PLAN_HEADER_WORDS = 3
-_STALE_PLAN = (
+STALE_PLAN = (
     "the file's OfflineMemoryAllocation metadata is for other tensors, so TFLite Micro will refuse the file. Vela "
     "keeps a source model's plan in place of its own: remove that metadata from the source, and compile it again"
 )
@@ -32,7 +32,7 @@ def arena_offsets(
             counts = [model.Subgraphs(index).TensorsLength() for index in range(model.SubgraphsLength())]
             offsets = buffer(entry.Buffer()).view("<i4")[_PLAN_HEADER_WORDS:].tolist()
             if len(offsets) != sum(counts):
-                notes += [_STALE_PLAN] * (_STALE_PLAN not in notes)
+                notes += [STALE_PLAN] * (STALE_PLAN not in notes)
                 return {}
             own = offsets[sum(counts[:subgraph]) :][: counts[subgraph]]
             return {index: offset for index, offset in enumerate(own) if offset >= 0}

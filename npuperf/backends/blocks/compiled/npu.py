@@ -52,12 +52,17 @@ def with_its_npu(target: Target | None, config: Config) -> Config:
             "Pass an Ethos-U config, or estimate the model that it was made from"
         )
     own = with_settings(config, {"accelerator_config": target.name})
-    is_a_default = config.source.origins.get("accelerator_config", ETHOS_FILES[0]).startswith(ETHOS_FILES)
     note = f"the file is compiled for an {target.name}, which is used in place of the config's "
     note += config.names.accelerator_config
-    if config.system.board:
-        note += "; the board cannot run it so: compile it again, or see `npuperf boards`"
-    return own if is_a_default else own.model_copy(update={"notes": (*own.notes, note)})
+    return own.model_copy(update={"notes": (*own.notes, note)}) if npu_mismatch(target, config) else own
+
+
+def npu_mismatch(target: Target | None, config: Config) -> str:
+    """Why the NPU that the config states cannot run the file. One that is only a default gives way."""
+    is_a_default = config.source.origins.get("accelerator_config", ETHOS_FILES[0]).startswith(ETHOS_FILES)
+    if target is None or _describes(config, target) or (is_a_default and not config.system.board):
+        return ""
+    return f"it is compiled for the {target.name}, and this board has the {config.names.accelerator_config}"
 
 
 def _describes(config: Config, target: Target) -> bool:

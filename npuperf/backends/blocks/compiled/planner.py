@@ -3,7 +3,7 @@
 from functools import lru_cache, partial
 
 from npuperf.backends.backend import Placed
-from npuperf.backends.blocks.compiled.npu import with_its_npu
+from npuperf.backends.blocks.compiled.npu import npu_mismatch, with_its_npu
 from npuperf.backends.blocks.compiled.program import decoded
 from npuperf.backends.blocks.compiled.schedule import cpu_objection, settled
 from npuperf.backends.blocks.compiled.set_up import with_its_set_up
@@ -23,6 +23,9 @@ class CompiledPlanner:
     def npu_name(self) -> str | None:
         """None if the compiler left everything to the CPU."""
         return self._program.target.name if self._program.target else None
+
+    def mismatch(self, config: Config) -> str:
+        return npu_mismatch(self._program.target, config)
 
     def config_for(self, config: Config) -> Config:
         return with_its_set_up(self._program.graph, with_its_npu(self._program.target, config))

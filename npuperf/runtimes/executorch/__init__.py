@@ -1,0 +1,1 @@
+"""What ExecuTorch needs to run a network: its kernels, and its memory."""
