@@ -59,12 +59,13 @@ def case(model: Path, deployed: Path, config: npuperf.Config, cpu_only: bool = F
 
 def measure(models: list[Path], folder: Path) -> dict[str, list[Case]]:
     cases = defaultdict(list)
+    desktop = npuperf.load_config("ethos-u55.ini", pointer_bytes=8)
     for model in models:
-        cases["Source, CPU alone"].append(case(model, model, npuperf.load_config("ethos-u55.ini"), cpu_only=True))
+        cases["Source, CPU alone"].append(case(model, model, desktop, cpu_only=True))
         for name, (file, *values) in SETUPS.items():
             settings = dict(zip(KEYS, values, strict=True))
             if output := compiled(model, settings, folder):
-                config = npuperf.load_config(file, **settings)
+                config = npuperf.load_config(file, pointer_bytes=8, **settings)
                 cases[f"Compiled, {name}"].append(case(output, output, config))
                 cases[f"Source, {name}"].append(case(model, output, config))
     return {name: list(filter(None, found)) for name, found in sorted(cases.items())}

@@ -17,6 +17,7 @@ from npuperf.hardware import Area, Config, Points
 from npuperf.ops import rule_for
 from npuperf.runtimes.check import KernelCheck, runtime_of
 from npuperf.runtimes.firmware import Firmware
+from npuperf.runtimes.tflite_micro.kernels import Build
 from npuperf.schedule import Amended, Candidates, Schedule, Verdict, Words
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Estimator:
         self.graph, self.cpu_only = graph, cpu_only
         self.compiled = _compiled_planner(graph, cpu_only) if graph.is_compiled else None
         self._planners: dict[str, Planner] = {}
-        self._firmware, self._kernels = Firmware(graph), KernelCheck(graph)
+        self._firmware, self._kernels = cache(partial(Firmware, graph)), KernelCheck(graph)
         self._tables = lru_cache(maxsize=16)(partial(_tables, graph.copies))
         self._other_ways = cache(partial(_other_ways, graph, cpu_only))
 
@@ -77,7 +78,7 @@ class Estimator:
         verdict = self._kernels.verdict(self._left_to_cpu(config), runtime, host.own_kernels)
         if mismatch:
             verdict = verdict._replace(obstacles=(mismatch, *verdict.obstacles))
-        firmware = None if is_vendors else self._firmware
+        firmware = None if is_vendors else self._firmware(Build.of(host))
         return self._tables(candidates, backend.words, firmware, config.arena.area, verdict)
 
     def _left_to_cpu(self, config: Config) -> list[Operator]:

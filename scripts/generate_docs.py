@@ -1,4 +1,4 @@
-"""Writes the pages of the manual that come from the code: the keys, the operators, the kernels, and the study's output."""
+"""Writes the pages of the manual that come from the code: the keys, operators and kernels, and the study's output."""
 
 from pathlib import Path
 

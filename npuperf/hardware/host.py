@@ -22,7 +22,7 @@ class Host(Part):
     )
     own_kernels: tuple[str, ...] = Field((), description="The operators for which your firmware has its own kernels")
     cmsis_nn: Literal["helium", "dsp", "none"] = Field(
-        description="The instructions that CMSIS-NN is built for, which set its scratch: helium, dsp, or none without it"
+        description="What CMSIS-NN is built for, which sets its scratch: helium, dsp, or none without it"
     )
     pointer_bytes: int = Field(
         description="4 on a Cortex-M. 8 gives TFLite Micro's arena on a desktop, with no CMSIS-NN"

@@ -41,6 +41,7 @@ def verdict_on_fit(estimate: Estimate) -> Iterator[str]:
     """What keeps it from running, one sentence for each limit, and then what could change the answer."""
     if estimate.reason:
         yield f"The network does not run: {estimate.reason}."
+        yield "  Change the model or compile it again. If the firmware has kernels of its own, pass --own-kernels."
     if not estimate.limits:
         yield "Fit not checked: the config states no limit. Pass --arena-cache-size with your SRAM budget."
     for limit in estimate.limits:

@@ -13,8 +13,8 @@ def _refusal(runtime: Runtime, operator: Operator) -> Refusal:
 
 VENDORS = Runtime(
     "the vendor's runtime",
-    "The kernels of ST's runtime on the STM32N6, and of any host with `runtime=other`, are not known. If an operator is "
-    "left to the CPU, `runs` is empty. Only an unknown custom operator is taken not to run.",
+    "The kernels of ST's runtime on the STM32N6, and of any host with `runtime=other`, are not known. If an operator "
+    "is left to the CPU, `runs` is empty. Only an unknown custom operator is taken not to run.",
     {},
     _refusal,
 )

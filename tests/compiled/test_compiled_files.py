@@ -244,6 +244,7 @@ def test_a_plan_for_other_tensors_is_set_aside_with_a_note(model):
     model.write_bytes(model.read_bytes().replace(plan, struct.pack("<4i", 28, 0, 1, 4)))
     result = npuperf.estimate(model, "ethos-u55.ini")
     assert any("TFLite Micro will refuse the file" in note for note in result.notes)
+    assert result.runs is False and "OfflineMemoryAllocation" in result.reason
     assert result.sram_bytes == ARENA_BYTES + 8 * 8 * (4 + 32)
 
 

@@ -45,6 +45,10 @@ NETWORKS = {
 }
 
 
+def on_a_desktop(file, **settings):
+    return npuperf.load_config(file, pointer_bytes=8, **settings)
+
+
 def check(result, deployed):
     # Imported here, since the other tests run without the package.
     from micro_oracle import arena_of, is_enough
@@ -58,12 +62,12 @@ def check(result, deployed):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_on_the_cpu_alone(name, tmp_path):
     model = write_tflite(NETWORKS[name], tmp_path / "m.tflite")
-    check(npuperf.estimate(model, "ethos-u55.ini", precision="as-is", cpu_only=True), model)
+    check(npuperf.estimate(model, on_a_desktop("ethos-u55.ini"), precision="as-is", cpu_only=True), model)
 
 
 def test_an_assembled_file(tmp_path):
     model = write_small_network(tmp_path / "m.tflite", "u65-256", has_cache=True)
-    check(npuperf.estimate(model, "ethos-u65.ini"), model)
+    check(npuperf.estimate(model, on_a_desktop("ethos-u65.ini")), model)
 
 
 @pytest.mark.parametrize("flags", [(), ("--cop-format", "COP2", "--separate-io-regions")], ids=["COP1", "COP2"])
@@ -72,7 +76,7 @@ def test_an_assembled_file(tmp_path):
 def test_compiled(name, npu, flags, tmp_path):
     source = write_tflite(NETWORKS[name], tmp_path / "m.tflite")
     model, _ = compile_verbosely(source, tmp_path, "--accelerator-config", npu, *flags)
-    check(npuperf.estimate(model, "ethos-u55.ini"), model)
+    check(npuperf.estimate(model, on_a_desktop("ethos-u55.ini")), model)
 
 
 def test_a_source_model_foretells_its_compiled_file(tmp_path):
@@ -80,6 +84,6 @@ def test_a_source_model_foretells_its_compiled_file(tmp_path):
 
     source = write_tflite(NETWORKS["residual"], tmp_path / "m.tflite")
     model, _ = compile_verbosely(source, tmp_path, "--accelerator-config", "ethos-u55-128")
-    summary = npuperf.estimate(source, npuperf.load_config("ethos-u55.ini", accelerator_config="ethos-u55-128")).summary
+    summary = npuperf.estimate(source, on_a_desktop("ethos-u55.ini", accelerator_config="ethos-u55-128")).summary
     assert summary["tensor_arena_bytes"] == pytest.approx(arena_of(model.read_bytes()).total, rel=0.08)
     assert summary["model_file_bytes"] == pytest.approx(model.stat().st_size, rel=0.08)

@@ -122,3 +122,44 @@ def test_the_flags_for_the_details_give_the_same_estimate_under_a_reserve(tmp_pa
     shown = line[line.index("--config") :].split()
     assert run("estimate", model, *shown, "--format=csv").out == run("estimate", model, *asked, "--format=csv").out
     assert shown[-2:] == ["--reserve", f"sram={2**20}"]
+
+
+def test_requirements_choose_the_placement():
+    def placed(*require):
+        result = by_board(wide(32), "infineon-pse84.ini", require=require)["Infineon PSOC Edge E84"]
+        return result.row["memory_mode"], result.reason
+
+    assert placed() == ("Sram_Only", "")
+    # The fastest placement keeps nothing in the flash.
+    assert placed("off_chip_flash_memory_used>0") == ("Shared_Sram", "")
+    mode, reason = placed("inference_time<=1us")
+    assert mode == "Sram_Only" and reason.startswith("inference_time<=1us is not met")
+
+
+@pytest.mark.parametrize(
+    ("file", "system", "key", "mebibytes"),
+    [
+        ("renesas-ra8p1.ini", "RA8P1_Sdram", "Dram_capacity", 32),
+        ("himax-we2.ini", "My_Sys_Cfg", "OffChipFlash_capacity", 16 - 2),
+    ],
+)
+def test_a_board_has_the_memory_that_its_vendor_states(file, system, key, mebibytes):
+    assert npuperf.load_config(file, system_config=system).value(key) == mebibytes * 2**20
+
+
+def test_the_e8_has_8_mib_of_sram_in_all():
+    (e8,) = (board for board in shipped_boards() if board.name == "Alif Ensemble E8")
+    for config in e8.placements:
+        sram = next(limit for limit in npuperf.estimate(wide(8), config).limits if limit.key == "Sram_capacity")
+        assert sram.limit_bytes == 8 * 2**20
+        assert config.system.ports_share_memory == (config.names.memory_mode == "Sram_Only")
+    # 480 x 480 x (4 + 28) bytes are 7,200 KiB.
+    found = by_board(wide(480), "alif-ensemble.ini")
+    assert (found["Alif Ensemble E8"].fits, found["Alif Ensemble E3, E7"].fits) == (True, False)
+
+
+@pytest.mark.parametrize(("npu", "runs"), [("u55-128", True), ("u55-256", True), ("u85-256", True), ("u55-64", False)])
+def test_the_e8_runs_files_for_each_of_its_three_npus(npu, runs, tmp_path):
+    assert (
+        by_board(write_small_network(tmp_path / "m.tflite", npu), "alif-ensemble.ini")["Alif Ensemble E8"].runs is runs
+    )

@@ -60,7 +60,7 @@ def _refusal_in_export(runtime: Runtime, operator: Operator) -> Refusal | None:
 
 EXECUTORCH = Runtime(
     "ExecuTorch",
-    "For `.pte` and `.pt2` files. The names are those of the portable, quantised and Cortex-M libraries of release 1.6, "
+    "For `.pte` and `.pt2` files. These are the portable, quantised and Cortex-M libraries of release 1.6, "
     "of which the firmware must link the ones that it uses. Types are not checked. A `.pt2` has operators that the "
     "export has yet to decompose: where it is not known that they become these, `runs` is empty.",
     kernels_of((f"{space}.{name}", None) for space, names in _BY_NAMESPACE.items() for name in names.split()),

@@ -1,12 +1,19 @@
 """What each of TFLite Micro's kernels takes from the arena, beside its tensors.
 
-Measured on its reference kernels, one operator at a time, in a build with 64-bit pointers.
+Measured on its reference kernels, one operator at a time, in a build with 64-bit pointers. What CMSIS-NN adds follows
+from the sizes of buffer that it documents.
 """
+
+from math import prod
+from typing import NamedTuple
 
 from npuperf.graph import DType, Operator, Tensor
 from npuperf.graph.compiled import NPU_RUN
+from npuperf.hardware.host import Host
+from npuperf.runtimes.tflite_micro.head import aligned
 
-# An operator's node, its options, and its kernel's own record.
+# An operator's node, its options, and its kernel's own record. On 32-bit boards the node is 32 bytes smaller, but their
+# logs show the optimised kernels' records to be larger by about as much.
 _RECORD_BYTES = {
     kind: size_bytes
     for size_bytes, kinds in {
@@ -26,15 +33,32 @@ _RECORD_BYTES = {
     for kind in kinds.split()
 }
 _USUAL_RECORD_BYTES = 100
+_MEASURED_POINTER_BYTES = 8
 # A multiplier and a shift.
 _CHANNEL_BYTES = 8
 # Two tables of 513 entries, each padded.
 _SOFTMAX_TABLE_BYTES = 2080
 _WORD_BYTES = 4
 ADDRESS_BYTES = 8
+# CMSIS-NN unrolls this many windows at a time. With DSP instructions it widens their elements to 16 bits.
+_HELIUM_WINDOWS, _DSP_WINDOWS, _DSP_ELEMENT_BYTES = 4, 2, 2
+# With Helium, an 8-bit depthwise window always has room for a block of this many channels.
+_HELIUM_DEPTHWISE_CHANNELS = 124
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 # What the detection API exports with, where the file does not give its outputs' shapes.
 _USUAL_DETECTIONS = 10
+
+
+class Build(NamedTuple):
+    """How TFLite Micro was built. The defaults are those of a desktop."""
+
+    pointer_bytes: int = _MEASURED_POINTER_BYTES
+    cmsis_nn: str = "none"
+
+    @staticmethod
+    def of(host: Host) -> "Build":
+        """CMSIS-NN's vector code is for 32-bit cores alone."""
+        return Build() if host.pointer_bytes == _MEASURED_POINTER_BYTES else Build(host.pointer_bytes, host.cmsis_nn)
 
 
 def persistent_bytes(operator: Operator) -> int:
@@ -57,11 +81,11 @@ def _table_bytes(operator: Operator) -> int:
         case "BATCH_MATMUL" if second:
             # Transposed copies of the operands that are not yet the way that the kernel walks them.
             flags = operator.attributes
-            return first.size_bytes * bool(flags.get("adj_x")) + second.size_bytes * (not flags.get("adj_y"))
+            return (first.size_bytes if flags.get("adj_x") else 0) + (0 if flags.get("adj_y") else second.size_bytes)
     return 0
 
 
-def scratch_bytes(operator: Operator) -> list[int]:
+def scratch_bytes(build: Build, operator: Operator) -> list[int]:
     """The buffers that are needed only while the operator runs."""
     inputs = [tensor for tensor in operator.inputs if tensor]
     if not (inputs and operator.outputs):
@@ -70,9 +94,13 @@ def scratch_bytes(operator: Operator) -> list[int]:
     match operator.builtin:
         case "ethos-u":
             # The address and the size of each operand, for the driver.
-            return [ADDRESS_BYTES * (len(inputs) + len(operator.outputs))] * 2
+            operands = len(inputs) + len(operator.outputs)
+            return [ADDRESS_BYTES * operands, build.pointer_bytes * operands]
+        case "CONV_2D" | "DEPTHWISE_CONV_2D" if len(inputs) > 1 and build.cmsis_nn != "none":
+            size_bytes = _window_bytes(build, operator.builtin, inputs[0], inputs[1])
+            return [size_bytes] if size_bytes else []
         case kind if kind in _REDUCTIONS:
-            sums = [_WORD_BYTES * output.elements] * (kind in ("MEAN", "SUM") and not output.dtype.is_float)
+            sums = [_WORD_BYTES * output.elements] if kind in ("MEAN", "SUM") and not output.dtype.is_float else []
             return [*sums, *[_WORD_BYTES * len(inputs[0].shape)] * 2]
         case "MIRROR_PAD":
             return [_WORD_BYTES * len(output.shape)] * 2
@@ -87,6 +115,23 @@ def scratch_bytes(operator: Operator) -> list[int]:
         case "TFLite_Detection_PostProcess" if len(inputs) > 1 and len(inputs[1].shape) == 3:
             return _detection_scratch_bytes(inputs[1], output)
     return []
+
+
+def _window_bytes(build: Build, kind: str, source: Tensor, weights: Tensor) -> int:
+    """CMSIS-NN's copies of the windows that it is working on. 16-bit layers are assumed to keep as many."""
+    if source.dtype not in (DType.INT8, DType.INT16) or len(weights.shape) != 4:
+        return 0
+    kernel, window = weights.shape[1:3], prod(weights.shape[1:])
+    is_8_bit, is_depthwise = source.dtype is DType.INT8, kind == "DEPTHWISE_CONV_2D"
+    if is_8_bit and kernel == (1, 1) and not is_depthwise:
+        return 0
+    if build.cmsis_nn == "helium":
+        if is_8_bit and is_depthwise:
+            return _HELIUM_WINDOWS * _HELIUM_DEPTHWISE_CHANNELS * prod(kernel)
+        return _HELIUM_WINDOWS * aligned(window * source.dtype.bits // 8)
+    if is_depthwise:
+        return 0 if is_8_bit and kernel == (3, 3) else _DSP_ELEMENT_BYTES * window
+    return _DSP_WINDOWS * _DSP_ELEMENT_BYTES * window
 
 
 def _detection_scratch_bytes(scores: Tensor, found: Tensor) -> list[int]:

@@ -114,8 +114,9 @@ _SCALES = (
 
 TFLITE_MICRO = Runtime(
     "TFLite Micro",
-    "The runtime of the Cortex-M hosts. `tox -e vela` holds this table to whether the `tflite-micro` package of October "
-    "2026 loads and invokes each operator. That package has the reference kernels; a vendor's older copy may have fewer.",
+    "The runtime of the Cortex-M hosts. `tox -e vela` holds this table to whether the `tflite-micro` package of "
+    "October 2026 loads and invokes each operator. That package has the reference kernels. An older copy in a vendor's "
+    "SDK may have fewer.",
     kernels_of((*_TYPES, *_LAYERS, *_SETTINGS, *_SCALES)),
     refusal_by_builtin,
 )

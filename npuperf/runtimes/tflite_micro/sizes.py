@@ -11,14 +11,14 @@ from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.graph.compiled import all_operators, npu_run, operands_of
 from npuperf.hardware import Area
 from npuperf.runtimes.tflite_micro.head import ALIGNMENT_BYTES, aligned, head_bytes
-from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, persistent_bytes, scratch_bytes
+from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, Build, persistent_bytes, scratch_bytes
 from npuperf.schedule import Schedule
 
-# Measured, with 64-bit pointers: the interpreter's allocators; its record of each tensor; and the fuller records
-# of the network's inputs and outputs.
-_INTERPRETER_BYTES = 512
-_TENSOR_BYTES = 24
-_INPUT_OR_OUTPUT_BYTES = 104
+# Measured on a desktop, and in the logs of 32-bit boards: the interpreter's allocators; its record of each tensor; and
+# the fuller records of the network's inputs and outputs.
+_INTERPRETER_POINTERS = 64
+_TENSOR_POINTERS = 3
+_INPUT_OR_OUTPUT_POINTERS = 13
 # Allowances, checked only in the totals of whole networks.
 _SUBGRAPH_BYTES = 24
 _VARIABLE_BYTES = 48
@@ -38,10 +38,10 @@ _FILE_CHANNEL_BYTES = 12
 class MicroSizes:
     """For one model. Its schedules differ in few of the things that the sizes depend on, so those are kept."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._as_it_is = cache(partial(_as_it_is, graph))
-        self._compiled = lru_cache(maxsize=16)(partial(_compiled, graph))
+    def __init__(self, graph: Graph, build: Build) -> None:
+        self._graph, self._build = graph, build
+        self._as_it_is = cache(partial(_as_it_is, graph, build))
+        self._compiled = lru_cache(maxsize=16)(partial(_compiled, graph, build))
 
     def of(self, schedule: Schedule, arena: Area) -> tuple[int, int]:
         """The tensor arena, and the size of the file."""
@@ -55,7 +55,7 @@ class MicroSizes:
         for index, operator in on_cpu.items():
             # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
             below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
-            heads.append(below + sum(map(aligned, scratch_bytes(operator))))
+            heads.append(below + sum(map(aligned, scratch_bytes(self._build, operator))))
         stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
         return compiled.own.arena_bytes(max(heads)), stored + compiled.file_bytes
 
@@ -79,11 +79,12 @@ class _Compiled(NamedTuple):
     file_bytes: int
 
 
-def _as_it_is(graph: Graph) -> tuple[int, int]:
-    return _own_bytes(graph, 0).arena_bytes(head_bytes(graph, scratch_bytes)), graph.file_bytes or _file_bytes(graph)
+def _as_it_is(graph: Graph, build: Build) -> tuple[int, int]:
+    head = head_bytes(graph, partial(scratch_bytes, build))
+    return _own_bytes(graph, build, 0).arena_bytes(head), graph.file_bytes or _file_bytes(graph)
 
 
-def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
+def _compiled(graph: Graph, build: Build, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
     """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them.
 
     The listings of LSTMs' states are only counted, since there can be millions.
@@ -94,9 +95,9 @@ def _compiled(graph: Graph, on_cpu: tuple[Operator, ...], npu_runs: int, arena: 
     runs = [replace(run, inputs=(_listed(), *shared, *graph.inputs)) for _ in range(npu_runs)]
     listings = sum(map(_state_listings, set(graph.operators).difference(on_cpu)))
     compiled = replace(graph, operators=(*on_cpu, *runs), file_bytes=None)
-    address_bytes = sum(aligned(size_bytes + ADDRESS_BYTES * listings) for size_bytes in scratch_bytes(runs[0]))
+    address_bytes = sum(aligned(size_bytes + ADDRESS_BYTES * listings) for size_bytes in scratch_bytes(build, runs[0]))
     file_bytes = _file_bytes(compiled) + _FILE_TENSOR_BYTES * listings
-    return _Compiled(_own_bytes(compiled, listings), address_bytes, file_bytes)
+    return _Compiled(_own_bytes(compiled, build, listings), address_bytes, file_bytes)
 
 
 def _cpu_operators(graph: Graph, schedule: Schedule) -> dict[int, Operator]:
@@ -139,7 +140,7 @@ def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
     return found
 
 
-def _own_bytes(graph: Graph, listings: int) -> _Own:
+def _own_bytes(graph: Graph, build: Build, listings: int) -> _Own:
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)
     state = [tensor.size_bytes for tensor in tensors if tensor.is_variable and tensor.arena_offset is None]
@@ -152,13 +153,13 @@ def _own_bytes(graph: Graph, listings: int) -> _Own:
     if graph.file_bytes is not None:
         tensor_count = max(tensor_count, graph.file_tensors)
         folded_operators = max(0, graph.file_operators - len(operators))
-    buffers = sum(len(scratch_bytes(operator)) for operator in operators)
+    buffers = sum(len(scratch_bytes(build, operator)) for operator in operators)
     placed = listings + sum(1 for tensor in tensors if tensor.size_bytes and not tensor.constant)
     planning = _LISTING_BYTES * (tensor_count + buffers) + _PLACING_BYTES * (placed + buffers)
+    ends = len(graph.inputs) + len(graph.outputs)
     tail = (
-        _INTERPRETER_BYTES
-        + _TENSOR_BYTES * tensor_count
-        + _INPUT_OR_OUTPUT_BYTES * (len(graph.inputs) + len(graph.outputs))
+        build.pointer_bytes
+        * (_INTERPRETER_POINTERS + _TENSOR_POINTERS * tensor_count + _INPUT_OR_OUTPUT_POINTERS * ends)
         + _SUBGRAPH_BYTES * sum(len(operator.bodies) for operator in operators)
         + sum(map(persistent_bytes, operators))
         + _FOLDED_OPERATOR_BYTES * folded_operators
