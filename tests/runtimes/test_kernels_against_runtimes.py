@@ -71,7 +71,7 @@ def test_litert_finds_just_the_names_that_are_listed():
     }
 
 
-@pytest.mark.parametrize(("kind", "runs"), [("ELU", True), ("SIN", False), ("SIGN", False)])
+@pytest.mark.parametrize(("kind", "runs"), [("L2_NORMALIZATION", True), ("SIN", False), ("SIGN", False)])
 @pytest.mark.parametrize("npu", ["ethos-u55-128", "ethos-u85-256"])
 def test_a_source_model_and_its_compiled_file_agree(kind, runs, npu, tmp_path):
     from vela_oracle import compile_with_vela

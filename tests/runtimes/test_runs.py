@@ -104,6 +104,13 @@ def test_a_custom_operator_runs_only_once_its_kernel_is_declared(board, tmp_path
         assert run(*arguments, "--own-kernels", "Other,Warp").status == 0
 
 
+def test_an_operator_that_only_a_delegate_takes_is_in_doubt():
+    net = Net((1, 4, 4, 4), DType.FLOAT32)
+    inputs = [net.input, net.weights((4, 2, 2, 4), net.input), net.bias(4, net.input)]
+    net.op("Convolution2DTransposeBias", inputs, (1, 8, 8, 4))
+    assert [npuperf.estimate(net.graph(), board).runs for board in (BOARD, "nxp-imx93.ini")] == [False, None]
+
+
 def test_a_vendors_kernels_are_not_known(tmp_path):
     model = write_tflite(top_k(), tmp_path / "m.tflite")
     result = npuperf.estimate(model, "stm32n6.ini")
