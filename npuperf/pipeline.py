@@ -83,13 +83,8 @@ class Estimator:
 
     def _left_to_cpu(self, config: Config) -> list[Operator]:
         """Those inside branches and loops too."""
-        graph = self.graph
-        # The interpreter is handed the file as it is. A plugin's lowering stands for a change to that file.
-        stored = [one for one in graph.stored_operators if not ((rule := rule_for(one)) and rule.lower)]
-        if self.cpu_only and stored and graph.file_bytes is not None:
-            graph = replace(graph, operators=tuple(stored))
         if self.cpu_only or self.compiled:
-            return [operator for operator in all_operators(graph) if operator.builtin != NPU_RUN]
+            return [operator for operator in all_operators(_as_stored(self.graph)) if operator.builtin != NPU_RUN]
         return list(_with_bodies(self.placement(config).cpu_operators, config))
 
     def _planner(self, config: Config, backend: Backend) -> Planner:
@@ -116,6 +111,14 @@ def config_for_all(estimators: Iterable[Estimator], config: Config) -> Config:
         found = ", ".join(f"{name} for the {one.names.accelerator_config}" for name, one in own.items())
         raise ModelError(f"one board has one NPU, but the files are compiled for several ({found}): compile them alike")
     return next(iter(own.values()), config)
+
+
+def _as_stored(graph: Graph) -> Graph:
+    """With no compiler, the interpreter is handed the file as it is. A plugin's lowering stands for a change to it."""
+    is_lowered = any(rule and rule.lower for rule in map(rule_for, graph.stored_operators))
+    if graph.file_bytes is None or is_lowered or not graph.stored_operators:
+        return graph
+    return replace(graph, operators=graph.stored_operators)
 
 
 def _with_bodies(on_cpu: Iterable[Operator], config: Config) -> Iterator[Operator]:

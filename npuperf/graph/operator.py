@@ -77,8 +77,6 @@ class Graph:
     # How many that file holds, with those that are unused or have been folded away.
     file_tensors: int = 0
     file_operators: int = 0
-    # Those of a .tflite file, where calls have since been written out or the arithmetic on shapes folded.
-    stored_operators: tuple[Operator, ...] = ()
     toolchain: Toolchain = Toolchain.TFLITE
     # The .ini keys, such as memory_mode, that a compiled file says it was compiled with.
     compiled_for: Mapping[str, str] = field(default_factory=dict)
@@ -86,3 +84,5 @@ class Graph:
     what_if: WhatIf = field(default_factory=WhatIf)
     # The batch is this many times the graph's own. They may run together, or one after another.
     copies: int = 1
+    # The operators of a .tflite file, where calls have since been written out or the arithmetic on shapes folded.
+    stored_operators: tuple[Operator, ...] = ()

@@ -86,8 +86,9 @@ class RowMaker:
         figures["network"][:] = [graph.name for graph in self.job.graphs]
 
         is_valid = reasons == ""
-        reasons = np.where(is_valid, figures.pop(REASON), reasons)
-        misses = (reasons == "") & ~figures["fits"]
+        does_not_run = is_valid & (figures["runs"] == 0)
+        reasons[does_not_run] = figures.pop(REASON)[does_not_run]
+        misses = is_valid & ~does_not_run & ~figures["fits"]
         reasons[misses] = [f"does not fit: misses by {size} bytes" for size in figures["misses_by_bytes"][misses]]
         for requirement in self.job.requirements:
             reasons[(reasons == "") & ~requirement.holds(figures)] = f"fails {requirement.text}"
