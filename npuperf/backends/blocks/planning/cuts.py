@@ -43,6 +43,8 @@ class Cutter:
     def _parts_from(self, first: int) -> Iterator[tuple[int, int, int]]:
         """Each last pass; the least that this or any longer part needs; and what this one does."""
         yield first, 0, self._alone_bytes[first]
+        if first == self._run.last:
+            return
         held_bytes = bytes_beside(self._program, first)
         for last in range(first + 1, self._run.last + 1):
             held_bytes += self._run.rolling_bytes[last - 1 - self._run.first]
