@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from npuperf.api import boards as boards
     from npuperf.api import calibrate as calibrate
     from npuperf.api import compare as compare
+    from npuperf.api import deploy as deploy
     from npuperf.api import estimate as estimate
     from npuperf.api import estimate_many as estimate_many
     from npuperf.api import estimate_together as estimate_together
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from npuperf.explore.boards.choice import Boards as Boards
     from npuperf.explore.calibration.fit import Calibration as Calibration
     from npuperf.explore.comparison import Comparison as Comparison
+    from npuperf.explore.deployment.run import Deployment as Deployment
     from npuperf.explore.generation.result import Generation as Generation
     from npuperf.explore.logs.comparison import LogComparison as LogComparison
     from npuperf.explore.sweeping.run import Sweep as Sweep
@@ -46,6 +48,7 @@ _NAMES_BY_MODULE = {
         "boards",
         "calibrate",
         "compare",
+        "deploy",
         "estimate",
         "estimate_many",
         "estimate_together",
@@ -60,6 +63,7 @@ _NAMES_BY_MODULE = {
     "explore.boards.choice": ("Boards",),
     "explore.calibration.fit": ("Calibration",),
     "explore.comparison": ("Comparison",),
+    "explore.deployment.run": ("Deployment",),
     "explore.generation.result": ("Generation",),
     "explore.logs.comparison": ("LogComparison",),
     "explore.sweeping.run": ("Sweep",),

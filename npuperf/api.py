@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from npuperf.explore.boards.choice import Boards
     from npuperf.explore.calibration.fit import Calibration
     from npuperf.explore.comparison import Comparison
+    from npuperf.explore.deployment.run import Deployment
     from npuperf.explore.generation.result import Generation
     from npuperf.explore.sweeping.run import Sweep
     from npuperf.explore.together import Arenas, Together
@@ -156,6 +157,33 @@ def boards(
     return compare_boards(
         graphs, files, settings or {}, together=together, rates=rates or {}, arenas=arenas, requirements=asked
     )
+
+
+def deploy(
+    models: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike],
+    config: ConfigLike,
+    *,
+    output_dir: str | Path | None = None,
+    vela: str | Path | None = None,
+    signature: str | None = None,
+    together: bool = False,
+    rates: Mapping[str, float | str] | None = None,
+    arenas: "Arenas" = "separate",
+) -> "Deployment":
+    """Compiles .tflite models with Vela. Only if the result `fits` are the firmware's files written to `output_dir`.
+
+    A mapping gives the models their names.
+    """
+    from npuperf.explore.deployment.run import deploy_on
+    from npuperf.report.files import write_files
+    from npuperf.report.firmware import firmware_files
+
+    named = models.items() if isinstance(models, Mapping) else [(None, model) for model in _listed(models)]
+    deployment = deploy_on(named, _as_config(config), vela, signature, together, rates or {}, arenas)
+    if output_dir is None or not deployment.fits:
+        return deployment
+    write_files(files := firmware_files(deployment, Path(output_dir)))
+    return replace(deployment, files=tuple(files))
 
 
 def generate(

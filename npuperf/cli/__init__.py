@@ -15,7 +15,7 @@ from npuperf.cli.vela_flags import print_version, without_vela_flags
 from npuperf.errors import NpuperfError
 
 # Each is a module of this package, with a function of the same name.
-COMMANDS = ("estimate", "boards", "analyze", "sweep", "compare", "calibrate", "configs")
+COMMANDS = ("estimate", "boards", "deploy", "analyze", "sweep", "compare", "calibrate", "configs")
 _OWN_FLAGS = ("--help", "--version", "--install-completion", "--show-completion")
 
 

@@ -1,5 +1,6 @@
 """Writes results so that a reader finds either the whole file or the old one."""
 
+import errno
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,6 +15,9 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
     try:
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            # A folder in the way, or too long a name, would otherwise show only after other files were replaced.
+            if path.is_dir():
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
             drafts[path].write_bytes(content.encode() if isinstance(content, str) else content)
         for path, draft in drafts.items():
             draft.replace(path)

@@ -53,6 +53,14 @@ def read_tflite(data: bytes | mmap, name: str, binding: Binding) -> Graph:
     return with_shapes_resolved(graph, binding)
 
 
+def operator_kinds(data: bytes) -> set[str]:
+    """Of every subgraph, whether or not the main one leads to it."""
+    reader = _Reader(data)
+    subgraphs = reader.tables(reader.model, "Subgraphs", limits.MAX_OPERATORS)
+    tables = (table for subgraph in subgraphs for table in reader.tables(subgraph, "Operators", limits.MAX_OPERATORS))
+    return {reader.kinds[table.OpcodeIndex()] for table in tables}
+
+
 class _Reader:
     def __init__(self, data: bytes | mmap) -> None:
         self.data = data
