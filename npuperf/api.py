@@ -165,7 +165,6 @@ def deploy(
     *,
     output_dir: str | Path | None = None,
     vela: str | Path | None = None,
-    signature: str | None = None,
     together: bool = False,
     rates: Mapping[str, float | str] | None = None,
     arenas: "Arenas" = "separate",
@@ -179,7 +178,7 @@ def deploy(
     from npuperf.report.firmware import firmware_files
 
     named = models.items() if isinstance(models, Mapping) else [(None, model) for model in _listed(models)]
-    deployment = deploy_on(named, _as_config(config), vela, signature, together, rates or {}, arenas)
+    deployment = deploy_on(named, _as_config(config), vela, together, rates or {}, arenas)
     if output_dir is None or not deployment.fits:
         return deployment
     write_files(files := firmware_files(deployment, Path(output_dir)))

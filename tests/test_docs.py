@@ -1,5 +1,6 @@
 """The manual's commands run as written, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from command_line import run
 from report_cases import many_passes
 from tflite_writer import write_tflite
+from vela_stand_in import StandIn
 
 from npuperf.readers.example import example_network
 
@@ -30,6 +32,8 @@ def commands(page):
 def with_a_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tflite(replace(example_network(), name="model"), tmp_path / "model.tflite")
+    vela = StandIn(tmp_path / "tools", {"Size": (20_000, 2), 0: (40_000, 1)})
+    monkeypatch.setenv("PATH", str(vela.folder), prepend=os.pathsep)
 
 
 def run_page(page):

@@ -36,7 +36,6 @@ def deploy(
     ] = None,
     form: Annotated[Literal["text", "csv", "json"], Option("--format", help="What to print.")] = "text",
     ini_only: Annotated[bool, Option("--ini-only", help=f"Write only {INI_NAME}, as ExecuTorch needs it.")] = False,
-    signature: Annotated[str | None, Option(metavar="NAME", help="Which signature of the file to check.")] = None,
     plugins: Plugins = None,
     hardware: HardwareOptions,
     sharing: TogetherOptions,
@@ -61,7 +60,6 @@ def deploy(
             config,
             output_dir=output_dir,
             vela=vela,
-            signature=signature,
             together=sharing.together,
             rates=sharing.rates_of(models),
             arenas=sharing.arenas or "separate",
@@ -91,6 +89,8 @@ def _report(deployment: Deployment, form: str) -> None:
     for outcome in deployment.outcomes:
         for remark in outcome.notes if form != "text" else ():
             note(f"{outcome.network}: {remark}")
+        if outcome.runs is False:
+            fail(f"{outcome.network}: it does not run, so no firmware is written: {outcome.reason}")
         for limit in (limit for limit in outcome.limits if limit.excess_bytes):
             fail(
                 f"{outcome.network}: nothing that Vela made fits, so no firmware is written. The nearest misses by "

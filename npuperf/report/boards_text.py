@@ -34,7 +34,7 @@ def _one_network(network: str, results: Sequence[BoardResult]) -> Iterator[str]:
         yield "\nWhy not:"
         yield from aligned(failures, left=(1, 2))
     if details := [("", one.board, _flags(one.file, one.estimate.config)) for one in results if one.estimate]:
-        yield "\nFor the details, add to `npuperf estimate`:"
+        yield "\nFor the details, add to `npuperf estimate`; for an Ethos-U's firmware, to `npuperf deploy`:"
         yield from aligned(details, left=(1, 2))
     if notes := notes_by_board(results):
         yield ""

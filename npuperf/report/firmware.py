@@ -26,7 +26,8 @@ def firmware_files(deployment: Deployment, folder: Path) -> dict[Path, str | byt
     script = list(_script_head(deployment))
     for build, prefix in zip(deployment.builds, _identifiers(deployment.builds), strict=True):
         name, data = build.compiled.network, build.kept.data
-        contents = (data, _array(prefix, data), _header(prefix, build, deployment), _operators(prefix, data))
+        contents: list[str | bytes] = [data, _array(prefix, data)]
+        contents += _header(prefix, build, deployment), _operators(prefix, data)
         files |= {folder / f"{name}{ending}": content for ending, content in zip(ENDINGS, contents, strict=True)}
         if not (source := build.source.path):
             files[source := folder / f"{name}_source.tflite"] = build.source.data
@@ -96,15 +97,16 @@ def _header(prefix: str, build: Build, deployment: Deployment) -> str:
 
 
 def _operators(prefix: str, data: bytes) -> str:
-    methods = sorted(map(resolver_method, operator_kinds(data)))
-    calls = " &&\n           ".join(f"resolver.{method}() == ok" for method in methods)
+    methods = {kind: resolver_method(kind) for kind in sorted(operator_kinds(data))}
+    own = "".join(f"\n// Add your own kernel for {kind!a} as well." for kind, method in methods.items() if not method)
+    calls = " &&\n           ".join(f"resolver.{method}() == ok" for method in methods.values() if method)
     return f"""\
 // {_WRITTEN_BY}
 #pragma once
 
 constexpr unsigned int {prefix}_operator_count = {len(methods)};
 
-// Give it a tflite::MicroMutableOpResolver<{len(methods)}>. It is true if every kernel was added.
+// Give it a tflite::MicroMutableOpResolver<{len(methods)}>. It is true if every kernel was added.{own}
 template <typename Resolver>
 bool {prefix}_add_operators(Resolver& resolver) {{
     constexpr int ok = 0;  // kTfLiteOk

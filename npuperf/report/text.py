@@ -79,6 +79,8 @@ def _memory(estimate: Estimate) -> Iterator[str]:
         )
         yield _line("Model file as deployed", summary["model_file_bytes"], "bytes")
     yield from verdict_on_fit(estimate)
+    if config.npu.support.operator_rules != "generic" and not (estimate.graph.is_compiled or estimate.cpu_only):
+        yield "These sizes are predicted. `npuperf deploy` compiles a quantised .tflite file, and writes its firmware."
     if estimate.pass_rows and (tensors := estimate.peak_tensors):
         peak = estimate.pass_rows[estimate.peak_pass]
         work = f"{peak['operators']} -> {peak['ofm_shape']}"

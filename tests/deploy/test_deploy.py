@@ -15,6 +15,7 @@ from firmware_check import linked, remade
 from report_cases import many_passes
 from tflite_writer import write_tflite
 from torch_writer import decoder
+from tosa_writer import convolutional
 from vela_stand_in import StandIn, compiled_file
 
 import npuperf
@@ -81,9 +82,10 @@ def test_the_fastest_file_that_fits_is_kept(model, answers, kept):
 
 def test_the_users_own_choices_reach_vela(model):
     choices = "--optimise", "Size", "--ignore-ops", "SOFTMAX,MEAN", "--cpu-tensor-alignment", 64
-    assert deploy(vela := stand_in(), model, *choices, "--set", "cascading=false").status == 0
-    (call,) = vela.calls
-    assert {"--optimise=Size", "--ignore-ops=SOFTMAX,MEAN", "--cpu-tensor-alignment=64", "--disable-cascading"} < {*call}
+    done = deploy(vela := stand_in(), model, *choices, "--set", "cascading=false")
+    assert (done.status, len(vela.calls)) == (0, 1)
+    flags = {"--optimise=Size", "--ignore-ops=SOFTMAX,MEAN", "--cpu-tensor-alignment=64", "--disable-cascading"}
+    assert flags < set(vela.calls[0])
     assert b"net_arena_alignment = 64;" in contents()["net_model.h"]
 
 
@@ -94,8 +96,20 @@ def test_when_nothing_fits_it_says_how_much_is_missing(model):
     assert f"misses by {least_bytes - 15_000:,} bytes of SRAM" in done.err
 
 
+@needs_gxx
+def test_a_file_that_the_runtime_cannot_run_is_not_written(model):
+    answer = 20_000, 1, "u55-64", 0, "Mine\\"
+    done = deploy(vela := stand_in({"Size": answer, 0: answer}), model)
+    assert (done.status, FOLDER.exists()) == (1, False)
+    assert "TFLite Micro has no kernel for Mine" in done.err
+    assert deploy(vela, model, "--own-kernels", "Mine\\").status == 0
+    assert linked(FOLDER, "net").methods == ["AddEthosU"]
+    assert b"net_operator_count = 2;" in contents()["net_operators.h"]
+    assert b"Add your own kernel for 'Mine" in contents()["net_operators.h"]
+
+
 def test_the_model_must_fit_its_flash_too(model):
-    done = deploy(vela := stand_in(), model, "--reserve", f"flash={2**24 - 1000}")
+    done = deploy(vela := stand_in(), model, "--set", "OffChipFlash_capacity=5000", "--reserve", "flash=4000")
     assert (done.status, FOLDER.exists()) == (1, False)
     assert f"misses by {len(vela.file(80_000)) - 1000:,} bytes of QSPI flash" in done.err
 
@@ -205,7 +219,7 @@ def test_a_hostile_name_stays_text(model, name):
     assert (done.status, "\n#error" in done.out + done.err) == (0, False)
     program = linked(FOLDER, name)
     assert program.model == remade(FOLDER, name) == vela.file(0)
-    assert program.methods == ["AddEthosU", "AddRelu6"]
+    assert program.methods == ["AddRelu6", "AddEthosU"]
     assert program.arena_bytes == npuperf.estimate(vela.file(0), "himax-we2.ini").summary["tensor_arena_bytes"]
     assert len(contents()) == len(FILES)
 
@@ -231,6 +245,8 @@ def other_models():
     floats.conv(floats.input, 8)
     write_tflite(floats.graph(), Path("floats.tflite"))
     write_tflite(many_passes(4), Path("fine.tflite"))
+    write_tflite(many_passes(4), Path("two.tflite"), subgraphs=[many_passes(8)], signatures={"a": 0, "b": 1})
+    Path("graph.tosa").write_bytes(convolutional().bytes())
     compiled_file(Path("done.tflite"), 20_000, 1)
     Path("decoder.pt2").write_bytes(decoder().bytes())
     text = '<ir_version: 8, opset_import: ["" : 17]> sum (float[1, 8] x) => (float[1, 8] z) { z = Add(x, x) }'
@@ -241,6 +257,8 @@ def other_models():
     ("arguments", "advice"),
     [
         ("floats.tflite", "full integer quantisation"),
+        ("two.tflite", "several signatures"),
+        ("graph.tosa", "--accelerator-config=ethos-u55-256"),
         ("sum.onnx", "Convert it to .tflite"),
         ("fine.tflite done.tflite", "compiled already"),
         ("decoder.pt2 --config himax-we2.ini", 'EthosUCompileSpec("ethos-u55-64", system_config="My_Sys_Cfg"'),

@@ -33,7 +33,8 @@ def linked(folder, network):
             int main() {{
                 Resolver resolver;
                 std::printf("%zu", {prefix}_arena_bytes);
-                if (!{prefix}_add_operators(resolver) || reinterpret_cast<std::uintptr_t>({prefix}_model) % 16) return 1;
+                if (!{prefix}_add_operators(resolver)) return 1;
+                if (reinterpret_cast<std::uintptr_t>({prefix}_model) % 16) return 1;
                 std::printf("\\n");
                 std::fwrite({prefix}_model, 1, {prefix}_model_bytes, stdout);
             }}

@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import replace
 
-from assembler import CONSTANT_BYTES, CONSTANTS, Assembler, Map, Memories, tensor_for, write_compiled
+from assembler import CACHE, CONSTANT_BYTES, CONSTANTS, Assembler, Map, Memories, tensor_for, write_compiled
 
 from npuperf.graph import Operator
 
@@ -30,6 +30,8 @@ exec(answers["Size" if given.optimise == "Size" else str(max(budgets))])
 def compiled_file(path, arena_bytes, slowness, npu="u55-64", cache_bytes=0, then=None):
     """It runs one convolution `slowness` times. `then` is the kind of an operator that follows on the CPU."""
     image, result, code = Map(0, (8, 8, 4)), Map(256, (8, 8, 16)), Assembler(npu)
+    if cache_bytes:
+        code.dma((CONSTANTS, 0), (CACHE, 0), 512)
     for _ in range(slowness):
         code.conv(image, result, (CONSTANTS, 0, 512), kernel=3, pad=1)
     first, last = tensor_for("image", image), tensor_for("result", result)

@@ -62,14 +62,14 @@ class Deployment:
     @property
     def fits(self) -> bool:
         """Whether the board can run every compiled file, within each limit that the config states."""
-        return all(outcome.fits is not False for outcome in self.outcomes)
+        return all(False not in (outcome.fits, outcome.runs) for outcome in self.outcomes)
 
 
 class _Compiler:
     """Vela's runs on one model."""
 
-    def __init__(self, source: Source, settings: VelaSettings, vela: Sequence[str], signature: str | None) -> None:
-        self.source, self._settings, self._vela, self._signature = source, settings, vela, signature
+    def __init__(self, source: Source, settings: VelaSettings, vela: Sequence[str]) -> None:
+        self.source, self._settings, self._vela = source, settings, vela
         self.attempts: dict[tuple[str, ...], Attempt] = {}
 
     @property
@@ -89,7 +89,7 @@ class _Compiler:
 
     def _read_back(self, data: bytes) -> Estimate:
         try:
-            estimator = Estimator(read_tflite(data, self.source.graph.name, Binding({}, {}, self._signature)))
+            estimator = Estimator(read_tflite(data, self.source.graph.name, Binding({}, {}, None)))
             if not estimator.compiled or estimator.compiled.npu_name not in (None, self._settings.npu):
                 raise VelaError(f"Vela wrote a file that is not compiled for an {self._settings.npu}")
             return estimator.estimate(self._settings.config_for_compiled)
@@ -111,7 +111,6 @@ def deploy_on(
     models: Iterable[tuple[str | None, object]],
     config: Config,
     command: str | Path | None,
-    signature: str | None,
     together: bool,
     rates: Mapping[str, float | str],
     arenas: Arenas,
@@ -120,10 +119,10 @@ def deploy_on(
     if not together and (rates or arenas != "separate"):
         raise NpuperfError("rates and arenas are for models that share a board: add together=True")
     settings = VelaSettings.of(config)
-    sources = [read_source(model, name, signature, settings) for name, model in models]
+    sources = [read_source(model, name, settings) for name, model in models]
     _check_names([source.graph.name for source in sources])
     vela = find_vela(command)
-    compilers = [_Compiler(source, settings, vela, signature) for source in sources]
+    compilers = [_Compiler(source, settings, vela) for source in sources]
     if not together:
         alone = ((one, Estimator(one.source.graph).estimate(settings.config)) for one in compilers)
         builds = [build for one, predicted in alone for build in _fitted([one], [predicted], settings, {}, arenas)]

@@ -88,17 +88,16 @@ class VelaSettings:
         """Vela knows two ports and three ways to use them, so each placement is stated as the nearest of those."""
         config = self.config
         is_staged = config.stages_weights and config.constants.memory is not self.budgeted_area
+        # By Vela's name for it, the memory whose speeds it gets. Unstaged constants are its on-chip flash.
+        memories = {Area.SRAM: self.budgeted_area}
         if self.has_cache:
-            second = config.arena.area
+            second = memories[config.arena.area] = config.arena.area
         else:
             second = config.constants.memory if is_staged else Area.ON_CHIP_FLASH
-        memories = {
-            Area.SRAM: self.budgeted_area,
-            second: second if self.has_cache else config.constants.memory,
-        }
+            memories[second] = config.constants.memory
         yield "; Written by `npuperf deploy`, for Vela."
         if not config.uses_sram:
-            yield "; The arena is outside the SRAM, with no cache. Vela has no such mode, so Sram stands for its memory."
+            yield "; Vela has no mode for an external arena with no cache, so Sram stands for the arena's memory."
         yield f"[System_Config.{self.system_name}]"
         yield f"core_clock={config.system.core_clock_hz:.0f}"
         yield f"axi0_port={Area.SRAM}"

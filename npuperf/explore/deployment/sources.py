@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+import tflite
+
 from npuperf.errors import ModelError
 from npuperf.estimation import Estimate
 from npuperf.explore.deployment.budgets import first_budgets
@@ -31,14 +33,14 @@ class Source(NamedTuple):
     path: Path | None
 
 
-def read_source(model: object, name: str | None, signature: str | None, settings: VelaSettings) -> Source:
+def read_source(model: object, name: str | None, settings: VelaSettings) -> Source:
     if isinstance(model, Graph):
         raise ModelError("Vela needs the model's file, and a Graph does not keep it: pass the path, or the bytes")
     with opened(model) as (data, path):
         file_format = format_of(path, data[:HEAD_BYTES])
         if file_format == "onnx":
             raise ModelError(f"Vela takes no ONNX. Convert it to .tflite {_QUANTISE}, for example with onnx2tf")
-        graph = parsed(data, path, Binding({}, {}, signature))
+        graph = parsed(data, path, Binding({}, {}, None))
         if graph.is_compiled:
             raise ModelError("it is compiled already. Deploy its source, or check it with `npuperf estimate`")
         if file_format in ("pt2", "tosa"):
@@ -47,9 +49,13 @@ def read_source(model: object, name: str | None, signature: str | None, settings
         graph = deployable(replace(graph, name=name or graph.name), "as-is")
         if not is_quantised(graph):
             raise ModelError(f"it computes in floats, which Vela leaves to the CPU. Convert it again {_QUANTISE}")
-        if file_format == "c":
-            return Source(graph, model_in(bytes(data)), None)
-        return Source(graph, bytes(data), path if isinstance(model, str | PathLike) else None)
+        contents = model_in(bytes(data)) if file_format == "c" else bytes(data)
+        if tflite.Model.GetRootAs(contents).SignatureDefsLength() > 1:
+            raise ModelError(
+                "it has several signatures, which Vela would put in one arena, and TFLite Micro runs only the first. "
+                "Convert each to a file of its own, and deploy those with --together"
+            )
+        return Source(graph, contents, path if file_format == "tflite" and isinstance(model, str | PathLike) else None)
 
 
 def _without_tflite_micro(estimate: Estimate, settings: VelaSettings, *, is_export: bool) -> str:
