@@ -30,7 +30,7 @@ BOARDS = {
     "PSOC Edge, model in SRAM": ("infineon-pse84.ini", {}),
 }
 # The arena's room, as a multiple of the arena of `Size`.
-ROOM = (0.95, 1.3)
+ROOM = (0.97, 1.2)
 
 
 class Case(NamedTuple):
