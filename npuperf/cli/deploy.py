@@ -20,7 +20,7 @@ from npuperf.explore.deployment.settings import INI_NAME, VelaSettings
 from npuperf.explore.requirements import requirements_for
 from npuperf.report.deployment import deployment_csv, deployment_document, deployment_text
 from npuperf.report.files import write_files
-from npuperf.report.firmware import ENDINGS
+from npuperf.report.firmware import ENDINGS, ini_path
 from npuperf.report.plain import json_text
 
 
@@ -47,9 +47,9 @@ def deploy(
     if ini_only:
         if requirements:
             raise NpuperfError("--ini-only compiles nothing for --require to check: leave one of them out")
-        settings = VelaSettings.of(config)
-        write_files({output_dir / INI_NAME: settings.ini})
-        print(shlex.join([f"--config={(output_dir / INI_NAME).absolute()}", *settings.hardware_flags]))
+        settings, path = VelaSettings.of(config), ini_path(output_dir)
+        write_files({path: settings.ini})
+        print(shlex.join([f"--config={path.absolute()}", *settings.hardware_flags]))
         return
     names = network_names(models or ())
     if sharing.together and len(names) < len(models or ()):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from npuperf.errors import NpuperfError
 from npuperf.explore.deployment.run import Build, Deployment
-from npuperf.explore.deployment.settings import INI_NAME
+from npuperf.explore.deployment.settings import INI_NAME, WRITTEN_BY
 from npuperf.explore.deployment.vela import COMPILED_NAME, SOURCE_NAME
 from npuperf.hardware import Area
 from npuperf.readers.tflite.reader import operator_kinds
@@ -18,7 +18,6 @@ from npuperf.runtimes.tflite_micro.resolver import resolver_method
 
 ENDINGS = ("_vela.tflite", "_model.cc", "_model.h", "_operators.h")
 _BYTES_A_LINE = 16
-_WRITTEN_BY = "Written by `npuperf deploy`."
 
 
 def firmware_files(deployment: Deployment, folder: Path) -> dict[Path, str | bytes]:
@@ -35,7 +34,14 @@ def firmware_files(deployment: Deployment, folder: Path) -> dict[Path, str | byt
     sources = {build.source.path.resolve() for build in deployment.builds if build.source.path}
     if taken := [path for path in files if path.resolve() in sources]:
         raise NpuperfError(f"{taken[0]} is one of the models, and would be written over: choose another --output-dir")
-    return files | {folder / INI_NAME: deployment.settings.ini, folder / "compile.sh": os.fsencode("\n".join(script))}
+    return files | {ini_path(folder): deployment.settings.ini, folder / "compile.sh": os.fsencode("\n".join(script))}
+
+
+def ini_path(folder: Path) -> Path:
+    """Users' own configs often have this name."""
+    if (path := folder / INI_NAME).is_file() and WRITTEN_BY.encode() not in path.read_bytes():
+        raise NpuperfError(f"{path} is not from `npuperf deploy`, and would be lost: choose another --output-dir")
+    return path
 
 
 def _identifiers(builds: Iterable[Build]) -> list[str]:
@@ -54,7 +60,7 @@ def _array(prefix: str, data: bytes) -> str:
     rows = (data[at : at + _BYTES_A_LINE].hex(",").replace(",", ", 0x") for at in range(0, len(data), _BYTES_A_LINE))
     body = ",\n    0x".join(rows)
     return f"""\
-// {_WRITTEN_BY}
+// {WRITTEN_BY}
 
 // To choose the memory, define this as, for example, __attribute__((section("nn_model"))).
 #ifndef MODEL_ATTRIBUTE
@@ -78,7 +84,7 @@ def _header(prefix: str, build: Build, deployment: Deployment) -> str:
         return f"constexpr std::size_t {prefix}_{name} = {size_bytes};"
 
     lines = [
-        f"// {_WRITTEN_BY} For an {settings.npu}, in {settings.system_name} and {settings.mode_name}.",
+        f"// {WRITTEN_BY} For an {settings.npu}, in {settings.system_name} and {settings.mode_name}.",
         "#pragma once\n\n#include <cstddef>\n",
         f"// The compiled model. Link it into {memory(config.constants.memory)}.",
         size("model_bytes", len(build.kept.data)),
@@ -101,7 +107,7 @@ def _operators(prefix: str, data: bytes) -> str:
     own = "".join(f"\n// Add your own kernel for {kind!a} as well." for kind, method in methods.items() if not method)
     calls = " &&\n           ".join(f"resolver.{method}() == ok" for method in methods.values() if method)
     return f"""\
-// {_WRITTEN_BY}
+// {WRITTEN_BY}
 #pragma once
 
 constexpr unsigned int {prefix}_operator_count = {len(methods)};
@@ -124,7 +130,7 @@ def _seen_from(folder: Path, source: Path) -> str:
 def _script_head(deployment: Deployment) -> Iterator[str]:
     yield f"""\
 #!/bin/sh
-# {_WRITTEN_BY} It makes the same compiled files again: sh compile.sh [COMMAND THAT RUNS VELA]
+# {WRITTEN_BY} It makes the same compiled files again: sh compile.sh [COMMAND THAT RUNS VELA]
 set -eu
 [ $# -gt 0 ] || set -- {shlex.join(deployment.vela)}
 CDPATH= cd -P -- "$(dirname -- "$0")"

@@ -72,7 +72,7 @@ def test_the_budget_leaves_room_for_the_interpreter(model):
         # The tensors fit, but not with the interpreter.
         ({"Size": (20_000, 9), 0: (40_000, 5), 90_000: (99_984, 1)}, 0),
         ({"Size": (20_000, 9), 0: (40_000, 5), 90_000: "os.abort()"}, 0),
-        ({"Size": "os.abort()", 0: (40_000, 5)}, 0),
+        ({"Size": "os.abort()", 0: (40_000, 5), 90_000: (120_000, 1)}, 0),
     ],
 )
 def test_the_fastest_file_that_fits_is_kept(model, answers, kept):
@@ -172,6 +172,24 @@ def test_a_source_is_never_written_over(model):
     assert contents() == {"net_vela.tflite": model.read_bytes()}
 
 
+@pytest.mark.parametrize("argument", ["net.tflite", "--ini-only"])
+def test_a_vela_ini_of_the_users_own_is_never_written_over(model, argument):
+    FOLDER.mkdir()
+    (FOLDER / "vela.ini").write_text("; mine")
+    assert (deploy(stand_in(), argument).status, contents()) == (2, {"vela.ini": b"; mine"})
+
+
+def test_estimate_and_boards_point_to_it(model):
+    compiled_file(Path("done.tflite"), 20_000, 1)
+    lines = (
+        "estimate net.tflite",
+        "boards --config himax-we2.ini",
+        "estimate done.tflite",
+        "estimate --config nvdla.ini",
+    )
+    assert ["npuperf deploy" in run(*line.split()).out for line in lines] == [True, True, False, False]
+
+
 def test_the_script_refuses_to_make_other_bytes(model):
     deploy(stand_in(), model)
     before = contents()
@@ -198,7 +216,7 @@ def test_together_the_model_that_runs_most_gets_the_sram(model, often, seldom):
     vela = stand_in({"Size": (20_000, 9), 0: (60_000, 1)})
     rates = "--rate", f"{often}=20Hz", "--rate", f"{seldom}=1Hz"
     assert deploy(vela, model, shutil.copy(model, "other.tflite"), "--together", *rates).status == 0
-    assert budget_of(vela.calls[0]) + budget_of(vela.calls[1]) in range(97_000, 100_000)
+    assert budget_of(vela.calls[0]) + budget_of(vela.calls[2]) in range(97_000, 100_000)
     assert (remade(FOLDER, often), remade(FOLDER, seldom)) == (vela.file(0), vela.file("Size"))
 
 

@@ -96,15 +96,26 @@ class _Compiler:
         except ModelError as error:
             raise VelaError(f"Vela wrote a file that cannot be checked ({error})") from None
 
-    def smallest(self, budget_bytes: int | None) -> Estimate:
-        """What `Size` gives; or, if Vela fails on that, the file that there is."""
-        attempt = self.attempt("Size", budget_bytes)
-        if not self.estimates:
+    def begin(self, budget_bytes: int | None) -> None:
+        # At a tight budget, `Performance` can be both larger and several times slower than `Size`.
+        first, size = (self.attempt(aim, budget_bytes) for aim in (self._settings.config.mode.optimise, "Size"))
+        if not (first.estimate or size.estimate):
             raise NpuperfError(
-                f"{self.source.graph.name}: {attempt.failure}. Check that it is Vela 5.2.0; "
+                f"{self.source.graph.name}: {size.failure}. Check that it is Vela 5.2.0; "
                 "if one kind of operator is the cause, leave it to the CPU with --ignore-ops"
             )
-        return attempt.estimate or self.estimates[0]
+
+    def go_on(self, budget_bytes: int | None, overrun_bytes: int) -> None:
+        """Tries smaller budgets, unless the first file fits and is as fast as that of `Size`."""
+        settings, optimise = self._settings, self._settings.config.mode.optimise
+        first, size = (self.attempt(aim, budget_bytes).estimate for aim in (optimise, "Size"))
+        if first and not overrun_bytes and not (size and size.inference_time < first.inference_time):
+            return
+        # A file that stays below its budget would come again from every budget between the two.
+        tops = [top for top in (budget_bytes, budgeted_bytes(first, settings) if first else None) if top is not None]
+        least_bytes = budgeted_bytes(size, settings) if size else 0
+        for smaller in smaller_budgets(min(tops, default=0), overrun_bytes, least_bytes):
+            self.attempt(optimise, smaller)
 
 
 def deploy_on(
@@ -149,19 +160,12 @@ def _fitted(
     arenas: Arenas,
 ) -> list[Build]:
     """For models that share the board, or one alone."""
-    optimise = settings.config.mode.optimise
-    budgets = list(zip(compilers, first_budgets(predicted, settings, arenas), strict=True))
-    firsts = [compiler.attempt(optimise, budget).estimate for compiler, budget in budgets]
-    # At a tight budget, `Performance` can be both larger and several times slower than `Size`.
-    smallest = [compiler.smallest(budget) for compiler, budget in budgets]
-    overrun_bytes = excess_bytes([one or other for one, other in zip(firsts, smallest, strict=True)], settings, arenas)
-    for (compiler, budget), first, least in zip(budgets, firsts, smallest, strict=True):
-        if overrun_bytes or not first or least.inference_time < first.inference_time:
-            # A file that stays below its budget would come again from every budget between the two.
-            tops = [budgeted_bytes(first, settings)] if first else []
-            top_bytes = min(tops if budget is None else [*tops, budget], default=0)
-            for smaller in smaller_budgets(top_bytes, overrun_bytes, budgeted_bytes(least, settings)):
-                compiler.attempt(optimise, smaller)
+    budgets = first_budgets(predicted, settings, arenas)
+    for compiler, budget_bytes in zip(compilers, budgets, strict=True):
+        compiler.begin(budget_bytes)
+    overrun_bytes = excess_bytes([compiler.estimates[0] for compiler in compilers], settings, arenas)
+    for compiler, budget_bytes in zip(compilers, budgets, strict=True):
+        compiler.go_on(budget_bytes, overrun_bytes)
     chosen = best_choice([compiler.estimates for compiler in compilers], settings, rates, arenas)
     return [
         Build(compiler.source, prediction, compiled, tuple(compiler.attempts.values()))

@@ -10,6 +10,7 @@ from npuperf.hardware.dump import value_text
 from npuperf.hardware.library import library
 
 INI_NAME = "vela.ini"
+WRITTEN_BY = "Written by `npuperf deploy`."
 _VELA_NPU = re.compile(r"(ethos-u(?:55|65|85))-\d+")
 _WHOLE_NUMBER_KEYS = ("ports_used", "burst_length", "read_latency", "write_latency", "max_reads", "max_writes")
 _OFF_SWITCHES = {
@@ -95,7 +96,7 @@ class VelaSettings:
         else:
             second = config.constants.memory if is_staged else Area.ON_CHIP_FLASH
             memories[second] = config.constants.memory
-        yield "; Written by `npuperf deploy`, for Vela."
+        yield f"; {WRITTEN_BY}"
         if not config.uses_sram:
             yield "; Vela has no mode for an external arena with no cache, so Sram stands for the arena's memory."
         yield f"[System_Config.{self.system_name}]"
