@@ -89,7 +89,7 @@ class _Compiler:
 
     def _read_back(self, data: bytes) -> Estimate:
         try:
-            estimator = Estimator(read_tflite(data, self.source.graph.name, Binding({}, {}, None)))
+            estimator = Estimator(read_tflite(data, self.source.graph.name, Binding()))
             if not estimator.compiled or estimator.compiled.npu_name not in (None, self._settings.npu):
                 raise VelaError(f"Vela wrote a file that is not compiled for an {self._settings.npu}")
             return estimator.estimate(self._settings.config_for_compiled)

@@ -40,7 +40,7 @@ def read_source(model: object, name: str | None, settings: VelaSettings) -> Sour
         file_format = format_of(path, data[:HEAD_BYTES])
         if file_format == "onnx":
             raise ModelError(f"Vela takes no ONNX. Convert it to .tflite {_QUANTISE}, for example with onnx2tf")
-        graph = parsed(data, path, Binding({}, {}, None))
+        graph = parsed(data, path, Binding())
         if graph.is_compiled:
             raise ModelError("it is compiled already. Deploy its source, or check it with `npuperf estimate`")
         if file_format in ("pt2", "tosa"):
