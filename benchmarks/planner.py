@@ -61,12 +61,12 @@ def config_file(setup):
     return CONFIGS / f"ethos-{setup[:3]}.ini"
 
 
-def compiled(model, setup, folder, settings=None):
+def compiled(model, setup, folder, settings=None, file=None):
     """`settings` stand in for those of the set-up, and then need a folder of their own."""
     output = folder / setup / f"{model.stem}_vela.tflite"
     if not output.exists():
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in (settings or SETUPS[setup]).items()]
-        command = ["vela", model, f"--config={config_file(setup)}", *flags, f"--output-dir={output.parent}"]
+        command = ["vela", model, f"--config={file or config_file(setup)}", *flags, f"--output-dir={output.parent}"]
         subprocess.run(command, capture_output=True, check=True)
     return output
 

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
+from npuperf.estimation.rivals import Swing
 from npuperf.estimation.run import Run
 from npuperf.hardware import Area, Config, Points
 from npuperf.hardware.resolve import as_checked
@@ -31,18 +33,26 @@ class Doubt(NamedTuple):
 class Confidence(NamedTuple):
     """Each figure has one value for each point."""
 
-    # NaN where no range can be given.
-    error_percent: Array
+    # The error to expect if the truth is shorter, and if it is longer. NaN where no range can be given.
+    over_percent: Array
+    under_percent: Array
     # The part that comes from predicting the compiler.
     planner_percent: Array
     doubts: tuple[Doubt, ...]
+    # Where a close decision of the compiler's has widened the range.
+    is_close: NDArray[np.bool_]
+
+    @property
+    def error_percent(self) -> Array:
+        return np.maximum(self.over_percent, self.under_percent)
 
 
-def confidence_in(run: Run, npu_seconds: Array, seconds: Array) -> Confidence:
+def confidence_in(run: Run, swing: Swing, npu_seconds: Array, seconds: Array) -> Confidence:
     config, schedule = run.points.config, run.schedule
     measured = config.validation.expected_error_percent
     if measured is None or not schedule.run_starts or (config.is_board and not config.is_validated):
-        return Confidence(np.full(run.points.size, np.nan), np.zeros(1), ())
+        unknown = np.full(run.points.size, np.nan)
+        return Confidence(unknown, unknown, np.zeros(1), (), np.zeros(1, bool))
     seconds = np.maximum(seconds, np.finfo(float).tiny)
     npu_share = npu_seconds / seconds if config.is_board else np.ones(1)
     per_cycle = npu_share / np.maximum(run.cycles.sum(axis=0), 1)
@@ -52,8 +62,14 @@ def confidence_in(run: Run, npu_seconds: Array, seconds: Array) -> Confidence:
     doubted = sum((doubt.share for doubt in doubts), np.zeros(run.points.size))
     # The timing and the plan are wrong independently of each other.
     planner = _planner_percent(schedule.origin, config) * npu_share
-    percent = np.ceil(np.round(np.hypot(measured, planner) + 100 * doubted, 1))
-    return Confidence(np.where(doubted > MOST_DOUBTED_SHARE, np.nan, percent), planner, tuple(doubts))
+    usual = np.hypot(measured, planner) + 100 * doubted
+    # An error is a share of the truth. Where a rival plan is far from this one, its time has the timing's error too.
+    saved, added = (cycles * per_cycle for cycles in swing)
+    is_over, is_under = 100 * saved > planner, 100 * added > planner
+    over = np.where(is_over, np.maximum(usual, (100 + measured) / np.maximum(1 - saved, 1e-9) - 100), usual)
+    under = np.where(is_under, np.maximum(usual, 100 - (100 - measured) / (1 + added)), usual)
+    over, under = (np.where(doubted > MOST_DOUBTED_SHARE, np.nan, np.ceil(np.round(one, 1))) for one in (over, under))
+    return Confidence(over, under, planner, tuple(doubts), is_over | is_under)
 
 
 def _planner_percent(origin: Origin, config: Config) -> float:

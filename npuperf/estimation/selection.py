@@ -55,7 +55,8 @@ class RungSearch:
 
     def __init__(self, tables: Tables, points: Points) -> None:
         self.tables, self.candidates, self.points = tables, tables.candidates, points
-        self._probes = _probes(tables.candidates, points)
+        self.budgets = _budgets(tables.candidates, points)
+        self._probes = _probes(tables.candidates, self.budgets)
         self.rungs = (0, *(probe.rung for probe in self._probes))
         # For a single point, its rungs once they have been timed.
         self.timed: dict[int, Timed] = {}
@@ -103,16 +104,20 @@ def time_together(searches: Iterable[RungSearch]) -> None:
             search.timed[rung] = plan
 
 
-def _probes(candidates: Candidates, points: Points) -> list[_Probe]:
+def _budgets(candidates: Candidates, points: Points) -> Array:
+    """The SRAM that a plan may take at each point. `Size` is as if it had less than none."""
+    if points.config.mode.optimise == "Size" or not candidates.unconstrained:
+        return np.full(points.size, -1.0)
+    if np.isfinite(points.free_bytes(Area.SRAM)).any():
+        return sram_for_plans(candidates.schedule(max(candidates.unconstrained)).footprint, points)
+    return points.sram_budget_bytes
+
+
+def _probes(candidates: Candidates, budgets: Array) -> list[_Probe]:
     """The roomiest rung comes first. There are none where there is nothing to choose."""
     if not (top := max(candidates.unconstrained, default=0)):
         return []
-    budgets = points.sram_budget_bytes
-    if points.config.mode.optimise == "Size":
-        budgets = np.full(points.size, -1.0)
-    elif np.isfinite(points.free_bytes(Area.SRAM)).any():
-        budgets = sram_for_plans(candidates.schedule(top).footprint, points)
-    roomiest = _probe(candidates, budgets, top, np.arange(points.size))
+    roomiest = _probe(candidates, budgets, top, np.arange(len(budgets)))
     return [roomiest, *_bisection(candidates, budgets, range(1, top), roomiest.too_small)]
 
 

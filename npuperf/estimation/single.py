@@ -12,6 +12,7 @@ from npuperf.estimation.assumed_costs import assumed_cost_notes
 from npuperf.estimation.margins import fits_of
 from npuperf.estimation.passes import pass_rows
 from npuperf.estimation.result import Estimate
+from npuperf.estimation.rivals import swing_of
 from npuperf.estimation.rows import Summary
 from npuperf.estimation.run import run_schedule
 from npuperf.estimation.selection import RungSearch
@@ -34,7 +35,7 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
     run = run_schedule(tables, rung, points, least_cycles, search.timed.get(rung))
     rows = pass_rows(run)
     stated = tuple(fits_of(tables.candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
-    columns, confidence = summary_of(run)
+    columns, confidence = summary_of(run, swing_of(tables, rung, run, search.budgets))
     summary = cast(Summary, {name: _plain(value) for name, value in columns.items()})
     # Only an array of floats can say that a figure is not known.
     if (budget_bytes := summary["sram_budget_bytes"]) is not None:

@@ -16,6 +16,7 @@ from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
+from npuperf.estimation.rivals import Swing, swing_of
 from npuperf.estimation.run import Run, run_schedule
 from npuperf.estimation.selection import RungSearch, chunks
 from npuperf.hardware import Area
@@ -39,7 +40,7 @@ def summarise_points(search: RungSearch) -> Columns:
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
             run = run_schedule(search.tables, rung, points.take(indices), least_cycles[indices], search.timed.get(rung))
-            summary, _ = summary_of(run)
+            summary, _ = summary_of(run, swing_of(search.tables, rung, run, search.budgets[indices]))
             if points.size == 1:
                 return {name: _as_array(values) for name, values in summary.items()}
             columns = columns or {name: np.empty(points.size, _as_array(one).dtype) for name, one in summary.items()}
@@ -86,7 +87,7 @@ def _cycles_by_bound(run: Run, count: int) -> Array:
     return np.asarray(sums, np.float64).reshape(count, size)
 
 
-def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
+def summary_of(run: Run, swing: Swing) -> tuple[dict[str, Any], Confidence]:
     """The columns, and the grounds for the expected error. A value that all points share may stand alone."""
     schedule, points, footprint = run.schedule, run.points, run.schedule.footprint
     config, placement = points.config, _placement(schedule)
@@ -125,7 +126,7 @@ def summary_of(run: Run) -> tuple[dict[str, Any], Confidence]:
         memory = config.constants.memory if area is config.constants.area else area
         return peak_bytes_per_cycle(shared, memory) * clock_hz / _GIB if memory in config.memories else 0.0
 
-    budget, confidence = points.sram_budget_bytes, confidence_in(run, npu_time, time)
+    budget, confidence = points.sram_budget_bytes, confidence_in(run, swing, npu_time, time)
     name = config.names.accelerator_config
     columns = {
         "experiment": "default",

@@ -13,11 +13,16 @@ class Tables:
     def __init__(self, candidates: Candidates) -> None:
         self.candidates = candidates
         self.workload = lru_cache(maxsize=256)(partial(_workload, candidates))
+        self.rival = cache(partial(_rival, candidates))
         self.ledger = cache(partial(_ledger, candidates))
 
 
 def _workload(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
     return Workload([candidates.jobs(rung) for rung in rungs])
+
+
+def _rival(candidates: Candidates, rung: int, number: int) -> Workload:
+    return Workload([candidates.rivals(rung)[number].jobs()])
 
 
 def _ledger(candidates: Candidates, rung: int) -> Ledger:

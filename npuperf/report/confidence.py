@@ -13,12 +13,12 @@ _LEAST_SHARE = 0.005
 
 def error_range(estimate: Estimate) -> tuple[float, float] | None:
     """The times between which the truth is expected, if that is known: the whole call on a board, else the NPU's."""
-    if (percent := estimate.summary["expected_error_percent"]) is None:
+    if estimate.summary["expected_error_percent"] is None:
         return None
     seconds = estimate.summary["inference_time" if estimate.config.is_board else "npu_time"]
     # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
-    low, high = (seconds / max(1 + sign * percent / 100, 0.01) for sign in (1, -1))
-    return low, high
+    over, under = estimate.confidence.over_percent.item() / 100, estimate.confidence.under_percent.item() / 100
+    return seconds / (1 + over), seconds / max(1 - under, 0.01)
 
 
 def confidence(estimate: Estimate) -> Iterator[str]:
@@ -32,6 +32,8 @@ def confidence(estimate: Estimate) -> Iterator[str]:
         yield f"{measured.expected_error_percent:g}% is from {measured.validated_against}."
         if (planner := estimate.confidence.planner_percent.item()) >= 100 * _LEAST_SHARE:
             yield f"Predicting the compiler can be {planner:.0f}% out as well; a compiled file avoids that."
+        if estimate.confidence.is_close.item():
+            yield "The range is wider because SRAM is short, and a few bytes decide how the compiler uses it."
         if doubted:
             yield f"Time that no measurement covers is added: {doubted}."
     elif doubted:

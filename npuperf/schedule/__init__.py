@@ -1,6 +1,6 @@
 """The seam between deciding and timing: what each unit and memory is asked to do, and what lies where."""
 
-from npuperf.schedule.candidates import Amended, Candidates, Settled
+from npuperf.schedule.candidates import Amended, Candidates, Rival, Settled
 from npuperf.schedule.contents import (
     Allocated,
     Fallback,
@@ -23,6 +23,7 @@ __all__ = [
     "Job",
     "Origin",
     "PassShape",
+    "Rival",
     "Schedule",
     "ScheduledPass",
     "Settled",

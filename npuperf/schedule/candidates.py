@@ -2,10 +2,18 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from npuperf.schedule.contents import Schedule
 from npuperf.schedule.job import Job
+
+
+class Rival(NamedTuple):
+    """A plan that the compiler may make in place of a rung's, where the budget lies between these two."""
+
+    least_bytes: float
+    most_bytes: float
+    jobs: Callable[[], Sequence[Job]]
 
 
 class Candidates(Hashable, Protocol):
@@ -29,6 +37,9 @@ class Candidates(Hashable, Protocol):
     def sram_bytes(self, rung: int) -> int: ...
 
     def schedule(self, rung: int) -> Schedule: ...
+
+    def rivals(self, rung: int) -> Sequence[Rival]:
+        """The range of the time is widened to take them in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +65,9 @@ class Settled:
     def schedule(self, rung: int) -> Schedule:
         return self.only
 
+    def rivals(self, rung: int) -> Sequence[Rival]:
+        return ()
+
 
 @dataclass(frozen=True, eq=False)
 class Amended:
@@ -76,6 +90,9 @@ class Amended:
 
     def sram_bytes(self, rung: int) -> int:
         return self.candidates.sram_bytes(rung)
+
+    def rivals(self, rung: int) -> Sequence[Rival]:
+        return self.candidates.rivals(rung)
 
     def schedule(self, rung: int) -> Schedule:
         if rung not in self._schedules:

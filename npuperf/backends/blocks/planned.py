@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from math import inf
 
 from npuperf.backends.allocation import allocate, as_allocated
 from npuperf.backends.blocks.commands import Kernel
@@ -14,7 +15,10 @@ from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.graph import Toolchain
 from npuperf.hardware import Area
 from npuperf.rewrites.batch import batch_size
-from npuperf.schedule import Job, Origin, Schedule
+from npuperf.schedule import Job, Origin, Rival, Schedule
+
+# A decision is close if this share of the budget would turn it. benchmarks/tight_budgets.py checks the ranges it gives.
+_CLOSE_SHARE = 0.02
 
 
 class Planned:
@@ -52,9 +56,23 @@ class Planned:
 
     def jobs(self, rung: int) -> tuple[Job, ...]:
         if rung not in self._jobs:
-            runs = self.emitter.runs(self._plan(rung), self.ladder.layers)
-            self._jobs[rung] = tuple(chain.from_iterable(map(self.costing.jobs, runs)))
+            self._jobs[rung] = self._jobs_of(self._plan(rung))
         return self._jobs[rung]
+
+    def _jobs_of(self, plan: Plan) -> tuple[Job, ...]:
+        return tuple(chain.from_iterable(map(self.costing.jobs, self.emitter.runs(plan, self.ladder.layers))))
+
+    def rivals(self, rung: int) -> Sequence[Rival]:
+        """In a short arena, a few bytes decide whether a layer's weights are staged, or a cascade is needed."""
+        layers, budget_bytes = self.ladder.layers, self.budgets[rung]
+        if rung in self.unconstrained or self.ladder.has_cache or not layers.arrangement.weight_source:
+            return ()
+        tighter_bytes = budget_bytes * (1 - _CLOSE_SHARE)
+        return (
+            Rival(-inf, budget_bytes * (1 + _CLOSE_SHARE), lambda: self._jobs_of(Plan(layers, tighter_bytes))),
+            # The compiler also has the part of the budget that this rung leaves unused.
+            Rival(min(budget_bytes, self.budgets[rung + 1] * (1 - _CLOSE_SHARE)), inf, lambda: self.jobs(rung + 1)),
+        )
 
     def _splits(self, plan: Plan) -> dict[int, Split]:
         """How the first kernel of each pass is shared out."""

@@ -17,7 +17,7 @@ from npuperf.hardware import Area, Config, Datapath, Home
 from npuperf.ops import count_macs
 from npuperf.rewrites.batch import batch_size
 from npuperf.runtimes import cpu_caveats, cpu_work
-from npuperf.schedule import Footprint, Job, PassShape, Schedule, ScheduledPass
+from npuperf.schedule import Footprint, Job, PassShape, Rival, Schedule, ScheduledPass
 
 # Weights flow in beside the work like any other operand: there is no decoder whose buffer must fill first.
 WEIGHT_STREAM = streams.OPERANDS
@@ -127,6 +127,9 @@ class Ladder(ABC):
 
     def sram_bytes(self, rung: int) -> int:
         return self._allocated(rung)[Area.SRAM].size_bytes
+
+    def rivals(self, rung: int) -> Sequence[Rival]:
+        return ()
 
     def schedule(self, rung: int) -> Schedule:
         if rung not in self._schedules:
