@@ -35,6 +35,8 @@ class Choice(NamedTuple):
 
     rungs: Indices
     least_cycles: Array
+    # The roomiest that fits, which is the one that a compiler would make.
+    roomiest: Indices
 
 
 class _Probe(NamedTuple):
@@ -64,7 +66,8 @@ class RungSearch:
     def choice(self) -> Choice:
         rungs = np.zeros(self.points.size, np.intp)
         if not self._probes:
-            return Choice(rungs, np.zeros(self.points.size))
+            return Choice(rungs, np.zeros(self.points.size), rungs)
+        roomiest = rungs.copy()
         smallest, *totals = self._total_cycles()
         # The smallest plan is the last resort. It beats the roomiest only where it is clearly faster.
         least = np.minimum(totals[0], np.ceil(smallest * _CLEARLY_FASTER))
@@ -73,10 +76,10 @@ class RungSearch:
             # Of equally fast plans, the one with the most room is taken, as a compiler would.
             rungs[fitting[total[fitting] <= most[fitting]]] = rung
             held = np.minimum(np.maximum(total, least), most)
-            most[fitting] = held[fitting]
+            most[fitting], roomiest[fitting] = held[fitting], rung
             if rung != self._probes[0].rung:
                 least[too_small] = held[too_small]
-        return Choice(rungs, most)
+        return Choice(rungs, most, roomiest)
 
     def _total_cycles(self) -> Array:
         """Rungs x points."""

@@ -14,7 +14,7 @@ from npuperf.estimation.passes import pass_rows
 from npuperf.estimation.result import Estimate
 from npuperf.estimation.rivals import swing_of
 from npuperf.estimation.rows import Summary
-from npuperf.estimation.run import run_schedule
+from npuperf.estimation.run import run_schedule, with_arena_of
 from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.spans import spans_of
 from npuperf.estimation.summary import summary_of
@@ -30,9 +30,11 @@ _OF_NUMPY = (np.ndarray, np.generic)
 def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
     search = RungSearch(tables, points := Points(config))
-    rungs, least_cycles = search.choice()
-    schedule = tables.candidates.schedule(rung := int(rungs[0]))
+    rungs, least_cycles, roomiest = search.choice()
+    rung = int(rungs[0])
     run = run_schedule(tables, rung, points, least_cycles, search.timed.get(rung))
+    run = with_arena_of(run, tables.candidates, int(roomiest[0]))
+    schedule = run.schedule
     rows = pass_rows(run)
     stated = tuple(fits_of(tables.candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
     columns, confidence = summary_of(run, swing_of(tables, rung, run, search.budgets))

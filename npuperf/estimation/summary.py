@@ -17,7 +17,7 @@ from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import limits, used_bytes
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.rivals import Swing, swing_of
-from npuperf.estimation.run import Run, run_schedule
+from npuperf.estimation.run import Run, run_schedule, with_arena_of
 from npuperf.estimation.selection import RungSearch, chunks
 from npuperf.hardware import Area
 from npuperf.schedule import Schedule
@@ -33,13 +33,14 @@ HOST_BOUND = "host overhead"
 
 def summarise_points(search: RungSearch) -> Columns:
     """Every summary column, with one value for each point."""
-    points, (rungs, least_cycles) = search.points, search.choice()
+    points, (rungs, least_cycles, roomiest) = search.points, search.choice()
     columns: Columns = {}
-    for rung in sorted(set(rungs.tolist())):
-        schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
+    for rung, other in sorted(set(zip(rungs.tolist(), roomiest.tolist(), strict=True))):
+        schedule, chosen = search.candidates.schedule(rung), ((rungs == rung) & (roomiest == other)).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
             run = run_schedule(search.tables, rung, points.take(indices), least_cycles[indices], search.timed.get(rung))
+            run = with_arena_of(run, search.candidates, other)
             summary, _ = summary_of(run, swing_of(search.tables, rung, run, search.budgets[indices]))
             if points.size == 1:
                 return {name: _as_array(values) for name, values in summary.items()}

@@ -9,7 +9,7 @@ from tflite_writer import write_tflite
 
 import npuperf
 from npuperf.graph import DType
-from npuperf.report.confidence import confidence
+from npuperf.report.confidence import confidence, error_range
 
 # Round figures in place of the shipped ones.
 STATED = {"expected_error_percent": 12, "plan_error_percent": 0}
@@ -100,3 +100,21 @@ def test_the_reason_is_printed_and_saved(tmp_path):
     for form in ("text", "json"):
         done = run("estimate", model, "--config", "ethos-u55.ini", "--format", form, "--output-dir", tmp_path)
         assert "No measurement covers" in done.out
+
+
+def test_the_range_takes_in_the_plan_that_a_few_bytes_would_turn_it_into():
+    net = Net((1, 64, 64, 16))
+    net.conv(net.conv(net.input, 64), 16, 3)
+
+    def on_slow_flash(**settings):
+        return npuperf.estimate(net.graph(), npuperf.load_config("himax-we2.ini", **settings))
+
+    least, roomy = on_slow_flash(optimise="Size"), on_slow_flash()
+    weight_bytes = sum(row["encoded_weight_bytes"] for row in least.pass_rows)
+    just_over, just_under = (on_slow_flash(arena_cache_size=least.sram_bytes + weight_bytes + by) for by in (0, -16))
+    assert ["staged" in one.pass_rows[1]["streaming_strategy"] for one in (just_over, just_under)] == [True, False]
+    assert just_under.inference_time > 2 * just_over.inference_time
+    assert error_range(just_over)[1] > just_under.inference_time
+    assert error_range(just_under)[0] < just_over.inference_time
+    assert "a few bytes decide" in " ".join(confidence(just_over))
+    assert "a few bytes decide" not in " ".join(confidence(roomy))

@@ -71,3 +71,9 @@ def test_more_sram_is_never_slower_whatever_the_plans(seed):
     for budget, (rung, cycles) in zip(budgets, found, strict=True):
         assert ladder.cycles[rung] <= cycles
         assert rung == 0 or ladder.sram_bytes(rung) <= budget
+
+
+def test_the_roomiest_plan_that_fits_is_known_even_where_a_tighter_one_is_taken():
+    points = Points(CONFIG, 2, {"arena_cache_size": np.array([200.0, 300.0])})
+    choice = RungSearch(Tables(Ladder([900, 800, 500, 700, 100])), points).choice()
+    assert (choice.rungs.tolist(), choice.roomiest.tolist()) == ([2, 2], [2, 3])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from builders import Net
+from builders import Net, constant
 from tflite_writer import write_tflite
 
 import npuperf
@@ -137,3 +137,23 @@ def test_a_layer_that_vela_fails_on_is_named():
         return any("fails to compile" in note for note in run(net.graph()).notes)
 
     assert (is_named(65_536), is_named(65_552)) == (False, True)
+
+
+def test_a_cascade_that_is_cramped_in_the_cache_is_cut_and_spills_between_its_parts():
+    net = Net((1, 64, 64, 64))
+    x = net.input
+    for _ in range(8):
+        x = net.depthwise(x)
+    # Seven buffers of 6 rows fit, as for the thinnest stripes. For stripes of two rows each has 8.
+    row_bytes = 64 * 64
+    rows = run(net.graph(), "ethos-u65.ini", arena_cache_size=48 * row_bytes).pass_rows
+    # In stripes of three, a buffer holds two windows of five rows, so only four fit.
+    assert [(row["cascade"], row["stripe_height"]) for row in rows] == [(1, 3)] * 5 + [(2, 3)] * 3
+    assert rows[4]["bytes_dram_feature_map_write"] == 64 * row_bytes
+
+
+def test_a_kernel_that_is_repeated_at_other_addresses_takes_few_command_bytes():
+    net = Net((1, 48, 20, 32))
+    net.op("TRANSPOSE", [net.input, constant([0, 1, 3, 2])], (1, 48, 32, 20))
+    # One strided copy for each row.
+    assert run(net.graph()).summary["command_stream_bytes"] == 128 + 47 * 20
