@@ -6,7 +6,7 @@ import tomllib
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
-from setuptools import Distribution, setup
+from setuptools import Distribution, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 MODULES = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["tool"]["npuperf"]["native"]
@@ -55,4 +55,5 @@ class BuildNativeModules(build_ext):
         command.run()
 
 
-setup(distclass=WithNativeModules, cmdclass={"build_ext": BuildNativeModules})
+PACKAGES = [*find_packages(include=["npuperf", "npuperf.*"]), "npuperf.configs"]
+setup(packages=PACKAGES, distclass=WithNativeModules, cmdclass={"build_ext": BuildNativeModules})

@@ -83,7 +83,7 @@ def _layer(operator: Operator, counts: Counts, mac_kind: str) -> CpuWork:
     is_wide = mac_kind not in ("matmul_mac", "reference_mac") and any(
         tensor.dtype.bits == 16 for tensor in operator.outputs
     )
-    work = CpuWork(wide_mac=counts.macs * is_wide, requantise=outputs, nonlinear=counts.nonlinear_ops)
+    work = CpuWork(wide_mac=counts.macs if is_wide else 0, requantise=outputs, nonlinear=counts.nonlinear_ops)
     return work._replace(**{mac_kind: counts.macs})
 
 
@@ -94,7 +94,7 @@ def _convolution(operator: Operator, counts: Counts) -> CpuWork:
     if weights.shape[-1] != ifm.shape[-1]:
         return _layer(operator, counts, "reference_mac")
     window = prod(weights.shape[1:-1])
-    patches = rows(operator.outputs[0]) * window * (window > 1)
+    patches = rows(operator.outputs[0]) * window if window > 1 else 0
     return _layer(operator, counts, "conv_mac")._replace(patch=patches)
 
 
@@ -118,8 +118,8 @@ def _nested_loops(operator: Operator, counts: Counts) -> CpuWork:
 def _matrix_product(operator: Operator, counts: Counts) -> CpuWork:
     """The kernel walks both operands along the summed axis, so one that lies the other way is transposed first."""
     left, right = operand(operator, 0), operand(operator, 1)
-    turned = left.elements * bool(operator.attributes.get("adj_x"))
-    turned += right.elements * (not operator.attributes.get("adj_y") and not right.is_constant)
+    turned = left.elements if operator.attributes.get("adj_x") else 0
+    turned += 0 if operator.attributes.get("adj_y") or right.is_constant else right.elements
     return _layer(operator, counts, "matmul_mac")._replace(shuffle=turned)
 
 
@@ -129,7 +129,7 @@ def _pool(operator: Operator, counts: Counts) -> CpuWork:
         return _as_counted(operator, counts)
     outputs, options = output_elements(operator), operator.attributes
     window = options.get("filter_height", 1) * options.get("filter_width", 1)
-    return CpuWork(pool=outputs * window, requantise=outputs * (operator.builtin == "AVERAGE_POOL_2D"))
+    return CpuWork(pool=outputs * window, requantise=outputs if operator.builtin == "AVERAGE_POOL_2D" else 0)
 
 
 @_runs("""
@@ -139,7 +139,7 @@ def _pool(operator: Operator, counts: Counts) -> CpuWork:
 def _binary(operator: Operator, counts: Counts) -> CpuWork:
     """Where the shapes differ, the address of each operand is worked out from four indices for every output."""
     outputs = output_elements(operator)
-    broadcast = outputs * (operand(operator, 0).elements != operand(operator, 1).elements)
+    broadcast = outputs if operand(operator, 0).elements != operand(operator, 1).elements else 0
     if not _is_quantised(operator) or operator.builtin in ("MAXIMUM", "MINIMUM", "LOGICAL_AND", "LOGICAL_OR"):
         return _as_counted(operator, counts)._replace(broadcast=broadcast)
     if operator.builtin == "MUL":

@@ -18,7 +18,7 @@ FITTED = SHIPPED / "vela-habits.toml"
 class BlockTaste(NamedTuple):
     """How much a compiler minds each trait of an output block, as powers by which it multiplies the block's traffic.
 
-    The defaults only settle ties: for the fewest blocks, since the pipeline idles between two.
+    The defaults only settle ties: for few places, and shallow blocks, of which one loads while another is worked.
     """
 
     height: float = 0
@@ -29,8 +29,8 @@ class BlockTaste(NamedTuple):
     oblong: float = 0
     # Counts as e where the block is at most 4 x 4.
     small: float = 0
-    depth: float = 0
-    blocks_deep: float = 1e-9
+    depth: float = 1e-9
+    blocks_deep: float = 0
     # Counts as e where two pieces of input are larger than the whole input.
     holds_input: float = 0
 
