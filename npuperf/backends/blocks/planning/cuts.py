@@ -1,7 +1,7 @@
 """Where to end a cascade, in a run of passes that could all take turns."""
 
+import sys
 from collections.abc import Iterator
-from math import inf
 
 from npuperf.backends.blocks.planning.program import Program
 from npuperf.backends.blocks.planning.stripes import Cascade, bytes_beside, result_bytes
@@ -24,7 +24,7 @@ class Cutter:
 
     def cut_from(self, first: int, enough_bytes: float) -> tuple[int, int]:
         """The last pass and the size of a part: the shortest whose peak is low enough, or else that with the lowest."""
-        best, best_peak, best_bytes = first, inf, 0
+        best, best_peak, best_bytes = first, sys.maxsize, 0
         for last, least_bytes, size_bytes in self._parts_from(first):
             if least_bytes > best_peak:
                 break
