@@ -53,8 +53,12 @@ class Tosa:
     def widen(self, source):
         return self.rescale(source, "int32", "int8")
 
+    def weights(self, *shape):
+        return self.constant(np.random.default_rng(0).integers(-127, 128, shape))
+
     def layer(self, kind, source, kernel, shape, attributes):
-        weights = self.constant(np.random.default_rng(0).integers(-127, 128, kernel))
+        """`kernel` is a tensor, or the shape of a constant one."""
+        weights = kernel if isinstance(kernel, str) else self.weights(*kernel)
         operands = source, weights, self.constant(np.zeros(shape[-1]), "int32"), self.constant([0]), self.constant([0])
         return self.rescale(self.op(kind, operands, shape, "int32", [*attributes, np.False_, np.uint32(5)]))
 
@@ -102,4 +106,35 @@ def attending():
     x = net.op("SLICE", [x, net.sizes(0, 0, 1), net.sizes(2, 4, 4)], (2, 4, 4))
     x = net.op("GATHER", [x, net.constant([[0, 1], [2, 3]], "int32")], (2, 2, 4))
     net.op("RESHAPE", [x, net.sizes(4, 4)], (4, 4))
+    return net
+
+
+KERNEL = (16, 1, 1, 8)
+# Ways to write constant weights, and whether Vela still takes them as constant.
+WEIGHT_FORMS = {
+    "plain": (lambda net: net.weights(*KERNEL), True),
+    "reshaped": (lambda net: net.op("RESHAPE", [net.weights(16, 8), net.sizes(*KERNEL)], KERNEL), True),
+    "identity": (lambda net: net.op("IDENTITY", [net.weights(*KERNEL)]), True),
+    "unit axes moved, then reshaped": (
+        lambda net: net.op(
+            "RESHAPE",
+            [net.op("TRANSPOSE", [net.weights(1, 16, 8)], (16, 8, 1), attributes=[ints(1, 2, 0)]), net.sizes(*KERNEL)],
+            KERNEL,
+        ),
+        True,
+    ),
+    "transposed": (
+        lambda net: net.op("TRANSPOSE", [net.weights(8, 1, 1, 16)], KERNEL, attributes=[ints(3, 1, 2, 0)]),
+        False,
+    ),
+    "sliced": (
+        lambda net: net.op("SLICE", [net.weights(32, 1, 1, 8), net.sizes(0, 0, 0, 0), net.sizes(*KERNEL)], KERNEL),
+        False,
+    ),
+}
+
+
+def with_weights(form):
+    net = Tosa((1, 4, 4, 8))
+    net.layer("CONV2D", net.input, WEIGHT_FORMS[form][0](net), (1, 4, 4, 16), [ints(0, 0, 0, 0), *[ints(1, 1)] * 2])
     return net

@@ -1,7 +1,9 @@
+import subprocess
+
 import numpy as np
 import pytest
 from flatbuffer_writer import ints
-from tosa_writer import Tosa, attending, convolutional
+from tosa_writer import WEIGHT_FORMS, Tosa, attending, convolutional, with_weights
 
 import npuperf
 from npuperf import ModelError
@@ -26,6 +28,30 @@ def test_zero_points_and_multipliers_are_not_parameters():
     net = Tosa((1, 4, 4, 8))
     net.conv(net.input, 16)
     assert npuperf.analyze(net.bytes()).totals.params == 8 * 16 + 16
+
+
+@pytest.mark.parametrize("form", WEIGHT_FORMS)
+def test_weights_stay_constant_while_no_byte_of_them_moves(form):
+    result, plain = (npuperf.estimate(with_weights(one).bytes(), "ethos-u55.ini") for one in (form, "plain"))
+    if WEIGHT_FORMS[form][1]:
+        assert (result.fallbacks, result.nn_macs) == ((), 4 * 4 * 16 * 8)
+        assert result.summary == plain.summary
+        assert npuperf.analyze(with_weights(form).bytes()).totals.params == 8 * 16 + 16
+    else:
+        assert [one.operator_type for one in result.fallbacks] == ["CONV2D"]
+
+
+@pytest.mark.vela
+@pytest.mark.parametrize("form", WEIGHT_FORMS)
+def test_vela_takes_the_same_weights_as_constant_and_takes_tosa_1_1(form, tmp_path):
+    (tmp_path / "m.tosa").write_bytes(with_weights(form).bytes(version=(1, 1)))
+    command = ["vela", "m.tosa", "--accelerator-config", "ethos-u55-128"]
+    assert (subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0) == WEIGHT_FORMS[form][1]
+
+
+def test_a_later_minor_version_is_read_alike():
+    old, new = (npuperf.estimate(convolutional().bytes(version=(1, minor)), "ethos-u85.ini") for minor in (0, 1))
+    assert new.summary == old.summary
 
 
 def test_every_operator_of_the_specification_that_does_work_has_a_rule():
@@ -101,7 +127,7 @@ def with_one(kind, shape=None, dtype="int8", attributes=()):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (convolutional().bytes(version=(1, 1)), "TOSA 1.1, and only TOSA 1.0"),
+        (convolutional().bytes(version=(2, 0)), "TOSA 2.0, and only TOSA 1 "),
         (convolutional().bytes(version=(0, 80)), "TOSA 0.80"),
         (convolutional().bytes()[:900], "truncated or damaged TOSA"),
         (with_one(200), "operator number 200"),

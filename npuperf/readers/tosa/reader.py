@@ -21,6 +21,7 @@ from npuperf.readers.tosa.shapes import check_shape
 _DECLARATIONS = ("CONST", "CONST_SHAPE", "VARIABLE")
 # TFLite's control flow has the same operands and bodies, and the counting knows it.
 _CONTROL_FLOW = {"COND_IF": "IF", "WHILE_LOOP": "WHILE"}
+_TOO_NEW = "which is not in TOSA 1.0, and which Vela 5.2 refuses too. Export it for TOSA 1.0"
 
 
 def read_tosa(data: bytes | mmap, name: str, binding: Binding) -> Graph:
@@ -35,8 +36,8 @@ def read_tosa(data: bytes | mmap, name: str, binding: Binding) -> Graph:
 
 def _check_version(table: Table) -> None:
     major, minor = (table.number(field, default=-1) for field in (0, 1))
-    if (major, minor) != schema.VERSION:
-        raise ModelError(f"it is in TOSA {major}.{minor}, and only TOSA 1.0 is read. Export it for TOSA 1.0")
+    if major != schema.MAJOR_VERSION:
+        raise ModelError(f"it is in TOSA {major}.{minor}, and only TOSA 1 is read. Export it for TOSA 1.0")
 
 
 class _Reader:
@@ -87,14 +88,14 @@ class _Reader:
 def _kind(table: Table) -> str:
     number = table.number(0, "I")
     if number not in schema.OPERATORS:
-        raise ModelError(f"it holds operator number {number}, which is not in TOSA 1.0. Export it for TOSA 1.0")
+        raise ModelError(f"it holds operator number {number}, {_TOO_NEW}")
     return schema.OPERATORS[number]
 
 
 def _tensor(table: Table, is_constant: bool) -> Tensor:
     name, number = table.text(0), table.number(2, "I")
     if number not in schema.TYPES:
-        raise ModelError(f"tensor '{name}' has type number {number}, which is not in TOSA 1.0. Export it for TOSA 1.0")
+        raise ModelError(f"tensor '{name}' has type number {number}, {_TOO_NEW}")
     if table.number(5, "?") or -1 in table.numbers(1):
         raise ModelError(f"tensor '{name}' has an open shape. Export the graph with fixed shapes")
     dtype, shape = schema.TYPES[number], limits.checked_shape(table.numbers(1), name)

@@ -5,7 +5,8 @@ from typing import Any
 from npuperf.graph import DType
 from npuperf.readers.flatbuffer import Table
 
-VERSION = (1, 0)
+# A minor version only adds operators and types, and Vela takes any.
+MAJOR_VERSION = 1
 _OPERATORS = """
     ARGMAX AVG_POOL2D CONV2D CONV3D DEPTHWISE_CONV2D FFT2D MATMUL MAX_POOL2D RFFT2D TRANSPOSE_CONV2D CLAMP ERF SIGMOID
     TANH ADD ARITHMETIC_RIGHT_SHIFT BITWISE_AND BITWISE_OR BITWISE_XOR INTDIV LOGICAL_AND LOGICAL_LEFT_SHIFT

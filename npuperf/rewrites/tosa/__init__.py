@@ -7,6 +7,7 @@ from npuperf.ops.counting import blaming
 from npuperf.rewrites.editing import noted, pruned, substituted
 from npuperf.rewrites.expansion import lowering_of
 from npuperf.rewrites.quantisation import is_quantised, quantised
+from npuperf.rewrites.tosa.folding import with_constants_reshaped
 from npuperf.rewrites.tosa.operators import canonical
 from npuperf.rewrites.tosa.rescales import with_rescales_fused
 
@@ -24,6 +25,7 @@ def deployed_from_tosa(graph: Graph, dtype: DType | None) -> Graph:
 
 
 def _converted(graph: Graph) -> Graph:
+    graph = with_constants_reshaped(graph)
     tensors = {tensor for operator in graph.operators for tensor in (*operator.inputs, *operator.outputs) if tensor}
     scaled = {tensor: replace(tensor, quantisation=_NOMINAL) for tensor in tensors if _is_scaled(tensor)}
     graph = substituted(graph, graph.operators, scaled)
