@@ -15,11 +15,18 @@ MAX_DIMENSION = 2**31 - 1
 MAX_ELEMENTS = 2**48
 # A constant that grows past this from smaller ones, by broadcasting or filling, is left without values.
 MAX_GROWN_ELEMENTS = 2**26
+# A C array takes about six characters for each byte of the model, and is held twice while it is read.
+MAX_SOURCE_BYTES = 2**29
 
 
 def check_count(number: int, limit: int, things: str) -> None:
     if number > limit:
         raise ModelError(f"it has more than {limit:,} {things}, which is the limit. Export a part of the network")
+
+
+def check_size(size_bytes: int, limit_bytes: int, what: str, remedy: str) -> None:
+    if size_bytes > limit_bytes:
+        raise ModelError(f"{what} is over {limit_bytes // 2**20:,} MiB, which is the limit. {remedy}")
 
 
 def check_nesting(depth: int) -> None:
