@@ -126,6 +126,39 @@ def test_like_layers_stay_apart():
     assert (passes(in_a_row), passes(side_by_side)) == ([0, 1, 2], [0, 1])
 
 
+def upside_down(address):
+    """An ABS that writes rows of 64 bytes from this address downwards."""
+    code = Assembler().elementwise("ABS", Map(address, (4, 4, 16)), A)
+    return code.long(0x15, 2**40 - 64).short(6, 6)
+
+
+def test_a_negative_stride_writes_the_same_bytes_backwards():
+    forwards = decode(Assembler().elementwise("ABS", B, A).payload())
+    backwards = decode(upside_down(B.address + 3 * 64).payload())
+    assert backwards.accesses[-1] == forwards.accesses[-1]
+    assert backwards.issues[-1].command.ofm == forwards.issues[-1].command.ofm
+
+
+def indexed(end):
+    """512 indices at 16,384 pick among 32 rows of 24 bytes: at the source if `end` is 0, else at the destination."""
+    code, regions = Assembler("u85-256"), [(ARENA if end else CONSTANTS) | 1 << 9, ARENA]
+    regions[end] |= 1 << 11
+    code.short(0x132, 512).long(0x33, 24).long(0x35, 24).short(0x134, ARENA).long(0x37, 16384).long(0x38, 31)
+    return code.dma((regions[0], 0), (regions[1], 2048), 24)
+
+
+@pytest.mark.parametrize(("end", "spans"), [(0, [32 * 24, 512 * 24]), (1, [512 * 24, 32 * 24])])
+def test_a_dma_in_index_mode_stays_inside_its_table(end, spans):
+    stream = decode(indexed(end).payload())
+    assert [access.end - access.start for access in stream.accesses[0]] == [*spans, 512 * 4]
+    assert stream.accesses[0][2] == Access(Role.INDICES, ARENA, 16384, 16384 + 512 * 4)
+    assert stream.issues[0].command.size_bytes == 512 * 24
+
+
+def test_a_gather_from_constants_is_a_pass_and_no_staging_for_the_next():
+    assert passes(indexed(0).wait_for_dma().elementwise("ABS", A, C)) == [0, 1, 1]
+
+
 GOOD = Assembler().conv(A, B, WEIGHTS).payload()
 BAD = {
     "neither COP1 nor COP2": b"COP9" + GOOD[4:],
@@ -135,6 +168,7 @@ BAD = {
     "0x0099 at byte 4": Assembler().short(0x100).short(0x99).payload(),
     "0x0007 at byte 0, that an ethos-u55-128 is not known to have": Assembler().short(7).payload(),
     "elementwise mode 30": Assembler().short(6, 30).payload(),
+    "negative stride leads out": upside_down(128).payload(),
     "region 6": Assembler().conv(A._replace(region=6), B, WEIGHTS).payload(),
     "overwrites the constants": Assembler().conv(A, B._replace(region=CONSTANTS), WEIGHTS).payload(),
 }

@@ -6,10 +6,15 @@ import random
 import pytest
 from assembler import NPUS
 from builders import Net, constant
+from every_operator import operators_of_each_kind
+from operator_cases import graph_of
+from placement_cases import variable
 from tflite_writer import write_tflite
-from vela_printout import command_disagreements, compile_verbosely, layer_disagreements
+from vela_oracle import broken_rule, vela_can_compile
+from vela_printout import accesses_outside_their_tensors, command_disagreements, compile_verbosely, layer_disagreements
 
 import npuperf
+from npuperf.backends.support.kinds import KINDS
 from npuperf.graph import DType
 
 pytestmark = pytest.mark.vela
@@ -71,3 +76,26 @@ def test_commands_agree_in_cop2_with_separate_regions(npu, tmp_path):
     model, printout = compiled(reshaping(random.Random(npu)), npu, tmp_path, *flags)
     assert list(command_disagreements(model, printout)) == []
     assert npuperf.estimate(model, "ethos-u55.ini").summary["npu_runs"] == 2
+
+
+@pytest.mark.parametrize(("npu", "seed"), [("u55-128", 4), ("u65-512", 1), ("u85-256", 0)])
+def test_every_operator_is_decoded_in_several_shapes(npu, seed, tmp_path):
+    family = "ethos-u85" if npu.startswith("u85") else "ethos-u55"
+
+    def is_for_the_npu(op):
+        # Vela fails on a choice between unsigned values.
+        fails = op.kind.startswith("SELECT") and op.outputs[0].dtype == "uint8"
+        return not fails and not broken_rule(op, family) and vela_can_compile(op, family)
+
+    operators = operators_of_each_kind(random.Random(seed), is_for_the_npu, each=3)
+    if family == "ethos-u85":
+        operators += variable("int8")
+    # The U55 and U65 reverse only what needs no reversing.
+    assert KINDS[family] - {op.kind for op in operators} <= {"REVERSE_V2"}
+    # Vela's time grows faster than the number of operators.
+    for part in (operators[: len(operators) // 2], operators[len(operators) // 2 :]):
+        model, printout = compiled(graph_of(*part), npu, tmp_path)
+        assert list(command_disagreements(model, printout)) == []
+        assert list(accesses_outside_their_tensors(model)) == []
+        assert not npuperf.estimate(model, "ethos-u55.ini").fallbacks
+        assert not npuperf.analyze(model).uncounted

@@ -97,7 +97,10 @@ def _tensor(builder, tensor, buffer, sparse_layout):
 
 def _operator(builder, operator, index_of, kinds):
     name = _OPTIONS.get(operator.kind) or _BY_SQUASHED_NAME.get(operator.kind.replace("_", ""))
-    fields = {key.title().replace("_", ""): _option_value(builder, value) for key, value in operator.attributes.items()}
+    attributes = dict(operator.attributes)
+    if intermediates := [index_of[tensor] for tensor in attributes.pop("intermediates", ())]:
+        intermediates = _vector(builder, intermediates)
+    fields = {key.title().replace("_", ""): _option_value(builder, value) for key, value in attributes.items()}
     union = f"BuiltinOptions{_UNIONS.get(name, '')}"
     options = (
         {union: _table(builder, name, **fields), f"{union}Type": getattr(getattr(tflite, union), name)} if name else {}
@@ -112,6 +115,7 @@ def _operator(builder, operator, index_of, kinds):
         OpcodeIndex=kinds.index(operator.kind),
         Inputs=_vector(builder, [index_of.get(tensor, -1) for tensor in operator.inputs]),
         Outputs=_vector(builder, [index_of[tensor] for tensor in operator.outputs]),
+        **({"Intermediates": intermediates} if intermediates else {}),
         **options,
     )
 
@@ -145,6 +149,7 @@ def tflite_bytes(graph, subgraphs=(), sparse_layouts=None, buffers_from=None, si
 
     def subgraph(part):
         used = [*part.inputs, *(tensor for op in part.operators for tensor in op.inputs + op.outputs if tensor)]
+        used += [tensor for op in part.operators for tensor in op.attributes.get("intermediates", ())]
         index_of = {tensor: index for index, tensor in enumerate(dict.fromkeys([*used, *part.outputs]))}
         offsets.extend(-1 if tensor.arena_offset is None else tensor.arena_offset for tensor in index_of)
         layouts = sparse_layouts or {}

@@ -7,7 +7,28 @@ from collections import Counter
 
 import pytest
 import tflite
+from operator_cases import graph_of
+from placement_cases import FATAL_CASES
 from tflite_writer import write_tflite
+
+from npuperf.backends.support import place
+from npuperf.hardware.support import Support
+
+
+def broken_rule(op, family):
+    objection = place(graph_of(op), Support(operator_rules=family)).get(op)
+    return objection and objection.rule
+
+
+def vela_can_compile(op, family):
+    """False where Vela gives no verdict, because it stops with an error."""
+    dtypes = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
+    first = op.inputs[0]
+    if op.kind in ("ARG_MAX", "HARD_SWISH") and first.dtype not in ("int8", "uint8"):
+        return False
+    if family == "ethos-u55" and "bool" in dtypes:
+        return False
+    return broken_rule(op, family) not in {broken_rule(case, family) for case, _ in FATAL_CASES.values()} - {None}
 
 
 def compile_with_vela(graph, accelerator, folder):

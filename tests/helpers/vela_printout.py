@@ -3,10 +3,13 @@
 import re
 import subprocess
 
+import npuperf
 from npuperf.backends.blocks.commands import Dma, Kernel, Queue, Region, Wait
 from npuperf.backends.blocks.compiled.layers import layers_of
 from npuperf.backends.blocks.datapath.work import Engine
+from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, CONSTANTS
 from npuperf.backends.blocks.decoding.files import streams_of
+from npuperf.graph.compiled import npu_runs, operands_of
 
 _VERBOSE = ("--verbose-high-level-command-stream", "--verbose-register-command-stream")
 _WINDOWED = ("CONV", "DEPTHWISE", "POOL")
@@ -70,6 +73,9 @@ def _printed_kernel(name, registers):
 
     precision = registers["OFM_PRECISION"]
     is_stored = not precision.get("activation_storage", "").endswith(("CHAINED", "NONE"))
+    # Addresses have 40 bits, and a stride with the highest of them set goes backwards.
+    row, position = ((_value(registers, f"OFM_STRIDE_{axis}") + 2**39) % 2**40 - 2**39 for axis in "YX")
+    height, width, _ = sizes("OFM")
     facts = {
         "name": name,
         "ofm": sizes("OFM"),
@@ -80,8 +86,8 @@ def _printed_kernel(name, registers):
         "stored": is_stored
         and (
             _value(registers, "OFM_REGION"),
-            _value(registers, "OFM_BASE0"),
-            _value(registers, "OFM_STRIDE_Y"),
+            _value(registers, "OFM_BASE0") + min(row, 0) * (height - 1) + min(position, 0) * (width - 1),
+            abs(row),
             precision["activation_format"].endswith("NHCWB16"),
         ),
     }
@@ -162,3 +168,14 @@ def layer_disagreements(compiled, printout):
 
     if (printed := printed_layers(printout)) != (decoded := [len(layers_of(stream)) for stream in streams]):
         yield "layers", printed, decoded
+
+
+def accesses_outside_their_tensors(compiled):
+    """Vela sizes each region to what it uses, so a reach past the end is a register that was misread."""
+    for run, stream in zip(npu_runs(npuperf.load_model(compiled)), streams_of(compiled), strict=True):
+        _, constants, arena, cache = operands_of(run)
+        size_bytes = {CONSTANTS: constants.size_bytes, ARENA: arena.size_bytes, CACHE: cache.size_bytes}
+        for issue, accesses in zip(stream.issues, stream.accesses, strict=True):
+            for access in accesses:
+                if access.end > size_bytes.get(access.region_number, access.end):
+                    yield issue.command, access, size_bytes[access.region_number]

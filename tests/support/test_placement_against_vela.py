@@ -5,29 +5,13 @@ from collections import Counter
 
 import pytest
 from operator_cases import graph_of, random_operator, random_tensor
-from placement_cases import CASES, FATAL_CASES, split_dilation, variable
-from vela_oracle import compile_with_vela
+from placement_cases import CASES, split_dilation, variable
+from vela_oracle import compile_with_vela, vela_can_compile
 
 from npuperf.backends.support import place, prepare
 from npuperf.hardware.support import Support
 
 pytestmark = [pytest.mark.vela, pytest.mark.parametrize("family", ["ethos-u55", "ethos-u85"])]
-
-
-def broken_rule(op, family):
-    objection = place(graph_of(op), Support(operator_rules=family)).get(op)
-    return objection and objection.rule
-
-
-def vela_can_compile(op, family):
-    """False where Vela gives no verdict, because it stops with an error."""
-    dtypes = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
-    first = op.inputs[0]
-    if op.kind in ("ARG_MAX", "HARD_SWISH") and first.dtype not in ("int8", "uint8"):
-        return False
-    if family == "ethos-u55" and "bool" in dtypes:
-        return False
-    return broken_rule(op, family) not in {broken_rule(case, family) for case, _ in FATAL_CASES.values()} - {None}
 
 
 def assert_same_placement(operators, family, folder):

@@ -35,6 +35,7 @@ class Role(StrEnum):
     SCALES = "scales"
     SOURCE = "source"
     DESTINATION = "destination"
+    INDICES = "indices"
 
 
 class Access(NamedTuple):
@@ -47,11 +48,24 @@ class Access(NamedTuple):
 
     @property
     def region(self) -> Region:
-        return _REGIONS[self.region_number]
+        return region_of(self.region_number)
 
     @property
     def is_write(self) -> bool:
         return self.role in (Role.OFM, Role.DESTINATION)
+
+
+def swept(role: Role, region_number: int, first: int, run_bytes: int, *axes: tuple[int, int]) -> Access:
+    """A run of bytes at `first`, repeated along axes that each have a count and a stride, which may be negative."""
+    start, end = first, first + run_bytes
+    for count, stride in axes:
+        if stride < 0:
+            start += (count - 1) * stride
+        else:
+            end += (count - 1) * stride
+    if start < 0:
+        raise damaged("a negative stride leads out of its region")
+    return Access(role, region_number, start, end)
 
 
 Writer = TypeVar("Writer")

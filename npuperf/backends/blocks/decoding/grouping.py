@@ -82,13 +82,13 @@ class _Grouping:
         self._consumed: set[int | None] = set()
 
     def add_dma(self, position: int) -> None:
-        source, destination = self.commands[position].accesses
+        destination = self.commands[position].accesses[1]
         if destination.region is Region.LOCAL:
             self._waiting_tables.append(position)
             return
         self._writers.write(destination, position)
-        if source.region_number != CONSTANTS:
-            # A copy of a feature map is a layer in its own right, and like copies in a row are one.
+        if not self._is_staging(position):
+            # A copy of a feature map, or a gather, is a layer in its own right, and like copies in a row are one.
             before = next((at for at in range(position - 1, -1, -1) if not self._is_wait(at)), None)
             if before is not None and self.commands[before].command == self.commands[position].command:
                 self.passes[position] = self.passes[before]
@@ -176,8 +176,8 @@ class _Grouping:
         return isinstance(self.commands[position].command, Wait)
 
     def _is_staging(self, position: int) -> bool:
-        command = self.commands[position].command
-        return isinstance(command, Dma) and command.source is Region.CONSTANTS
+        command, accesses, _ = self.commands[position]
+        return isinstance(command, Dma) and command.source is Region.CONSTANTS and accesses[-1].role is not Role.INDICES
 
     def _weights_origin(self, chain: _Chain) -> int | None:
         """Where in the constants the weights come from, even if they were staged."""

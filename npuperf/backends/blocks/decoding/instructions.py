@@ -37,6 +37,9 @@ DMA_SOURCE_REGION, DMA_DESTINATION_REGION, DMA_ROWS, DMA_PLANES = range(0x130, 0
 DMA_SOURCE, DMA_DESTINATION, DMA_LENGTH = range(LONG | 0x30, LONG | 0x33)
 # Source row and plane, then destination row and plane. The U65 has the first two, as gaps in the destination.
 DMA_STRIDES = range(LONG | 0x33, LONG | 0x37)
+# In index mode, a list of 32-bit indices picks the rows at one end. Each plane's list follows the last, after a gap.
+DMA_INDEX_REGION = 0x134
+DMA_INDICES, DMA_LARGEST_INDEX, DMA_INDEX_GAP = range(LONG | 0x37, LONG | 0x3A)
 OFM_SCALE = LONG | 0x24
 # The address of each stream, with its length in the next register. The U65's second core has the second of each.
 WEIGHT_STREAMS = (LONG | 0x20, LONG | 0x90, LONG | 0x92, LONG | 0x94)
@@ -103,3 +106,8 @@ def instructions(words: Sequence[int], target: Target) -> Iterator[Instruction]:
 
 def bits(value: int, lowest: int, count: int = 1) -> int:
     return value >> lowest & (1 << count) - 1
+
+
+def signed(stride: int) -> int:
+    """A negative stride walks an axis backwards. None is long enough to need more than its lower word."""
+    return bits(stride, 0, 32) - (bits(stride, 31) << 32)

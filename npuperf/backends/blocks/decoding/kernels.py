@@ -1,4 +1,4 @@
-"""What the registers hold when a kernel or a DMA starts, as a command and the bytes that it touches."""
+"""What the registers hold when a kernel starts, as a command and the bytes that it touches."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from npuperf.backends.blocks.commands import (
     LARGEST_ALIGNMENT_BYTES,
     Command,
-    Dma,
     EncodedWeights,
     FeatureMap,
     Kernel,
@@ -24,8 +23,8 @@ from npuperf.backends.blocks.datapath.work import (
     ceil_div,
 )
 from npuperf.backends.blocks.decoding import instructions as r
-from npuperf.backends.blocks.decoding.addresses import CONSTANTS, LOCAL, Access, Role, region_of
-from npuperf.backends.blocks.decoding.instructions import Code, MapRegisters, bits
+from npuperf.backends.blocks.decoding.addresses import CONSTANTS, Access, Role, region_of, swept
+from npuperf.backends.blocks.decoding.instructions import Code, MapRegisters, bits, signed
 from npuperf.backends.blocks.decoding.payload import Target, damaged
 
 _POOLS = dict(enumerate(("MAX_POOL", "AVERAGE_POOL", "REDUCE_SUM", "SUM_POOL", "COPY", "MIN_POOL", *["ARG_MAX"] * 2)))
@@ -77,25 +76,6 @@ class Registers:
         self.is_u85 = target.family == "u85"
         self.values: dict[int, int] = defaultdict(int)
         self._accesses: list[Access] = []
-
-    def dma(self) -> Decoded:
-        values = self.values
-        modes = values[r.DMA_SOURCE_REGION], values[r.DMA_DESTINATION_REGION]
-        source, destination = (LOCAL if bits(mode, 8) else bits(mode, 0, 3) for mode in modes)
-        dimensions = 1 + max(bits(mode, 9, 2) for mode in modes)
-        length = values[r.DMA_LENGTH]
-        rows, planes = values[r.DMA_ROWS] if dimensions > 1 else 1, values[r.DMA_PLANES] if dimensions > 2 else 1
-        if not length * rows * planes or destination == CONSTANTS:
-            raise damaged("a DMA moves nothing, or overwrites the constants")
-        strides = [values[register] for register in r.DMA_STRIDES]
-        if not self.is_u85:
-            strides = [length, length * rows, length + strides[0], length * rows + strides[1]]
-        ends = (Role.SOURCE, source, values[r.DMA_SOURCE]), (Role.DESTINATION, destination, values[r.DMA_DESTINATION])
-        accesses = tuple(
-            Access(role, region, start, start + length + (rows - 1) * row + (planes - 1) * plane)
-            for (role, region, start), (row, plane) in zip(ends, (strides[:2], strides[2:]), strict=True)
-        )
-        return Decoded(Dma(region_of(source), region_of(destination), length * rows * planes), accesses)
 
     def kernel(self, code: int, mode: int) -> Decoded:
         values, self._accesses = self.values, []
@@ -206,7 +186,7 @@ class Registers:
         if role is Role.OFM and number == CONSTANTS:
             raise damaged("a kernel overwrites the constants")
         region = region_of(number)
-        position, row, brick = (values[registers.addresses + 4 + axis] for axis in range(3))
+        position, row, brick = (signed(values[registers.addresses + 4 + axis]) for axis in range(3))
         if bricked:
             # Bricks lie side by side, whatever the register says.
             position = BRICK_CHANNELS * size_bytes
@@ -222,13 +202,14 @@ class Registers:
             (volume.height - left_height, left),
             (volume.height - right_height, right),
         )
+        first_tile = len(self._accesses)
         for tile, (tile_rows, tile_columns) in enumerate(tiles):
             if tile_rows > 0 and tile_columns > 0:
-                start = values[registers.addresses + tile]
-                end = start + (tile_rows - 1) * row + (tile_columns - 1) * position + depth_bytes
-                self._accesses.append(Access(role, number, start, end))
-        offset = values[registers.addresses] % LARGEST_ALIGNMENT_BYTES
-        return FeatureMap(region, volume, 8 * size_bytes, bricked, position, row, offset, brick)
+                first, axes = values[registers.addresses + tile], ((tile_rows, row), (tile_columns, position))
+                self._accesses.append(swept(role, number, first, depth_bytes, *axes))
+        # Walked backwards, the same bytes cross the bus.
+        lowest = self._accesses[first_tile].start % LARGEST_ALIGNMENT_BYTES
+        return FeatureMap(region, volume, 8 * size_bytes, bricked, abs(position), abs(row), lowest, brick)
 
     def _weights(self) -> EncodedWeights:
         cores = 1 + bits(self.values[r.PARALLEL_MODE], 0)

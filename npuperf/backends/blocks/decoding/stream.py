@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from npuperf.backends.blocks.commands import Issue, Queue, Wait
 from npuperf.backends.blocks.decoding.addresses import Access
+from npuperf.backends.blocks.decoding.dma import started_dma
 from npuperf.backends.blocks.decoding.grouping import passes_of
 from npuperf.backends.blocks.decoding.instructions import OPERATIONS, Code, bits, instructions
 from npuperf.backends.blocks.decoding.kernels import Decoded, Registers
@@ -66,4 +67,4 @@ def decode(payload: bytes) -> Stream:
 def _started(code: int, value: int, registers: Registers) -> Decoded:
     if code in _WAITS:
         return Decoded(Wait(_WAITS[code], bits(value, 0, 2)))
-    return registers.dma() if code == Code.DMA_START else registers.kernel(code, value)
+    return started_dma(registers) if code == Code.DMA_START else registers.kernel(code, value)
