@@ -25,7 +25,10 @@ def _lstm(pick):
     state = tensor((batch, units)), tensor((batch, units), "int16", scale=2.0**-11)
     state = [replace(one, is_variable=True) for one in state]
     inputs = [tensor((batch, steps, depth)), *kernels, *[None] * 3, *biases, None, None, *state, *[None] * 4]
-    options = {"fused_activation_function": "TANH", "intermediates": [tensor((1,), "int16" if at < 4 else "int8") for at in range(5)]}
+    options = {
+        "fused_activation_function": "TANH",
+        "intermediates": [tensor((1,), "int16" if at < 4 else "int8") for at in range(5)],
+    }
     return operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, tensor((batch, steps, units)), **options)
 
 

@@ -1,5 +1,6 @@
 """Writes the archives of torch.export.save, and ExecuTorch's programs, without either library."""
 
+import hashlib
 import io
 import json
 import struct
@@ -195,8 +196,8 @@ COMMANDS = bytes.fromhex("""
 CONSTANT_BYTES, SCRATCH_BYTES = 368, 384
 
 
-def _delegate_payload():
-    blocks = {
+def _delegate_blocks():
+    return {
         "vela_bin_stream": b"",
         "cmd_data": COMMANDS,
         "weight_data": bytes(CONSTANT_BYTES),
@@ -205,14 +206,58 @@ def _delegate_payload():
         "outputs": struct.pack("<i", 1),
         "vela_end_stream": b"",
     }
+
+
+def _key(block):
+    return hashlib.sha256(_delegate_blocks()[block]).hexdigest()
+
+
+def _delegate_payload(external):
+    blocks = _delegate_blocks() | {name: _key(name).encode() for name in external}
     return b"".join(
-        struct.pack("<16sI12x", name.encode(), len(data)) + data + bytes(-len(data) % 16)
+        struct.pack("<16sI?11x", name.encode(), len(data), name in external) + data + bytes(-len(data) % 16)
         for name, data in blocks.items()
     )
 
 
-def program(backend="EthosUBackend", flags="", last_kernel="aten::sigmoid", in_segment=False, identifier=b"ET12"):
-    """Quantises 128 floats, runs the NPU, dequantises 256 results, and calls one more kernel on them."""
+def data_file(block):
+    """The .ptd file that holds one block of the delegate."""
+    data = _delegate_blocks()[block]
+    body = flatbuffer([np.uint32(0), ([np.uint64(0), np.uint64(len(data))],), ([_key(block), np.uint32(0)],)], b"FT01")
+    sizes, (root,) = (48, len(body) - 8, len(body) + 40, len(data)), struct.unpack_from("<I", body)
+    return struct.pack("<I4s4sI4Q", root + 40, b"FT01", b"FH01", 40, *sizes) + body[8:] + data
+
+
+def one_kernel(name, arguments, result):
+    """A program of one call. A tuple is the shape of an int8 constant, or of the input if it comes first."""
+
+    def tensor(shape, offset=None):
+        place = None if offset is None else [np.uint32(1), np.uint32(offset), np.uint32(0)]
+        return [np.uint8(5), [np.int8(1), None, ints(*shape), None, None, None, place]]
+
+    def added(value):
+        if isinstance(value, list):
+            values.append([np.uint8(7), [np.array(list(map(added, value)), np.int64)]])
+        elif isinstance(value, tuple):
+            values.append(tensor(value))
+        else:
+            values.append([np.uint8(1), []] if value is None else [np.uint8(2), [np.int64(value)]])
+        return len(values) - 1
+
+    values = [tensor(arguments[0], 0), tensor(result, 4096)]
+    step = [np.uint8(1), [np.int32(0), ints(0, *map(added, arguments[1:]), 1, 1)]]
+    chains, planned = ([ints(0), ints(1), (step,)],), np.array([0, 8192], np.int64)
+    plan = ["forward", None, tuple(values), ints(0), ints(1), chains, ([name, "out"],), (), planned]
+    return flatbuffer([np.uint32(0), (plan,)], b"ET12")
+
+
+def program(
+    backend="EthosUBackend", flags="", last_kernel="aten::sigmoid", in_segment=False, identifier=b"ET12", external=()
+):
+    """Quantises 128 floats, runs the NPU, dequantises 256 results, and calls one more kernel on them.
+
+    The blocks in `external` are left to a .ptd file of the same name.
+    """
 
     def tensor(type_number, channels, offset):
         place = [np.uint32(1), np.uint32(offset), np.uint32(0)]
@@ -232,10 +277,15 @@ def program(backend="EthosUBackend", flags="", last_kernel="aten::sigmoid", in_s
     values += [np.uint8(4), [np.float64(0.1)]], [np.uint8(2), [np.int64(0)]]
     steps = call(1, 0, 0, 5, 6, 1, 1), call(2, 0, 1, 2), call(1, 1, 2, 5, 6, 3, 3), call(1, 2, 3, 4, 4)
     names = "quantized_decomposed::quantize_per_tensor", "quantized_decomposed::dequantize_per_tensor", last_kernel
-    delegate = [backend, [np.int8(in_segment), np.uint32(0)], (["compile_flags", flags.encode()],)]
+    specs = {"compile_flags": flags, "external_block_placements": json.dumps({name: name for name in external})}
+    delegate = [
+        backend,
+        [np.int8(in_segment), np.uint32(0)],
+        tuple([key, text.encode()] for key, text in specs.items()),
+    ]
     chains, kernels = ([ints(0), ints(4), steps],), tuple([name, "out"] for name in names)
     plan = ["forward", None, values, ints(0), ints(4), chains, kernels, (delegate,), np.array([0, 2048], np.int64)]
-    payload = _delegate_payload()
+    payload = _delegate_payload(external)
     if not in_segment:
         return flatbuffer([np.uint32(0), (plan,), None, ([payload],)], identifier)
     body = flatbuffer([np.uint32(0), (plan,), None, (), ([np.uint64(0), np.uint64(len(payload))],)], identifier)

@@ -1,8 +1,10 @@
 """ExecuTorch's .pte programs."""
 
 import pytest
+from builders import Net
 from command_line import run
-from torch_writer import SCRATCH_BYTES, program
+from tflite_writer import tflite_bytes
+from torch_writer import COMMANDS, CONSTANT_BYTES, SCRATCH_BYTES, data_file, one_kernel, program
 
 import npuperf
 from npuperf import ModelError
@@ -65,3 +67,71 @@ def test_a_method_is_chosen_by_name():
     assert npuperf.load_model(program(), signature="forward").operators
     with pytest.raises(ModelError, match="choose from forward"):
         npuperf.load_model(program(), signature="encode")
+
+
+def test_commands_and_weights_are_read_from_the_data_files_beside_it(tmp_path):
+    data = program(external=("cmd_data", "weight_data"))
+    files = {
+        "m.pte": data,
+        "cmd_data.ptd": data_file("cmd_data"),
+        "renamed.PTD": data_file("weight_data"),
+        "a.ptd": b"",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    split, whole = (npuperf.estimate(model, "ethos-u55.ini") for model in (tmp_path / "m.pte", program()))
+    assert split.summary["model_file_bytes"] == len(data) + len(COMMANDS) + CONSTANT_BYTES
+    assert (split.cycles_total, split.nn_macs) == (whole.cycles_total, 4 * 4 * 8 * 16)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "weight_data is in weight_data.ptd, and no .ptd file in"),
+        (data_file("cmd_data"), "weight_data is in weight_data.ptd, and no .ptd file in"),
+        (data_file("weight_data")[:-1], "weight_data.ptd: it is a truncated or damaged"),
+    ],
+    ids=["missing", "of another program", "truncated"],
+)
+def test_a_data_file_that_will_not_do_is_named(content, message, tmp_path):
+    (tmp_path / "m.pte").write_bytes(program(external=("weight_data",)))
+    if content:
+        (tmp_path / "weight_data.ptd").write_bytes(content)
+    done = run("estimate", tmp_path / "m.pte")
+    assert done.status == 2 and message in done.err
+
+
+WINDOW = None, [2, 2], [1, 1], [1, 1]
+# The other arguments of a kernel on a 10x10 image of 4 channels, its result, its MACs, and the same layer in TFLite.
+CMSIS_NN = {
+    "conv2d": ([(8, 3, 3, 4), *WINDOW], (5, 5, 8), 5 * 5 * 8 * 36, lambda net: net.conv(net.input, 8, 3, 2)),
+    "depthwise_conv2d": ([(1, 3, 3, 4), *WINDOW], (5, 5, 4), 5 * 5 * 4 * 9, lambda net: net.depthwise(net.input, 3, 2)),
+    "max_pool2d": ([[2, 2], [2, 2], [0, 0]], (5, 5, 4), 0, lambda net: net.pool(net.input)),
+    "avg_pool2d": ([[2, 2], [2, 2], [0, 0]], (5, 5, 4), 0, lambda net: net.pool(net.input, kind="AVERAGE_POOL_2D")),
+}
+
+
+@pytest.mark.parametrize("form", ["", "_nhwc"])
+@pytest.mark.parametrize("name", CMSIS_NN)
+def test_a_cortex_m_kernel_does_the_work_of_tflite_micros(name, form):
+    arguments, (height, width, channels), macs, build = CMSIS_NN[name]
+    image, result = ((1, 10, 10, 4), (1, height, width, channels)) if form else ((1, 4, 10, 10), (1, channels, 5, 5))
+    ours = npuperf.estimate(
+        one_kernel(f"cortex_m::quantized_{name}{form}", [image, *arguments], result), "ethos-u55.ini"
+    )
+    build(net := Net((1, 10, 10, 4)))
+    twin = npuperf.estimate(tflite_bytes(net.graph()), "ethos-u55.ini", cpu_only=True)
+    assert ours.nn_macs == macs
+    assert ours.pass_rows[0]["time"] == pytest.approx(twin.pass_rows[0]["time"])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "result", "macs"),
+    [
+        ("linear", [(2, 3, 24), (10, 24), None, (10,)], (2, 3, 10), 2 * 3 * 24 * 10),
+        ("batch_matmul", [(2, 3, 10), 0, (2, 7, 10), 0], (2, 3, 7), 2 * 3 * 10 * 7),
+        ("transpose_conv2d", [(1, 4, 5, 7), (6, 2, 3, 4), *WINDOW], (1, 6, 10, 15), 5 * 7 * 4 * (6 * 2 * 3)),
+    ],
+)
+def test_the_other_cortex_m_layers_count_their_macs(name, arguments, result, macs):
+    assert npuperf.analyze(one_kernel(f"cortex_m::quantized_{name}", arguments, result)).totals.macs == macs

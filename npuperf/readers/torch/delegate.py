@@ -1,5 +1,6 @@
 """The payload and the settings of ExecuTorch's Ethos-U delegate."""
 
+import json
 import re
 import struct
 from collections.abc import Mapping, Sequence
@@ -7,26 +8,34 @@ from collections.abc import Mapping, Sequence
 from npuperf.errors import ModelError
 from npuperf.graph import Operator, Tensor
 from npuperf.graph.compiled import npu_run
+from npuperf.readers.torch.named_data import NamedData
 
 BACKEND = "EthosUBackend"
-# A block has a name, and its length with twelve spare bytes. Its data is padded to a multiple of 16.
-_BLOCK_HEADER = struct.Struct("<16sI12x")
+# A block has a name, a length, and whether it holds only the key of its data. It is padded to a multiple of 16.
+_BLOCK_HEADER = struct.Struct("<16sI?11x")
 _FIRST, _LAST = "vela_bin_stream", "vela_end_stream"
 # The flags of Vela's that are also .ini keys, and say where the program was meant to run.
 _SET_UP = ("system-config", "memory-mode")
 
 
-def blocks_of(payload: bytes) -> dict[str, bytes]:
+def blocks_of(payload: bytes, compile_specs: Mapping[str, str], named: NamedData) -> dict[str, bytes]:
     blocks: dict[str, bytes] = {}
     at = 0
     while _LAST not in blocks:
-        stored_name, length = _BLOCK_HEADER.unpack_from(payload, at)
+        stored_name, length, is_external = _BLOCK_HEADER.unpack_from(payload, at)
         name, at = stored_name.rstrip(b"\0").decode(), at + _BLOCK_HEADER.size
         if not blocks and name != _FIRST:
-            raise ModelError(f"its {BACKEND} payload does not start with {_FIRST}. Export it with ExecuTorch 1.4")
+            raise ModelError(f"its {BACKEND} payload does not start with {_FIRST}. Export it with ExecuTorch 1.6")
         blocks[name] = payload[at : at + length]
+        if is_external:
+            blocks[name] = named.read(blocks[name].decode(), f"NPU's {name}", _file_of(name, compile_specs))
         at += length + -length % 16
     return blocks
+
+
+def _file_of(block: str, compile_specs: Mapping[str, str]) -> str:
+    tag = json.loads(compile_specs.get("external_block_placements", "{}")).get(block)
+    return f"{tag}.ptd" if tag else "a .ptd file"
 
 
 def scratch_bytes(blocks: Mapping[str, bytes]) -> int:

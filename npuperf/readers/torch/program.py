@@ -1,9 +1,10 @@
 """An ExecuTorch .pte program to a compiled Graph: runs of the Ethos-U, and the CPU's kernels between them."""
 
-import struct
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 from mmap import mmap
+from pathlib import Path
 from typing import Any
 
 from npuperf.errors import ModelError
@@ -11,8 +12,9 @@ from npuperf.graph import Constant, DType, Graph, Operator, Tensor, Toolchain
 from npuperf.readers import limits
 from npuperf.readers.binding import Binding, check_fixed
 from npuperf.readers.flatbuffer import Table, damage_reported
-from npuperf.readers.torch import delegate
+from npuperf.readers.torch import cortex_m, delegate
 from npuperf.readers.torch.aten import Call, restate
+from npuperf.readers.torch.named_data import NamedData, program_segment
 
 IDENTIFIER = b"ET12"
 TYPES = {
@@ -46,45 +48,41 @@ VALUE_KINDS = (
 )
 INSTRUCTIONS = ("KernelCall", "DelegateCall", "MoveCall", "JumpFalseCall", "FreeCall")
 _SCALARS = {"Int": "q", "Bool": "?", "Double": "d"}
-# A header after the identifier, in files that have segments: its name, its length, and two sizes.
-_EXTENDED_HEADER = struct.Struct("<8x4sIQQ")
 _CONVERSIONS = {"quantize_per_tensor": "QUANTIZE", "dequantize_per_tensor": "DEQUANTIZE"}
 _ALIGNMENT_BYTES = 16
+# Where the values of a tensor lie, if they are in a .ptd file.
+_EXTERNAL = 1
 
 
-def read_program(data: bytes | mmap, name: str, binding: Binding) -> Graph:
+def read_program(data: bytes | mmap, path: Path, binding: Binding) -> Graph:
     if (found := data[4:8]) != IDENTIFIER:
         raise ModelError(
-            f"it has ExecuTorch's schema {found.decode()}, and ET12 is read. Export it with ExecuTorch 1.4"
+            f"it has ExecuTorch's schema {found.decode()}, and ET12 is read. Export it with ExecuTorch 1.6"
         )
     with damage_reported("ExecuTorch program"):
-        graph = _Method(Table(data), binding.signature).graph(name)
+        named = NamedData(program := Table(data), path.parent)
+        graph = _Method(program, named, binding.signature).graph(path.stem)
     check_fixed(graph, binding, "an ExecuTorch program")
-    return replace(graph, file_bytes=len(data))
+    return replace(graph, file_bytes=len(data) + sum(named.external_bytes.values()))
 
 
 def _payload(program: Table, reference: Table) -> bytes:
     index, is_in_segment = reference.number(1, "I"), reference.number(0, "b")
-    if not is_in_segment:
-        return bytes(program.tables(3)[index].array(0))
-    _, _, _, base = _EXTENDED_HEADER.unpack_from(program.data)
-    segment = program.tables(4)[index]
-    start = base + segment.number(0, "Q")
-    return bytes(program.data[start : start + segment.number(1, "Q")])
+    return program_segment(program, index) if is_in_segment else bytes(program.item(3, index).array(0))
 
 
 def _member(table: Table, members: tuple[str, ...], what: str) -> tuple[str, Table]:
     number = table.number(0, "B")
     if not 0 < number <= len(members):
-        raise ModelError(f"it holds {what} of kind {number}, which is not known. Export it with ExecuTorch 1.4")
+        raise ModelError(f"it holds {what} of kind {number}, which is not known. Export it with ExecuTorch 1.6")
     return members[number - 1], table.required(1)
 
 
 class _Method:
     """One execution plan: the one named, or `forward`, or else the first."""
 
-    def __init__(self, program: Table, method: str | None) -> None:
-        plans = program.tables(1)
+    def __init__(self, program: Table, named: NamedData, method: str | None) -> None:
+        self.named, plans = named, program.tables(1)
         by_name = {plan.text(0): plan for plan in plans}
         if method and method not in by_name:
             raise ModelError(
@@ -92,17 +90,20 @@ class _Method:
             )
         self.plan = by_name.get(method or "forward", plans[0])
         others = [plan.text(0) for plan in plans if plan is not self.plan and plan.tables(5)[0].tables(2)]
-        self.notes = [f"method '{self.plan.text(0)}' is timed: --signature chooses {', '.join(others)}"] * bool(others)
+        self.notes = []
+        if others:
+            self.notes.append(f"method '{self.plan.text(0)}' is timed: --signature chooses {', '.join(others)}")
         delegates = self.plan.tables(7)
         if foreign := sorted({one.text(0) for one in delegates} - {delegate.BACKEND}):
             raise ModelError(
                 f"it is an ExecuTorch program for {', '.join(foreign)}, and only {delegate.BACKEND} can be timed. "
                 "Pass the .pt2 file that it was made from"
             )
-        self.payloads = [delegate.blocks_of(_payload(program, one.required(1))) for one in delegates]
         specs = {spec.text(0): spec.text(1) for one in delegates for spec in one.tables(2)}
+        self.payloads = [delegate.blocks_of(_payload(program, one.required(1)), specs, named) for one in delegates]
         self.set_up = delegate.set_up(specs)
         self.kernels = [one.text(0).replace("::", ".") for one in self.plan.tables(6)]
+        limits.check_count(self.plan.length(2), limits.MAX_TENSORS, "values")
         self.values = [_member(one, VALUE_KINDS, "a value") for one in self.plan.tables(2)]
         # Runs take turns in one scratch, and the planned buffers follow it. Buffer 0 is not used.
         self.scratch_bytes = max(map(delegate.scratch_bytes, self.payloads), default=0)
@@ -110,6 +111,7 @@ class _Method:
         start = self.scratch_bytes + -self.scratch_bytes % _ALIGNMENT_BYTES
         self.buffer_starts = dict(enumerate(accumulate(self.planned_sizes, initial=start), 1))
         self.tensors: dict[int, Tensor] = {}
+        self.as_stored: dict[Tensor, Tensor] = {}
         self.written: set[int] = set(self.plan.numbers(3))
 
     def graph(self, name: str) -> Graph:
@@ -122,8 +124,13 @@ class _Method:
             "of scratch for the NPU, besides the runtime's own"
         )
         notes = tuple(dict.fromkeys([*self.notes, memory]))
-        graph = Graph(name, inputs, self.tensors_at(self.plan.numbers(4)), tuple(operators), notes, is_compiled=True)
-        return replace(graph, toolchain=Toolchain.EXECUTORCH, compiled_for=self.set_up)
+        outputs = self.tensors_at(self.plan.numbers(4))
+        stored = tuple(_with_tensors(one, self.stored) for one in operators)
+        graph = Graph(name, tuple(map(self.stored, inputs)), tuple(map(self.stored, outputs)), stored, notes)
+        return replace(graph, is_compiled=True, toolchain=Toolchain.EXECUTORCH, compiled_for=self.set_up)
+
+    def stored(self, tensor: Tensor) -> Tensor:
+        return self.as_stored.get(tensor, tensor)
 
     def tensors_at(self, indices: tuple[int, ...]) -> tuple[Tensor, ...]:
         return tuple(value for value in map(self.value, indices) if isinstance(value, Tensor))
@@ -145,10 +152,12 @@ class _Method:
     def tensor(self, index: int, table: Table) -> Tensor:
         name, number, place = f"value {index}", table.number(0, "b"), table.table(6)
         if number not in TYPES:
-            raise ModelError(f"its {name} has type number {number}, which is not known. Export it with ExecuTorch 1.4")
+            raise ModelError(f"its {name} has type number {number}, which is not known. Export it with ExecuTorch 1.6")
         tensor = Tensor(name, limits.checked_shape(table.numbers(2), name), TYPES[number])
         if table.number(8, "b"):
             self.notes.append("open dimensions are taken at their upper bounds, for which memory is planned")
+        if (extra := table.table(9)) and extra.number(2, "b") == _EXTERNAL:
+            self.named.external_bytes[extra.text(1)] = tensor.size_bytes
         if place is None:
             return tensor if index in self.written else replace(tensor, constant=Constant(None))
         offset = self.buffer_starts[place.number(0, "I")] + place.number(1, "I") + (place.number(2, "I") << 32)
@@ -183,6 +192,9 @@ class _Method:
         call = Call(kind, f"{kind.partition('.')[2]} {position}", given, {}, outputs)
         if call.function in _CONVERSIONS:
             return [Operator(_CONVERSIONS[call.function], (call.tensor(),), outputs, {}, call.name, kind)]
+        if operator := cortex_m.restated(call):
+            self.as_stored |= cortex_m.images_as_stored(call)
+            return [operator]
         # The restated operators write the program's own tensors, which have their places in memory.
         places = dict(zip(restate(call), outputs, strict=True))
         made = {tensor for operator in call.operators for tensor in operator.outputs}
@@ -201,8 +213,9 @@ def _with_outputs(operator: Operator, places: dict[Tensor, Tensor], made: set[Te
             else tensor
         )
 
-    return replace(
-        operator,
-        inputs=tuple(one and placed(one) for one in operator.inputs),
-        outputs=tuple(map(placed, operator.outputs)),
-    )
+    return _with_tensors(operator, placed)
+
+
+def _with_tensors(operator: Operator, swap: Callable[[Tensor], Tensor]) -> Operator:
+    inputs = tuple(one and swap(one) for one in operator.inputs)
+    return replace(operator, inputs=inputs, outputs=tuple(map(swap, operator.outputs)))
