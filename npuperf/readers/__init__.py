@@ -93,11 +93,11 @@ def _whole(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
         case "pt2":
             from npuperf.readers.torch.exported import read_exported
 
-            return read_exported(bytes(data), path.stem, binding)
+            return read_exported(data, path.stem, binding)
         case "pte":
             from npuperf.readers.torch.program import read_program
 
-            return read_program(data, path.stem, binding)
+            return read_program(data, path, binding)
         case "tosa":
             from npuperf.readers.tosa.reader import read_tosa
 

@@ -1,4 +1,7 @@
-"""Bounds on what a model may hold. They are far above real use, and make a damaged file fail quickly."""
+"""Bounds on what a model may hold. They are far above real use, and make a damaged file fail quickly.
+
+A model within them fits in a laptop's memory.
+"""
 
 from math import prod
 
@@ -17,6 +20,11 @@ MAX_ELEMENTS = 2**48
 MAX_GROWN_ELEMENTS = 2**26
 # A C array takes about six characters for each byte of the model, and is held twice while it is read.
 MAX_SOURCE_BYTES = 2**29
+# A node of an export takes 2 to 4 KB of JSON, in about 100 values. Once parsed, a value takes up to 250 bytes.
+MAX_JSON_BYTES = 2**27
+MAX_JSON_VALUES = 4_000_000
+# Of one entry that an archive holds compressed, and that may be a thousandth of this in the file.
+MAX_UNPACKED_BYTES = 2**29
 
 
 def check_count(number: int, limit: int, things: str) -> None:

@@ -17,7 +17,7 @@ def declared_inputs(data: bytes | mmap, path: Path, binding: Binding) -> dict[st
         case "pt2":
             from npuperf.readers.torch.exported import declared_exported_inputs
 
-            return declared_exported_inputs(bytes(data))
+            return declared_exported_inputs(data)
     return {
         tensor.name: [None if axis in tensor.dynamic_axes else size for axis, size in enumerate(tensor.shape)]
         for tensor in parsed(data, path, Binding(signature=binding.signature)).inputs

@@ -1,8 +1,11 @@
 """Archives of torch.export, and what ExecuTorch would make of them."""
 
 import csv
+import io
+import mmap
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -11,6 +14,8 @@ from torch_writer import Export, assorted, convolutional, decoder, expression, s
 
 import npuperf
 from npuperf import ModelError
+from npuperf.readers.binding import Binding
+from npuperf.readers.torch.exported import read_exported
 
 CONVERSIONS = {f"quantized_decomposed.{way}quantize_per_tensor" for way in ("", "de")}
 IMAGE = (1, 4, 8, 8)
@@ -213,3 +218,43 @@ def conv_then(between):
 def test_transposes_stay_where_they_do_in_executorchs_graphs(between, inner_transposes):
     graph = estimate(conv_then(between)).graph
     assert [one.kind for one in graph.operators].count("TRANSPOSE") == 2 + inner_transposes
+
+
+def rezipped(net, entry, pieces):
+    """With one entry replaced, and compressed."""
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(net.bytes())) as old,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for name in old.namelist():
+            with new.open(name, "w") as content:
+                content.writelines(pieces if name.endswith(entry) else [old.read(name)])
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("pieces", "message"),
+    [([b" " * 2**20] * 129, "its JSON is over 128 MiB"), ([b"[", b"{}," * 2_000_000, b"0]"], "4,000,000 values")],
+    ids=["bytes", "values"],
+)
+def test_json_that_would_fill_the_memory_is_refused_before_it_is_parsed(pieces, message):
+    with pytest.raises(ModelError, match=message):
+        npuperf.load_model(rezipped(convolutional(), "model.json", pieces))
+
+
+def test_a_large_archive_is_read_where_it_lies(tmp_path):
+    (tmp_path / "net.pt2").write_bytes(convolutional().bytes())
+    with (tmp_path / "net.pt2").open("rb") as file:
+        graph = read_exported(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), "model", Binding())
+    assert npuperf.estimate(graph, "ethos-u85.ini").summary == estimate(convolutional()).summary
+
+
+@pytest.mark.parametrize(("change", "inputs"), [("add_", ["x", "p0"]), ("detach_", ["x"])])
+def test_a_constant_that_the_network_writes_is_state(change, inputs):
+    net = Export((1, 4))
+    stored = net.parameter((1, 4), "tensor_constant")
+    net.call(
+        "mul", [net.input, net.call(change, [stored, net.input] if change == "add_" else [stored], (1, 4))], (1, 4)
+    )
+    assert [tensor.name for tensor in npuperf.load_model(net.bytes()).inputs] == inputs

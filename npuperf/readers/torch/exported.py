@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from mmap import mmap
 from typing import Any
 
 from npuperf.errors import ModelError
@@ -28,15 +29,17 @@ TYPES = {
 _STORED = {"parameter": "parameter_name", "buffer": "buffer_name", "tensor_constant": "tensor_constant_name"}
 # These run their subgraph once, in another mode of autograd or of precision.
 _WRAPPERS = ("higher_order.wrap_with_set_grad_enabled", "higher_order.wrap_with_autocast")
+# These work in place, but only on what autograd knows of a tensor.
+_KEEP_VALUES = ("aten.detach_", "aten.requires_grad_")
 _KIND_OF_FILE = "PyTorch export"
 
 
-def read_exported(data: bytes, name: str, binding: Binding) -> Graph:
+def read_exported(data: bytes | mmap, name: str, binding: Binding) -> Graph:
     with damage_reported(_KIND_OF_FILE):
         return _Reader(Archive(data), binding).main(name)
 
 
-def declared_exported_inputs(data: bytes) -> dict[str, Declared]:
+def declared_exported_inputs(data: bytes | mmap) -> dict[str, Declared]:
     with damage_reported(_KIND_OF_FILE):
         inputs = _user_inputs(Archive(data).program["graph_module"])
         return {
@@ -83,7 +86,8 @@ def _bases(graph: Json) -> dict[str, str]:
 
 def _changed_in_place(graph: Json) -> set[str]:
     bases = _bases(graph)
-    results = (name for node in graph["nodes"] if _is_in_place(_kind(node)) for name in _tensor_names(node["outputs"]))
+    writers = (node for node in graph["nodes"] if _is_in_place(_kind(node)) and _kind(node) not in _KEEP_VALUES)
+    results = (name for node in writers for name in _tensor_names(node["outputs"]))
     return {bases[name] for name in results if name in bases}
 
 
@@ -107,8 +111,9 @@ class _Reader:
             if role in _STORED:
                 key, stored_name = spec["arg"]["name"], spec[_STORED[role]]
                 tensor = scope[key] = replace(self.tensor(graph, key), name=stored_name)
-                # A buffer that the network writes, such as a cache of keys, goes in and out as an input does.
-                is_state = role == "buffer" and (key in changed or stored_name in written_back)
+                # What the network writes, such as a cache of keys, goes in and out as an input does. An export calls
+                # it a constant if the code reaches it through an object that is no module.
+                is_state = role != "parameter" and (key in changed or stored_name in written_back)
                 if is_state and tensor.shape:
                     inputs[key] = scope[key] = replace(tensor, is_variable=True)
                 else:

@@ -49,9 +49,10 @@ class _Reader:
 
     def graph(self, block: Table, name: str, depth: int) -> Graph:
         limits.check_nesting(depth)
-        tables = block.tables(1)
-        self.operators_read += len(tables)
+        self.operators_read += block.length(1)
         limits.check_count(self.operators_read, limits.MAX_OPERATORS, "operators")
+        limits.check_count(block.length(2) + block.length(5), limits.MAX_TENSORS, "tensors")
+        tables = block.tables(1)
         kinds = [_kind(table) for table in tables]
         constants = {table.texts(4)[0] for table, kind in zip(tables, kinds, strict=True) if kind == "CONST"}
         tensors = {table.text(0): _tensor(table, table.text(0) in constants) for table in block.tables(2)}
