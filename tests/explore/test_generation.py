@@ -1,6 +1,7 @@
 """Prefill and decode, against closed forms."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from torch_writer import Export, decoder
 
 import npuperf
 from npuperf import ModelError
+from npuperf.explore.generation.decoder import Decoder
+from npuperf.explore.generation.total import total_of
 
 WIDTH, VOCABULARY = 16, 50
 PAST = "float[batch,2,past,{0}] past_key, float[batch,2,past,{0}] past_value"
@@ -80,8 +83,54 @@ def test_an_export_keeps_its_cache_in_integers():
     assert [step.nn_macs for step in result.steps] == expected
     assert result.cache_bytes == 2 * 11 * WIDTH
     assert [one.output_shapes for one in result.last_decode.fallbacks] == [((1, 1, VOCABULARY),)]
-    steps = result.first_decode.inference_time + result.last_decode.inference_time
-    assert result.total_time == pytest.approx(result.prefill.inference_time + 4 * steps / 2)
+    steps = [generate(decoder().bytes(), new_tokens=count).last_decode.inference_time for count in range(2, 6)]
+    assert result.total_time == pytest.approx(result.prefill.inference_time + sum(steps), rel=0.01)
+
+
+THREE_AXES = """
+    k = Concat<axis=1>({0}, x) v = Concat<axis=1>({1}, x) t = Transpose<perm=[0,2,1]>(k)
+    s = MatMul(x, t) p = Softmax(s) a = MatMul(p, v)
+"""
+
+
+@pytest.mark.parametrize("names", [("past_key", "past_value"), ("in1", "in2")])
+def test_a_cache_of_three_axes_is_a_cache_whatever_it_is_called(names):
+    inputs = "".join(f", float[batch,past,{WIDTH}] {name}" for name in names)
+    result = generate(onnx_decoder(THREE_AXES.format(*names), inputs))
+    assert [step.nn_macs for step in result.steps] == [attention_macs(*sizes) for sizes in ((7, 7), (1, 8), (1, 11))]
+    assert result.cache_bytes == 2 * 11 * WIDTH
+
+
+@pytest.mark.parametrize(
+    ("others", "caches", "growing"),
+    [
+        ({"k": ["past", "batch", 8]}, {"k"}, {"k": 0}),
+        ({"k": ["batch", 8, "past"], "v": ["past", 8]}, {"k", "v"}, {"k": 2, "v": 0}),
+        ({"state": ["batch", 64, 8]}, {"state"}, {}),
+        ({"angles": ["batch", "n", 8], "cos": ["batch", 1, "n", 8], "past_length": ["batch", 1]}, set(), {}),
+        ({"encoder_hidden_states": ["batch", "m", 8], "attention_mask": ["batch", 1, "total"]}, set(), {}),
+    ],
+    ids=["positions first", "transposed, and no batch", "fixed", "for each new token", "an encoder's, and a mask"],
+)
+def test_a_cache_is_told_from_the_other_inputs(others, caches, growing):
+    found = Decoder.of({"input_ids": ["batch", "n"], **others})
+    assert (found.tokens, found.caches, found.growing) == ("input_ids", caches, growing)
+
+
+@pytest.mark.parametrize(
+    ("seconds_at", "tolerance", "most_timed"),
+    [
+        (lambda step: 5 + step, 1e-9, 3),
+        (lambda step: step**2, 0.01, 17),
+        (lambda step: 10 if step > 300 else 1, 0.02, 17),
+    ],
+    ids=["a cache that grows", "no cache", "a cache that outgrows the SRAM"],
+)
+def test_a_few_steps_give_the_sum_of_all(seconds_at, tolerance, most_timed):
+    for steps in (0, 1, 2, 3, 400):
+        timed = Mock(side_effect=seconds_at)
+        assert total_of(timed, steps) == pytest.approx(sum(map(seconds_at, range(steps))), rel=tolerance)
+        assert timed.call_count <= most_timed
 
 
 def test_without_a_cache_each_token_runs_the_whole_text():
@@ -90,9 +139,9 @@ def test_without_a_cache_each_token_runs_the_whole_text():
     assert result.cache_bytes == 0 and any("no cache" in note for note in result.notes)
 
 
-def with_a_fixed_cache():
+def with_a_fixed_cache(role="buffer"):
     net, shape = Export((1, 1), "int64", "token"), (1, 2, 12, 8)
-    position, cache = net.add_input("position", (1,), "int64"), net.parameter(np.zeros(shape, np.float32), "buffer")
+    position, cache = net.add_input("position", (1,), "int64"), net.parameter(np.zeros(shape, np.float32), role)
     x = net.call("view", [net.call("embedding", [net.parameter((50, 16)), net.input], (1, 1, 16))], (1, 2, 1, 8))
     cache = net.call("index_copy_", [cache, 2, position, x], shape)
     net.linear(
@@ -101,8 +150,10 @@ def with_a_fixed_cache():
     return net.bytes()
 
 
-def test_a_fixed_cache_is_worked_through_whole_and_takes_the_prompt_a_token_at_a_time():
-    result = generate(with_a_fixed_cache())
+@pytest.mark.parametrize("role", ["buffer", "tensor_constant"])
+def test_a_fixed_cache_is_worked_through_whole_and_takes_the_prompt_a_token_at_a_time(role):
+    """Hugging Face's static cache is the first in a strict export, and otherwise the second."""
+    result = generate(with_a_fixed_cache(role))
     assert {step.nn_macs for step in result.steps} == {attention_macs(1, 12)}
     assert (result.cache_bytes, result.time_to_first_token) == (12 * WIDTH, 7 * result.prefill.inference_time)
     with pytest.raises(ModelError, match="room for 12 tokens, and 13 are needed"):

@@ -5,48 +5,98 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from npuperf.errors import ModelError
-from npuperf.graph import Shape
+from npuperf.graph import Graph, Shape, Tensor
 from npuperf.readers.binding import Declared
 
 Axes = Sequence[int | str | None]
 _NOT_TOKENS = re.compile("mask|pos|len|type|encoder", re.IGNORECASE)
+_NOT_CACHE = re.compile(r"mask|bias|pixel|pos(?!e)|length|_len|_ids|rope|rotary|freq|(^|[._])(cos|sin)", re.IGNORECASE)
+_CACHE = re.compile(r"past|cache|(^|[._])(k|v|kv|keys?|values?)($|[._\d])", re.IGNORECASE)
+# An encoder's result has three axes and a length of its own, as a cache may.
+_ENCODED = re.compile("enc|embed|hidden|memory|feature|context", re.IGNORECASE)
+# These are a network's input, as Hugging Face names them.
+_INPUT = re.compile("input_(ids|values)", re.IGNORECASE)
 
 
-def is_cache(name: str, shape: Sequence[object]) -> bool:
-    """Keys and values have axes for the batch, the heads, the positions and the width."""
-    return len(shape) >= 4 and not re.search("mask|bias|pixel", name, re.IGNORECASE)
+def _is_plainly_cache(name: str, shape: Axes) -> bool:
+    """Keys and values have axes for the batch, the heads, the positions and the width, unless some are merged."""
+    is_named = len(shape) >= 2 and bool(_CACHE.search(name)) and not _INPUT.search(name)
+    return (len(shape) >= 4 or is_named) and not _NOT_CACHE.search(name)
+
+
+def _is_cache(name: str, shape: Axes, tokens: Axes) -> bool:
+    """One of three axes may have any name. Its length tells it from what has a row for each new token."""
+    has_own_length = len(shape) == 3 and shape[1] != _token_size(tokens)
+    is_something_else = _NOT_CACHE.search(name) or _ENCODED.search(name)
+    return _is_plainly_cache(name, shape) or (has_own_length and not is_something_else)
+
+
+def _token_size(tokens: Axes) -> int | str | None:
+    return tokens[min(1, len(tokens) - 1)]
 
 
 def _open_axes(shape: Axes) -> list[int]:
     return [axis for axis, size in enumerate(shape) if not isinstance(size, int)]
 
 
+def _batch_axis(shape: Axes, tokens: Axes) -> int | None:
+    """The one named like the tokens' batch. Otherwise the first, or the second where keys and values are stacked."""
+    if len(shape) > 1 and len(tokens) > 1 and isinstance(tokens[0], str) and tokens[0] in shape:
+        return shape.index(tokens[0])
+    return None if len(shape) < 2 else 1 if len(shape) == 5 else 0
+
+
+def _positions_axis(cache: Axes, tokens: Axes) -> int | None:
+    """The last open one. In a cache of few axes it may come first, where the batch cannot be that axis."""
+    has_own_batch = len(cache) > 2 and (len(cache) > 3 or (len(tokens) > 1 and 0 in _open_axes(tokens)))
+    batch = _batch_axis(cache, tokens) if has_own_batch else None
+    return max((axis for axis in _open_axes(cache) if axis >= len(cache) - 3 and axis != batch), default=None)
+
+
+def _differs_at_most_in(axis: int | None, one: Shape, other: Shape) -> bool:
+    return len(one) == len(other) and all(one[at] == other[at] for at in range(len(one)) if at != axis)
+
+
 @dataclass(frozen=True)
 class Decoder:
     inputs: Mapping[str, Axes]
     tokens: str
+    caches: frozenset[str]
     # For each input that grows with the text, its axis of positions. An encoder's keys do not grow.
     growing: Mapping[str, int]
 
     @staticmethod
     def of(declared: Mapping[str, Declared]) -> "Decoder":
         inputs = {name: shape for name, shape in declared.items() if shape is not None}
-        candidates = [name for name, shape in inputs.items() if 1 <= len(shape) <= 3 and not _NOT_TOKENS.search(name)]
-        if not candidates:
+        others = (name for name, shape in inputs.items() if 1 <= len(shape) <= 3 and not _is_plainly_cache(name, shape))
+        if (tokens := next((name for name in others if not _NOT_TOKENS.search(name)), None)) is None:
             raise ModelError("it has no input of tokens, so it is no language model. Leave out --prompt-tokens")
-        caches = {name: _open_axes(shape) for name, shape in inputs.items() if is_cache(name, shape)}
-        growing = {name: axes[-1] for name, axes in caches.items() if axes and axes[-1] >= len(inputs[name]) - 3}
-        return Decoder(inputs, candidates[0], {name: axis for name, axis in growing.items() if "encoder" not in name})
-
-    @property
-    def _token_size(self) -> int | str | None:
-        shape = self.inputs[self.tokens]
-        return shape[min(1, len(shape) - 1)]
+        caches = [name for name, shape in inputs.items() if name != tokens and _is_cache(name, shape, inputs[tokens])]
+        axes = {name: _positions_axis(inputs[name], inputs[tokens]) for name in caches if "encoder" not in name}
+        return Decoder(inputs, tokens, frozenset(caches), {name: at for name, at in axes.items() if at is not None})
 
     @property
     def fixed_tokens(self) -> int | None:
         """How many tokens each call takes, if the export settled that."""
-        return self._token_size if isinstance(self._token_size, int) else None
+        size = _token_size(self.inputs[self.tokens])
+        return size if isinstance(size, int) else None
+
+    def cache_inputs(self, graph: Graph) -> list[Tensor]:
+        """With the state that the model keeps for itself, which it declares as no input."""
+        return [
+            tensor
+            for tensor in graph.inputs
+            if tensor.name in self.caches or (tensor.name not in self.inputs and len(tensor.shape) >= 2)
+        ]
+
+    def cache_outputs(self, graph: Graph) -> list[Tensor]:
+        """One of three axes is told from the logits by being like an input of the cache."""
+        held = {(self.growing.get(tensor.name), tensor.shape) for tensor in self.cache_inputs(graph)}
+        return [
+            tensor
+            for tensor in graph.outputs
+            if len(tensor.shape) >= 4 or any(_differs_at_most_in(*cache, tensor.shape) for cache in held)
+        ]
 
     def shapes(self, new: int, past: int, dims: Mapping[str, int]) -> dict[str, Shape]:
         """Of the open inputs, for a call with `new` tokens after `past` others. The rest are left to `dims`."""
@@ -64,8 +114,8 @@ class Decoder:
             return size
         if self.growing.get(name) == axis:
             return past
-        if axis == (len(shape) == 5) and len(shape) > 1:
+        if axis == _batch_axis(shape, self.inputs[self.tokens]):
             return dims.get(size or "", dims.get("batch", 1))
-        if "encoder" in name or is_cache(name, shape):
+        if "encoder" in name or name in self.caches:
             return dims.get(size or "")
         return past + new if is_last and "mask" in name.lower() else dims.get(size or "", new)

@@ -21,6 +21,8 @@ class Generation:
     prefill_calls: int
     first_decode: Estimate = field(repr=False)
     last_decode: Estimate = field(repr=False)
+    # Of every step after the prefill, which gives the first token.
+    decode_seconds: float
     # Keys and values, once the last token is out.
     cache_bytes: int
     notes: tuple[str, ...]
@@ -39,9 +41,7 @@ class Generation:
 
     @property
     def total_time(self) -> float:
-        """The prefill gives the first token. A step's time grows evenly with the text."""
-        mean_step = (self.first_decode.inference_time + self.last_decode.inference_time) / 2
-        return self.time_to_first_token + mean_step * (self.new_tokens - 1)
+        return self.time_to_first_token + self.decode_seconds
 
     @property
     def steps(self) -> tuple[Estimate, Estimate, Estimate]:

@@ -1,14 +1,14 @@
-"""Estimates a decoder at three points: the prompt, the first step after it, and the last."""
+"""Estimates a decoder for the prompt, the first step after it and the last, and enough between to add them up."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from mmap import mmap
 from pathlib import Path
 
 from npuperf.errors import ModelError, NpuperfError
-from npuperf.explore.generation.decoder import Decoder, is_cache
+from npuperf.estimation import Estimate
+from npuperf.explore.generation.decoder import Decoder
 from npuperf.explore.generation.result import Generation
+from npuperf.explore.generation.total import total_of
 from npuperf.graph import Graph, Tensor, Toolchain
 from npuperf.graph.what_if import WhatIf
 from npuperf.hardware import Config
@@ -37,39 +37,48 @@ def estimate_generation(
         raise NpuperfError("the prompt and the answer each need 1 token or more")
     decoder = Decoder.of(declared_inputs(data, path, binding))
 
-    @cache
     def call(new: int, past: int) -> Graph:
         shapes = decoder.shapes(new, past, binding.dims) | dict(binding.input_shapes)
         source = parsed(data, path, binding._replace(input_shapes=shapes))
-        return _with_integer_cache(deployed(source, precision, config.npu.support.precisions, what_if))
+        return _with_integer_cache(deployed(source, precision, config.npu.support.precisions, what_if), decoder)
+
+    def estimated(graph: Graph) -> Estimate:
+        return Estimator(graph, cpu_only=cpu_only).estimate(config)
 
     # The last new token is not fed back.
     longest, chunk = prompt_tokens + max(new_tokens - 1, 1), decoder.fixed_tokens
     calls = -(-prompt_tokens // chunk) if chunk else 1
     # Calls grow dearer evenly, so the middle one stands for all.
-    prefill = call(chunk or prompt_tokens, (calls - 1) * (chunk or 0) // 2 if decoder.growing else 0)
-    notes = [f"each call takes {chunk} token(s), so the prompt takes {calls} call(s)"] * bool(chunk)
-    if decoder.growing:
-        decodes = [call(chunk or 1, past) for past in (prompt_tokens, longest - 1)]
-        cache_bytes = sum(_bytes_at(tensor, decoder, longest) for tensor in _caches(decodes[1].inputs))
-    elif held := _caches(prefill.inputs):
-        _check_room(max(max(tensor.shape[-3:-1]) for tensor in held), longest)
-        decodes, cache_bytes = [call(chunk or 1, 0)] * 2, sum(tensor.size_bytes for tensor in held)
-        notes.append("the cache has a fixed size, so every step works through all of it")
-    else:
+    prefill = chunk or prompt_tokens, (calls - 1) * (chunk or 0) // 2 if decoder.growing else 0
+    graphs = {prefill: call(*prefill)}
+    held = decoder.cache_inputs(graphs[prefill])
+
+    def lengths(step: int) -> tuple[int, int]:
+        """The new tokens and the cached ones, for a step after the prefill."""
+        if decoder.growing:
+            return chunk or 1, prompt_tokens + step
+        return chunk or (1 if held else prompt_tokens + step + 1), 0
+
+    notes = [f"each call takes {chunk} token(s), so the prompt takes {calls} call(s)"] if chunk else []
+    if not held:
         _check_room(chunk or longest, longest)
-        decodes, cache_bytes = [call(chunk or length, 0) for length in (prompt_tokens + 1, longest)], 0
         notes.append("the model takes no cache of keys and values, so each new token runs the whole text again")
+    elif not decoder.growing:
+        _check_room(max(max(tensor.shape[-3:-1]) for tensor in held), longest)
+        notes.append("the cache has a fixed size, so every step works through all of it")
+    reported = prefill, lengths(0), lengths(longest - prompt_tokens - 1)
+    graphs |= {sizes: call(*sizes) for sizes in set(reported) - {prefill}}
+    estimates = {sizes: estimated(graph) for sizes, graph in graphs.items()}
+    cache_bytes = sum(_bytes_at(tensor, decoder, longest) for tensor in decoder.cache_inputs(graphs[reported[-1]]))
 
-    first, *rest = steps = [Estimator(graph, cpu_only=cpu_only).estimate(config) for graph in (prefill, *decodes)]
+    def seconds_at(step: int) -> float:
+        return (estimates.get(lengths(step)) or estimated(call(*lengths(step)))).inference_time
+
+    first, second, last = steps = [estimates[sizes] for sizes in reported]
     remarks = tuple(dict.fromkeys((UNMEASURED_TRANSFORMER, *notes, *(note for step in steps for note in step.notes))))
-    return Generation("", prompt_tokens, new_tokens, first, calls, rest[0], rest[1], cache_bytes, remarks).named(
-        path.stem
-    )
-
-
-def _caches(tensors: Iterable[Tensor]) -> list[Tensor]:
-    return [tensor for tensor in tensors if is_cache(tensor.name, tensor.shape)]
+    decode_seconds = total_of(seconds_at, new_tokens - 1)
+    result = Generation("", prompt_tokens, new_tokens, first, calls, second, last, decode_seconds, cache_bytes, remarks)
+    return result.named(path.stem)
 
 
 def _bytes_at(tensor: Tensor, decoder: Decoder, positions: int) -> int:
@@ -85,9 +94,9 @@ def _check_room(positions: int, needed: int) -> None:
         )
 
 
-def _with_integer_cache(graph: Graph) -> Graph:
+def _with_integer_cache(graph: Graph, decoder: Decoder) -> Graph:
     """ExecuTorch would convert the whole cache to floats and back at every step, unless told not to."""
-    inputs, outputs = set(_caches(graph.inputs)), set(_caches(graph.outputs))
+    inputs, outputs = set(decoder.cache_inputs(graph)), set(decoder.cache_outputs(graph))
     ends: dict[Tensor, Tensor] = {}
     kept = []
     for operator in graph.operators:
