@@ -110,7 +110,8 @@ def config_for_all(estimators: Iterable[Estimator], config: Config) -> Config:
     if len({one.names.accelerator_config for one in own.values()}) > 1:
         found = ", ".join(f"{name} for the {one.names.accelerator_config}" for name, one in own.items())
         raise ModelError(f"one board has one NPU, but the files are compiled for several ({found}): compile them alike")
-    return next(iter(own.values()), config)
+    # If one of them needs a cache, the board has one.
+    return min(own.values(), key=lambda one: one.arena.area is Area.SRAM, default=config)
 
 
 def _as_stored(graph: Graph) -> Graph:

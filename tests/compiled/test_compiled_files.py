@@ -121,6 +121,34 @@ def test_the_memory_mode_says_where_the_regions_lie(tmp_path):
     assert [any("keeps both in SRAM" in note for note in one.notes) for one in (dedicated, shared)] == [False, True]
 
 
+@pytest.mark.parametrize("npu", ["u65-256", "u85-256"])
+@pytest.mark.parametrize("config", ["ethos-u55.ini", "ethos-u85.ini", "Arm/vela.ini"])
+def test_a_file_with_no_cache_has_its_arena_in_sram_by_default(npu, config, tmp_path):
+    plain, cached = (write_small_network(tmp_path / f"{has}.tflite", npu, has_cache=has) for has in (False, True))
+    result = npuperf.estimate(plain, config)
+    assert (result.summary["memory_mode"], result.sram_bytes) == ("Shared_Sram", 4704)
+    assert npuperf.estimate(cached, config).sram_bytes == 864
+    assert run("estimate", plain, "--config", config, "--arena-cache-size", "4KiB", "--require", "fits").status == 1
+
+
+def test_a_mode_that_is_named_stands_for_a_file_with_no_cache(tmp_path):
+    path = write_small_network(tmp_path / "m.tflite", "u65-256")
+    for config in (npuperf.load_config("ethos-u65.ini", memory_mode="Dedicated_Sram_384KB"), "nxp-imx93.ini"):
+        assert npuperf.estimate(path, config).summary["memory_mode"] == "Dedicated_Sram_384KB"
+
+
+def test_a_file_with_an_empty_cache_keeps_its_arena_in_dram(tmp_path):
+    memories, image, result = Memories(CONSTANT_BYTES, 4704), tensor_for("image", IMAGE), tensor_for("result", RESULT)
+    memories.cache = replace(memories.arena, name="scratch_fast", shape=(0,))
+    operators = [memories.run(small_network("u85-256").payload(), [image], [result])]
+    assert (
+        npuperf.estimate(
+            write_compiled(tmp_path / "m.tflite", operators, [image], [result]), "ethos-u85.ini"
+        ).sram_bytes
+        == 0
+    )
+
+
 def test_one_command_mixes_npus(model, tmp_path):
     others = [write_small_network(tmp_path / f"{npu}.tflite", npu) for npu in ("u65-512", "u85-1024")]
     names = [row["accelerator_configuration"] for row in rows_of(run("estimate", model, *others, "--format", "csv"))]

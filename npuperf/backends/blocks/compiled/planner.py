@@ -28,7 +28,7 @@ class CompiledPlanner:
         return npu_mismatch(self._program.target, config)
 
     def config_for(self, config: Config) -> Config:
-        return with_its_set_up(self._program.graph, with_its_npu(self._program.target, config))
+        return with_its_set_up(self._program, with_its_npu(self._program.target, config))
 
     def placement(self, config: Config) -> Placed:
         on_cpu = (operator for operator in self._program.steps if operator not in self._program.runs)
