@@ -42,7 +42,7 @@ _NPU_KEYS = {key.name for part in (Sizing, *NPU_PARTS.values()) for key in keys_
 _VALIDATION_KEYS = {key.name for key in keys_of(Validation)}
 # What Vela takes a missing key to be.
 _MISSING = {"clock_scale": 1, "ports_used": 1, "burst_length": 1, "read_latency": 1, "write_latency": 1}
-_UNSTATED_IF_ZERO = {f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length")} | {
+_UNSTATED_IF_ZERO = {f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length", "ports_used")} | {
     f"{area}_max_writes" for area in Area if area.is_writable
 }
 _MISSING_MODE = {"const_mem_area": "Axi0", "arena_mem_area": "Axi0", "cache_mem_area": "Axi0"}

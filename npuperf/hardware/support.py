@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from npuperf.hardware.part import Part
 
 OperatorRules = Literal["ethos-u55", "ethos-u85", "generic"]
 Kind = Annotated[str, StringConstraints(to_upper=True)]
+# Vela also takes this one name without its underscore.
+IgnoredKind = Annotated[Kind, AfterValidator(lambda kind: "ARG_MAX" if kind == "ARGMAX" else kind)]
 
 
 class Support(Part):
@@ -30,7 +32,7 @@ class Support(Part):
         default=(),
         description="Kinds of operator (TFLite builtin names) that always fall back to the CPU",
     )
-    ignore_ops: tuple[Kind, ...] = Field(
+    ignore_ops: tuple[IgnoredKind, ...] = Field(
         default=(),
         description="Kinds of operator (TFLite builtin names) that the compiler is told to leave on the CPU",
     )

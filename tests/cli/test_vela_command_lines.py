@@ -8,11 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from builders import Net
+from builders import Net, constant
 from command_line import run
 from tflite_writer import write_tflite
 
 from npuperf.cli.vela_flags import SWITCHES, WITH_VALUES
+from npuperf.graph import DType
 
 MANUAL = Path(__file__).parents[2] / "docs" / "vela.md"
 LAYER_COLUMNS = (
@@ -61,7 +62,9 @@ def test_a_board_keeps_its_vendors_cap_on_the_cache():
 
 def test_a_zero_that_vela_reads_as_unstated_is_unstated():
     board = "[System_Config.S]\ncore_clock=4e8\naxi0_port=Sram\naxi1_port=OffChipFlash\n"
-    Path("zeros.ini").write_text(board + "Sram_max_reads=0\nSram_max_writes=0\nSram_burst_length=0\n")
+    Path("zeros.ini").write_text(
+        board + "Sram_max_reads=0\nSram_max_writes=0\nSram_burst_length=0\nSram_ports_used=0\n"
+    )
     Path("bare.ini").write_text(board)
     zeros, bare = (result_of(f"--config {name}.ini") for name in ("zeros", "bare"))
     assert zeros["summary"] == bare["summary"] and "assuming" in " ".join(zeros["notes"])
@@ -71,6 +74,14 @@ def test_ignored_operators_run_on_the_cpu():
     result = result_of("--ignore-ops max_pool_2d,DEQUANTIZE --ignore-ops ADD")
     assert [one["found"] for one in result["fallbacks"]] == ["MAX_POOL_2D in --ignore-ops"]
     assert "did you mean CONV_2D" in run("net.tflite", "--ignore-ops", "CONV2D").err
+
+
+def test_argmax_may_be_spelt_as_in_velas_options():
+    net = Net((1, 8, 8, 4))
+    net.op("ARG_MAX", [net.conv(net.input, 8), constant(3)], (1, 8, 8), DType.INT32, output_type="INT32")
+    write_tflite(net.graph(), Path("net.tflite"))
+    assert result_of("--ignore-ops ABS")["fallbacks"] == []
+    assert [one["found"] for one in result_of("--ignore-ops ADD,argmax")["fallbacks"]] == ["ARG_MAX in --ignore-ops"]
 
 
 def test_a_flag_that_changes_nothing_says_so():

@@ -49,6 +49,12 @@ def test_vela_takes_the_same_weights_as_constant_and_takes_tosa_1_1(form, tmp_pa
     assert (subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0) == WEIGHT_FORMS[form][1]
 
 
+def test_ignore_ops_is_ignored_as_vela_ignores_it():
+    config = npuperf.load_config("ethos-u55.ini", ignore_ops="CONV_2D,CONV2D")
+    result = npuperf.estimate(with_weights("plain").bytes(), config)
+    assert not result.fallbacks and any("ignores --ignore-ops" in note for note in result.notes)
+
+
 def test_a_later_minor_version_is_read_alike():
     old, new = (npuperf.estimate(convolutional().bytes(version=(1, minor)), "ethos-u85.ini") for minor in (0, 1))
     assert new.summary == old.summary

@@ -3,7 +3,7 @@
 from npuperf.backends.support.kinds import NPU_KINDS, VARIABLES
 from npuperf.backends.support.objections import objection_to
 from npuperf.backends.support.rule import Objection
-from npuperf.backends.support.tosa import place_through_tosa
+from npuperf.backends.support.tosa import place_through_tosa, without_ignored
 from npuperf.errors import ConfigError, closest
 from npuperf.graph import Dialect, Graph, Kind, Operator, Tensor, Toolchain
 from npuperf.hardware.support import Support
@@ -17,9 +17,10 @@ def place(graph: Graph, support: Support) -> dict[Operator, Objection]:
 
     The bodies of control-flow operators are graphs of their own: place each separately.
     """
-    _check_listed_kinds(support)
     if graph.toolchain is not Toolchain.TFLITE:
+        _check_listed_kinds(without_ignored(support))
         return place_through_tosa(graph, support)
+    _check_listed_kinds(support)
     objections = {operator: objection_to(operator, support) for operator in graph.operators}
     _keep_variables_whole(graph, objections)
     return {operator: objection for operator, objection in objections.items() if objection}

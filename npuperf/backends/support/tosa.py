@@ -62,7 +62,13 @@ _TOSA_RULES: tuple[Rule, ...] = (
 _PARTITIONER_RULES: tuple[Rule, ...] = (_no_resize, _short_pool_stride, _no_arg_max)
 
 
+def without_ignored(support: Support) -> Support:
+    """Vela does not read --ignore-ops when it is given TOSA."""
+    return support.model_copy(update={"ignore_ops": ()})
+
+
 def place_through_tosa(graph: Graph, support: Support) -> dict[Operator, Objection]:
+    support = without_ignored(support)
     objections = {operator: _objection(operator, support, graph.toolchain) for operator in graph.operators}
     return {operator: objection for operator, objection in objections.items() if objection}
 

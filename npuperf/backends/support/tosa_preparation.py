@@ -17,6 +17,10 @@ from npuperf.rewrites.tosa.rescales import STORED_ORDER, WIDENINGS
 
 def prepared_through_tosa(graph: Graph, support: Support) -> Graph:
     objections = place_through_tosa(graph, support)
+    if support.ignore_ops:
+        graph = noted(
+            graph, "Vela ignores --ignore-ops for TOSA; --set unsupported_operators=... asks what it would do"
+        )
     if graph.toolchain is Toolchain.EXECUTORCH:
         partitions = _Partitions()
         operators = [new for one in graph.operators for new in partitions.around(one, objections.get(one))]
