@@ -58,6 +58,9 @@ def run_app(app: typer.Typer) -> None:
         except (NpuperfError, OSError) as error:
             complain(error)
             sys.exit(BAD_INPUT)
+        except MemoryError:
+            complain(NpuperfError("there is not enough memory for this. Free some, or try a part of the network"))
+            sys.exit(BAD_INPUT)
 
 
 def main() -> None:

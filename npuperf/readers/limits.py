@@ -12,6 +12,9 @@ from npuperf.graph.compiled import NPU_RUN
 # With every call of a function or subgraph written out.
 MAX_OPERATORS = 200_000
 MAX_TENSORS = 5 * MAX_OPERATORS
+# An operator may become dozens of passes. To estimate one, or a command of a compiled file, takes up to 30 KiB.
+MAX_PASSES = MAX_OPERATORS
+MAX_COMMAND_BYTES = 2**26
 MAX_NESTING = 16
 MAX_RANK = 16
 MAX_DIMENSION = 2**31 - 1

@@ -182,3 +182,9 @@ def test_a_bad_stream_is_a_clear_error(message):
 
 def test_damaged_streams_give_a_result_or_a_clear_error():
     assert 0 < accepted_by("stream_fuzzer", 200) < 200
+
+
+def test_a_file_may_hold_200_000_commands_in_all():
+    assert len(decode(GOOD, commands_before=199_999).issues) == 1
+    with pytest.raises(ModelError, match="more than 200,000 commands"):
+        decode(GOOD, commands_before=200_000)

@@ -94,7 +94,7 @@ def test_every_operator_is_decoded_in_several_shapes(npu, seed, tmp_path):
     assert KINDS[family] - {op.kind for op in operators} <= {"REVERSE_V2"}
     # Vela's time grows faster than the number of operators.
     for part in (operators[: len(operators) // 2], operators[len(operators) // 2 :]):
-        model, printout = compiled(graph_of(*part), npu, tmp_path)
+        model, printout = compiled(graph_of(*part), npu, tmp_path, "--optimise", "Size")
         assert list(command_disagreements(model, printout)) == []
         assert list(accesses_outside_their_tensors(model)) == []
         assert not npuperf.estimate(model, "ethos-u55.ini").fallbacks

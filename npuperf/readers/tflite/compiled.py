@@ -32,7 +32,8 @@ def arena_offsets(
             counts = [model.Subgraphs(index).TensorsLength() for index in range(model.SubgraphsLength())]
             offsets = buffer(entry.Buffer()).view("<i4")[_PLAN_HEADER_WORDS:].tolist()
             if len(offsets) != sum(counts):
-                notes += [STALE_PLAN] * (STALE_PLAN not in notes)
+                if STALE_PLAN not in notes:
+                    notes.append(STALE_PLAN)
                 return {}
             own = offsets[sum(counts[:subgraph]) :][: counts[subgraph]]
             return {index: offset for index, offset in enumerate(own) if offset >= 0}

@@ -27,11 +27,9 @@ _STATE = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
 def with_shapes_resolved(graph: Graph, binding: Binding) -> Graph:
     bound = bind({tensor.name: _declared(tensor) for tensor in graph.inputs}, binding)
     is_bound = bool(binding.dims or binding.input_shapes)
-    notes = [
-        *graph.notes,
-        *bound.notes,
-        *["the model is taken as if it had been exported with the given shapes"] * is_bound,
-    ]
+    notes = [*graph.notes, *bound.notes]
+    if is_bound:
+        notes.append("the model is taken as if it had been exported with the given shapes")
     # Inputs may have no names, or share one.
     shapes = [
         bound.shapes[tensor.name] if tensor.name in binding.input_shapes or 0 in tensor.dynamic_axes else tensor.shape

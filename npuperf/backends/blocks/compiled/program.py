@@ -38,7 +38,10 @@ class Decoded:
 
 
 def decoded(graph: Graph) -> Decoded:
-    runs = {operator: _run_of(operator) for operator in npu_runs(graph)}
+    runs, commands = {}, 0
+    for operator in npu_runs(graph):
+        runs[operator] = _run_of(operator, commands)
+        commands += len(runs[operator].stream.issues)
     targets = sorted({run.stream.target for run in runs.values()})
     if len(targets) > 1:
         raise damaged(f"its parts are for different NPUs, {targets[0].name} and {targets[1].name}")
@@ -52,9 +55,9 @@ def decoded(graph: Graph) -> Decoded:
     return Decoded(graph, runs, steps, targets[0] if targets else None, cache_bytes, tuple(dict.fromkeys(notes)))
 
 
-def _run_of(operator: Operator) -> Run:
+def _run_of(operator: Operator, commands_before: int) -> Run:
     operands = operands_of(operator)
-    stream = decode(operands.payload)
+    stream = decode(operands.payload, commands_before)
     for name, region, tensor in (("constants", CONSTANTS, operands.constants), ("arena", ARENA, operands.arena)):
         # Twice, since a sound stream may describe a last row that reaches past its tensor.
         if (extent := stream.extent_bytes(region)) > 2 * tensor.size_bytes + 4096:

@@ -10,6 +10,7 @@ from npuperf.backends.blocks.decoding.grouping import passes_of
 from npuperf.backends.blocks.decoding.instructions import OPERATIONS, Code, bits, instructions
 from npuperf.backends.blocks.decoding.kernels import Decoded, Registers
 from npuperf.backends.blocks.decoding.payload import Target, damaged, unwrap
+from npuperf.readers import limits
 
 _WAITS: dict[int, Queue] = {Code.DMA_WAIT: Queue.DMA, Code.KERNEL_WAIT: Queue.KERNELS}
 _TAKE_NO_TIME = (Code.STOP, Code.IRQ, Code.PMU_MASK, Code.BRANCH)
@@ -38,8 +39,9 @@ class Stream:
         return max(ends, default=0)
 
 
-def decode(payload: bytes) -> Stream:
-    """Raises `ModelError` for a damaged stream, an unknown command or an unknown NPU."""
+def decode(payload: bytes, commands_before: int = 0) -> Stream:
+    """Raises `ModelError` for a damaged stream, an unknown command or NPU, or a file with too many commands."""
+    limits.check_size(len(payload), limits.MAX_COMMAND_BYTES, "its command stream", "Compile a part of the network")
     target, words = unwrap(payload)
     registers = Registers(target)
     commands: list[Decoded] = []
@@ -53,6 +55,7 @@ def decode(payload: bytes) -> Stream:
         else:
             commands.append(_started(code, value, registers))
             ends.append(end_bytes)
+            limits.check_count(commands_before + len(commands), limits.MAX_PASSES, "commands")
     if code != Code.STOP:
         raise damaged("it does not end with a stop command")
     indices, stripe_starts, weights_origins = passes_of(commands)
