@@ -28,7 +28,7 @@ SECTIONS = {"u55": "Accelerator.ethos-u55-256", "u85": "Accelerator.ethos-u85-51
 REPORT = """\
 # PyTorch exports against their ExecuTorch programs
 
-Written by `python benchmarks/torch_accuracy.py`, with PyTorch 2.13, ExecuTorch 1.4 and Vela 5.1. Each network is
+Written by `python benchmarks/torch_accuracy.py`, with PyTorch 2.15, ExecuTorch 1.6 and Vela 5.2. Each network is
 exported with random weights and compiled for the Ethos-U55-128 and the U85-256. An error is that of the NPU's cycles
 from the source, against those from the `.pte`. Both use one timing model, so this checks how well the compiler is
 foreseen, and is no measurement of hardware.

@@ -25,21 +25,29 @@ def counted_macs(network, example):
     return counter.get_total_flops() // 2
 
 
-def deploy(exported, example, target, stem):
-    """Writes STEM.pt2, quantised with PT2E; STEM.pte; and STEM.tosa if the NPU takes the network in one run."""
+def quantised_by(quantiser, exported, example):
+    observed = prepare_pt2e(exported.module(check_guards=False), quantiser)
+    observed(example)
+    return torch.export.export(convert_pt2e(observed), (example,))
+
+
+def deploy(exported, example, target, stem, **options):
+    """Writes STEM.pt2, quantised with PT2E; STEM.pte; and STEM.tosa if the NPU takes the network in one run.
+
+    `options` are for the compile spec. Any .ptd files go beside these.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        spec = EthosUCompileSpec(*TARGETS[target]).dump_intermediate_artifacts_to(folder)
+        spec = EthosUCompileSpec(*TARGETS[target], **options).dump_intermediate_artifacts_to(folder)
         quantiser = EthosUQuantizer(spec)
         quantiser.set_global(get_symmetric_quantization_config())
-        observed = prepare_pt2e(exported.module(check_guards=False), quantiser)
-        observed(example)
-        quantised = torch.export.export(convert_pt2e(observed), (example,))
+        quantised = quantised_by(quantiser, exported, example)
         torch.export.save(quantised, stem.with_suffix(".pt2"))
         edge = to_edge_transform_and_lower(
             quantised, partitioner=[EthosUPartitioner(spec)], compile_config=EdgeCompileConfig(_check_ir_validity=False)
         )
         program = edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False))
         stem.with_suffix(".pte").write_bytes(program.buffer)
+        program.write_tensor_data_to_file(str(stem.parent))
         graphs = list(Path(folder).glob("output_*.tosa"))
         if len(graphs) == 1:
             shutil.copy(graphs[0], stem.with_suffix(".tosa"))

@@ -10,7 +10,7 @@ from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.tensor import get_scalar_type
 from torch._export.serde import schema, serialize
 
-from npuperf.readers.torch import archive, exported, program
+from npuperf.readers.torch import archive, exported, named_data, program
 
 PROGRAM_SCHEMA = re.sub("//.*", "", (files("executorch.schema") / "program.fbs").read_text(encoding="utf-8"))
 
@@ -28,6 +28,8 @@ def test_unions_have_the_schemas_members_in_its_order(union, members):
 
 def test_versions_are_those_of_the_schemas():
     assert f'file_identifier "{program.IDENTIFIER.decode()}"' in PROGRAM_SCHEMA
+    data_schema = (files("executorch.extension.flat_tensor.serialize") / "flat_tensor.fbs").read_text(encoding="utf-8")
+    assert f'file_identifier "{named_data.DATA_IDENTIFIER.decode()}"' in data_schema
     assert schema.SCHEMA_VERSION == (archive.SCHEMA_MAJOR, archive.SCHEMA_MINOR)
 
 

@@ -85,7 +85,7 @@ def _pad(call: Call) -> Operator:
     return _as(call, "PAD", [call.tensor(), _setting(margins)])
 
 
-_BY_NAME: dict[str, Callable[[Call], Operator]] = {
+BY_NAME: dict[str, Callable[[Call], Operator]] = {
     "maximum": _of_two("MAXIMUM"),
     "minimum": _of_two("MINIMUM"),
     "pad": _pad,
@@ -104,4 +104,4 @@ _BY_NAME: dict[str, Callable[[Call], Operator]] = {
     "softmax": lambda call: _as(call, "SOFTMAX", [call.tensor()]),
     "transpose": lambda call: _as(call, "TRANSPOSE", [call.tensor(), _setting(call.get(1, "perm"))]),
 }
-_RULES = {f"cortex_m.{name}": rule for name, rule in _BY_NAME.items()}
+_RULES = {f"cortex_m.{name}": rule for name, rule in BY_NAME.items()}
