@@ -33,7 +33,8 @@ exported with random weights and compiled for the Ethos-U55-128 and the U85-256.
 from the source, against those from the `.pte`. Both use one timing model, so this checks how well the compiler is
 foreseen, and is no measurement of hardware.
 
-The rules for ExecuTorch's layouts and decompositions were learnt from the second group, and never saw the first.
+The rules for ExecuTorch's layouts and decompositions were learnt from the second group and from networks of two or
+three layers. The first group was only scored.
 
 {totals}
 

@@ -14,7 +14,7 @@ from command_line import run
 from report_cases import many_passes
 from tflite_writer import write_tflite
 
-from npuperf.cli import COMMANDS
+from npuperf.cli import COMMANDS, run_app
 from npuperf.cli.streams import guarded_streams
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
@@ -127,3 +127,12 @@ def test_compare_fails_on_a_regression_beyond_the_limit(limit, status):
     done = run("compare", "net.tflite", *hardware, f"--max-regression={limit}")
     assert done.status == status, done.err
     assert ("(+25.0%)" in done.err, "Inference time" in done.out) == (status == 1, status < 2)
+
+
+def test_a_lack_of_memory_is_no_internal_error(capsys):
+    def exhausting(*_, **__):
+        bytearray(2**62)
+
+    with pytest.raises(SystemExit) as ended:
+        run_app(exhausting)
+    assert ended.value.code == 2 and "not enough memory" in capsys.readouterr().err

@@ -54,7 +54,7 @@ class Export:
 
     def __init__(self, shape, dtype="float32", name="x"):
         self.values, self.specs, self.nodes, self.stored, self.inputs, self.outputs = {}, [], [], {}, [], []
-        self.input = self.add_input(name, shape, dtype)
+        self.input, self.torch_version = self.add_input(name, shape, dtype), "2.15.0+cpu"
 
     def add_input(self, name, shape, dtype="float32"):
         self.values[name] = _meta(shape, dtype)
@@ -117,7 +117,8 @@ class Export:
 
     def program(self, version=(8, 20)):
         module = {"graph": self.graph(), "signature": {"input_specs": self.specs, "output_specs": []}}
-        return {"graph_module": module, "schema_version": dict(zip(("major", "minor"), version, strict=True))}
+        schema = dict(zip(("major", "minor"), version, strict=True))
+        return {"graph_module": module, "schema_version": schema, "torch_version": self.torch_version}
 
     def index(self, pickled=False):
         def layout(array):

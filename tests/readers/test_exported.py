@@ -50,15 +50,17 @@ def test_the_cpu_converts_the_ends_and_the_npu_changes_their_layout():
     assert not any("batch_norm" in row["operators"] or "relu" in row["operators"] for row in rows)
 
 
-def test_a_resize_splits_the_network_on_the_u55_only():
-    u55, u85 = (estimate(convolutional(), config) for config in ("ethos-u55.ini", "ethos-u85.ini"))
-    assert (on_cpu(u55), u55.summary["npu_runs"]) == (["aten.upsample_nearest2d"], 2)
+def test_a_bilinear_resize_splits_the_network_on_the_u55_only():
+    net = conv_then(lambda net, x: net.call("upsample_bilinear2d", [x, [16, 24], False], (1, 16, 16, 24)))
+    u55, u85 = (estimate(net, config) for config in ("ethos-u55.ini", "ethos-u85.ini"))
+    assert (on_cpu(u55), u55.summary["npu_runs"]) == (["aten.upsample_bilinear2d"], 2)
     assert (on_cpu(u85), u85.summary["npu_runs"]) == ([], 1)
     assert len(u55.fallbacks) == 1 + 2 * 2
 
 
-def test_a_batch_norm_that_follows_no_layer_stays_on_the_cpu_with_its_relu():
+def test_a_batch_norm_that_follows_no_layer_stays_on_the_cpu_with_its_relu_in_executorch_1_4():
     net = Export(IMAGE)
+    net.torch_version = "2.13.0"
     x = net.call("relu", [net.batch_norm(net.call("max_pool2d", [net.input, [1, 1]], IMAGE))], IMAGE)
     net.conv(x, 4)
     assert on_cpu(estimate(net)) == ["aten.batch_norm", "aten.relu"]
@@ -205,19 +207,48 @@ def conv_then(between):
     return net
 
 
+def gated_by_its_mean(net, x):
+    means = net.call("mean", [x, [2, 3]], (1, 16))
+    return net.call("mul", [x, net.call("view", [net.linear(means, 16)], (1, 16, 1, 1))], net.shape(x))
+
+
 @pytest.mark.parametrize(
-    ("between", "inner_transposes"),
+    ("between", "in_1_4", "in_1_6"),
     [
-        (lambda net, x: net.call("sigmoid", [x], net.shape(x)), 0),
-        (lambda net, x: net.call("add", [x, net.conv(x, 16)], net.shape(x)), 0),
-        (lambda net, x: net.call("add", [x, net.input], net.shape(x)), 2),
-        (lambda net, x: net.call("pad", [x, [1, 0, 1, 0]], (1, 16, 9, 13)), 2),
+        (lambda net, x: net.call("sigmoid", [x], net.shape(x)), 0, 0),
+        (lambda net, x: net.call("add", [x, net.conv(x, 16)], net.shape(x)), 0, 0),
+        (lambda net, x: net.call("add", [x, net.input], net.shape(x)), 2, 2),
+        (lambda net, x: net.call("pad", [x, [1, 0, 1, 0]], (1, 16, 9, 13)), 2, 0),
+        (lambda net, x: net.call("pad", [x, [1, 1, 1, 1], "reflect"], (1, 16, 10, 14)), 0, 2),
+        (gated_by_its_mean, 2, 0),
     ],
-    ids=["activation", "residual", "added to the input", "padding"],
+    ids=["activation", "residual", "added to the input", "padding", "mirrored", "mean"],
 )
-def test_transposes_stay_where_they_do_in_executorchs_graphs(between, inner_transposes):
-    graph = estimate(conv_then(between)).graph
-    assert [one.kind for one in graph.operators].count("TRANSPOSE") == 2 + inner_transposes
+def test_transposes_stay_where_they_do_in_executorchs_graphs(between, in_1_4, in_1_6):
+    net = conv_then(between)
+    for net.torch_version, inner_transposes in (("2.13.0", in_1_4), ("2.15.0", in_1_6)):
+        assert [one.kind for one in estimate(net).graph.operators].count("TRANSPOSE") == 2 + inner_transposes
+
+
+@pytest.mark.parametrize(
+    ("between", "runs_in_1_4", "runs_later"),
+    [
+        (lambda net, x: net.call("upsample_nearest2d", [x, [16, 24]], (1, 16, 16, 24)), 2, 1),
+        (lambda net, x: net.call("upsample_nearest2d", [x, [24, 36]], (1, 16, 24, 36)), 2, 2),
+        (lambda net, x: net.call("upsample_bilinear2d", [x, [16, 24], False], (1, 16, 16, 24)), 2, 2),
+        (lambda net, x: net.batch_norm(net.call("sigmoid", [x], net.shape(x))), 2, 1),
+        (lambda net, x: net.call("prelu", [x, net.parameter((16,))], net.shape(x)), 2, 1),
+        (lambda net, x: net.call("max_pool2d", [x, [4, 4]], (1, 16, 2, 3)), 2, 1),
+        (lambda net, x: net.call("avg_pool2d", [x, [4, 4]], (1, 16, 2, 3)), 2, 2),
+    ],
+    ids=["nearest x2", "nearest x3", "bilinear", "batch norm", "PReLU", "long maximum", "long average"],
+)
+def test_an_export_is_deployed_by_the_executorch_for_its_pytorch(between, runs_in_1_4, runs_later):
+    net = conv_then(between)
+    for net.torch_version, release, runs in (("2.9.1", "1.4", runs_in_1_4), ("2.15.0+cu130", "1.6", runs_later)):
+        result = npuperf.estimate(net.bytes(), "ethos-u55.ini")
+        assert result.summary["npu_runs"] == runs
+        assert any(f"as ExecuTorch {release} would" in note for note in result.notes)
 
 
 def rezipped(net, entry, pieces):

@@ -72,11 +72,13 @@ def test_rescales_go_into_the_operators_beside_them():
     assert passes(net, "ethos-u55.ini") == ["CONV2D", "ADD"]
 
 
-def test_a_rescale_that_is_used_twice_stays_and_so_does_that_of_a_wide_product():
+def test_a_rescale_stays_only_if_two_operators_share_it():
     net = Tosa((1, 4, 4, 8))
     wide = net.widen(net.input)
-    net.rescale(net.op("MUL", [wide, wide, net.constant([0])], dtype="int32"))
-    assert " ".join(passes(net)) == "RESCALE MUL RESCALE"
+    square = net.rescale(net.op("MUL", [wide, wide, net.constant([0])], dtype="int32"))
+    assert passes(net) == ["MUL"]
+    net.rescale(net.op("MUL", [wide, net.widen(square), net.constant([0])], dtype="int32"))
+    assert " ".join(passes(net)) == "RESCALE MUL RESCALE RESCALE MUL RESCALE"
 
 
 def test_what_the_u55_lacks_is_named_since_vela_has_no_fallback():

@@ -27,17 +27,37 @@ def _implemented(op: Operands) -> str | None:
 
 @rule(
     U55,
-    ["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"],
-    "ExecuTorch gives no resize to an Ethos-U55.",
-    "Use a transposed convolution, or an Ethos-U85.",
+    ["RESIZE_NEAREST_NEIGHBOR"],
+    "ExecuTorch 1.4 gives no resize to an Ethos-U55.",
+    "Export with PyTorch 2.14 or later, for a later ExecuTorch; or use an Ethos-U85.",
 )
 def _no_resize(op: Operands) -> str | None:
     return f"{dimensions(plane(op.ifm))} to {dimensions(plane(op.ofm))}"
 
 
-@rule(U55, POOLS, "ExecuTorch gives an Ethos-U55 no pool with a stride above 3.", "Pool in two steps.")
+@rule(
+    U55,
+    ["RESIZE_BILINEAR"],
+    "ExecuTorch gives no bilinear resize to an Ethos-U55.",
+    "Use a transposed convolution, or an Ethos-U85.",
+)
+def _no_bilinear_resize(op: Operands) -> str | None:
+    return _no_resize.check(op)
+
+
+@rule(U55, POOLS, "ExecuTorch 1.4 gives an Ethos-U55 no pool with a stride above 3.", "Pool in two steps.")
 def _short_pool_stride(op: Operands) -> str | None:
     return f"stride {dimensions(op.stride)}" if max(op.stride) > 3 else None
+
+
+@rule(
+    U55,
+    POOLS,
+    "ExecuTorch gives an Ethos-U55 no pool with a stride above 3, but a maximum whose window is its stride.",
+    "Pool in two steps.",
+)
+def _long_stride_tiles(op: Operands) -> str | None:
+    return None if op.kind == "MAX_POOL_2D" and op.kernel == op.stride else _short_pool_stride.check(op)
 
 
 @rule(U55, ["ARG_MAX"], "ExecuTorch gives no arg-max to an Ethos-U55.", "Leave the search to the application.")
@@ -59,7 +79,8 @@ _TOSA_RULES: tuple[Rule, ...] = (
     shape_rules.arg_max_fits,
     shape_rules.u55_resize_factor,
 )
-_PARTITIONER_RULES: tuple[Rule, ...] = (_no_resize, _short_pool_stride, _no_arg_max)
+_PARTITIONER_RULES: tuple[Rule, ...] = (_no_bilinear_resize, _long_stride_tiles, _no_arg_max)
+_PARTITIONER_RULES_OF_1_4: tuple[Rule, ...] = (_no_resize, _short_pool_stride)
 
 
 def without_ignored(support: Support) -> Support:
@@ -69,12 +90,12 @@ def without_ignored(support: Support) -> Support:
 
 def place_through_tosa(graph: Graph, support: Support) -> dict[Operator, Objection]:
     support = without_ignored(support)
-    objections = {operator: _objection(operator, support, graph.toolchain) for operator in graph.operators}
+    objections = {operator: _objection(operator, support, graph) for operator in graph.operators}
     return {operator: objection for operator, objection in objections.items() if objection}
 
 
-def _objection(operator: Operator, support: Support, toolchain: Toolchain) -> Objection | None:
-    is_exported = toolchain is Toolchain.EXECUTORCH
+def _objection(operator: Operator, support: Support, graph: Graph) -> Objection | None:
+    is_exported = graph.toolchain is Toolchain.EXECUTORCH
     if isinstance(earlier := operator.attributes.get(OBJECTION), Objection):
         return earlier
     if is_exported and operator.source_type.startswith("quantized_decomposed."):
@@ -85,7 +106,8 @@ def _objection(operator: Operator, support: Support, toolchain: Toolchain) -> Ob
     if objection := objection_to(operator, support.model_copy(update={"operator_rules": "generic"})):
         return objection
     operands = Operands(operator)
-    for one in (*_PARTITIONER_RULES, *_TOSA_RULES) if is_exported else _TOSA_RULES:
+    rules = (*_PARTITIONER_RULES, *_TOSA_RULES) if is_exported else _TOSA_RULES
+    for one in (*_PARTITIONER_RULES_OF_1_4, *rules) if graph.executorch_version == (1, 4) else rules:
         if support.operator_rules in one.families and operator.kind in one.kinds and (found := one.check(operands)):
             return Objection(one.text, found, one.remedy)
     return None

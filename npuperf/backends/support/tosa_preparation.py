@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from npuperf.backends.support.operands import Operands
 from npuperf.backends.support.rule import Objection
 from npuperf.backends.support.tosa import OBJECTION, place_through_tosa
 from npuperf.graph import DType, Graph, Operator, Shape, Tensor, Toolchain
@@ -24,6 +25,8 @@ def prepared_through_tosa(graph: Graph, support: Support) -> Graph:
     if graph.toolchain is Toolchain.EXECUTORCH:
         partitions = _Partitions()
         operators = [new for one in graph.operators for new in partitions.around(one, objections.get(one))]
+        if support.operator_rules == "ethos-u55":
+            operators = [new for one in operators for new in _with_windows_gathered(one)]
         graph = pruned(substituted(graph, operators, partitions.stand_ins))
     elif support.operator_rules != "generic" and (types := sorted({one.type_name for one in objections})):
         graph = noted(
@@ -38,6 +41,23 @@ def prepared_through_tosa(graph: Graph, support: Support) -> Graph:
 
 def _step(kind: str, near: Operator, inputs: list[Tensor], output: Tensor, source_type: str) -> Operator:
     return Operator(kind, tuple(inputs), (output,), {}, near.name, source_type)
+
+
+def _with_windows_gathered(pool: Operator) -> list[Operator]:
+    """For a maximum with a stride above 3, ExecuTorch first transposes each window's pixels to lie together."""
+    if pool.builtin != "MAX_POOL_2D" or OBJECTION in pool.attributes or max((op := Operands(pool)).stride) <= 3:
+        return [pool]
+    (batch, rows, columns, channels), (height, width) = op.ofm.shape, op.kernel
+    windows = replace(op.ifm, shape=(batch * rows, height, columns, width * channels))
+    if windows.elements != op.ifm.elements:
+        return [pool]
+    gathered, stacked = replace(windows, shape=(batch * rows, columns, height, width * channels)), replace(op.ifm)
+    return [
+        _step("RESHAPE", pool, [op.ifm], windows, pool.source_type),
+        _step("TRANSPOSE", pool, [windows, constant([0, 2, 1, 3])], gathered, pool.source_type),
+        _step("RESHAPE", pool, [gathered], stacked, pool.source_type),
+        replace(pool, inputs=(stacked,)),
+    ]
 
 
 class _Partitions:
@@ -108,11 +128,11 @@ class _Partitions:
 
 
 class _Rescales:
-    """Vela 5.1 fuses the RESCALEs before an operator only if each of them has no other use."""
+    """Vela fuses the RESCALEs before an operator only if no other operator uses them."""
 
     def __init__(self, graph: Graph, is_u55: bool) -> None:
         self.is_u55 = is_u55
-        self.uses = Counter(key for one in graph.operators for key in one.attributes.get(WIDENINGS, ()))
+        self.uses = Counter(key for one in graph.operators for key in set(one.attributes.get(WIDENINGS, ())))
         self._wide: dict[Hashable, Tensor] = {}
 
     def around(self, operator: Operator) -> list[Operator]:

@@ -1,5 +1,6 @@
 """A .pt2 archive to a Graph."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -46,6 +47,14 @@ def declared_exported_inputs(data: bytes | mmap) -> dict[str, Declared]:
             name: [" ".join(symbols_in(size)) or size["as_int"] for size in meta["sizes"]]
             for name, meta in inputs.items()
         }
+
+
+def _executorch_for(archive: Archive) -> tuple[int, int]:
+    """Each release is built for one release of PyTorch, and an export names its own."""
+    version = tuple(map(int, re.findall(r"\d{1,4}", archive.program.get("torch_version", ""))[:2]))
+    if not version or version > (2, 14):
+        return 1, 6
+    return (1, 5) if version == (2, 14) else (1, 4)
 
 
 def _user_inputs(module: Json) -> dict[str, Json]:
@@ -125,7 +134,7 @@ class _Reader:
         outputs = [tensor for tensor in outputs if not tensor.is_constant] or outputs
         notes = tuple(dict.fromkeys(self.notes))
         result = Graph(name, tuple(inputs.values()), tuple(outputs), tuple(_live(operators, outputs)), notes, False)
-        return replace(result, toolchain=Toolchain.EXECUTORCH)
+        return replace(result, toolchain=Toolchain.EXECUTORCH, executorch_version=_executorch_for(self.archive))
 
     def tensor(self, graph: Json, name: str) -> Tensor:
         meta = graph["tensor_values"][name]

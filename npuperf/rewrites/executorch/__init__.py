@@ -25,7 +25,7 @@ _CONVERSIONS = {
     "DEQUANTIZE": "quantized_decomposed.dequantize_per_tensor",
 }
 _DEPLOYED = (
-    "it is estimated as ExecuTorch 1.4 would deploy it: inputs and outputs keep PyTorch's layout and type, "
+    "it is estimated as ExecuTorch {}.{} would deploy it: inputs and outputs keep PyTorch's layout and type, "
     "and the CPU quantises them"
 )
 
@@ -42,7 +42,10 @@ def deployed_by_executorch(graph: Graph, dtype: DType | None) -> Graph:
     else:
         dtype = None
     result = _with_float_ends(quantised(source, dtype), graph)
-    return noted(replace(result, operators=tuple(map(_described, result.operators))), _DEPLOYED)
+    operators = tuple(map(_named, result.operators))
+    if graph.executorch_version < (1, 6):
+        operators = tuple(map(_with_shared_rescales, operators))
+    return noted(replace(result, operators=operators), _DEPLOYED.format(*graph.executorch_version))
 
 
 def _converted(graph: Graph) -> Graph:
@@ -84,10 +87,15 @@ def _with_float_ends(graph: Graph, exported: Graph) -> Graph:
     return pruned(substituted(replace(graph, inputs=ends[0], outputs=ends[1]), operators, state))
 
 
-def _described(operator: Operator) -> Operator:
-    """With ExecuTorch's name for a conversion, or with the RESCALEs that it puts before arithmetic."""
+def _named(operator: Operator) -> Operator:
+    """With ExecuTorch's name, if it is a conversion."""
     if operator.builtin in _CONVERSIONS and not operator.source_type:
         return replace(operator, source_type=_CONVERSIONS[operator.kind])
+    return operator
+
+
+def _with_shared_rescales(operator: Operator) -> Operator:
+    """Before 1.6, a map is rescaled once for all the arithmetic that reads it, and not for each reader."""
     maps = [tensor for tensor in operator.inputs[: 1 if operator.kind == "SUM" else 2] if tensor]
     if operator.builtin not in WIDENED_KINDS or not all(tensor.quantisation for tensor in maps):
         return operator

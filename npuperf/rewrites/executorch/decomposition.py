@@ -81,10 +81,13 @@ def _clamp(emitter: Emitter) -> Value:
     return emitter.unary("RELU6", emitter.input()) if is_real(emitter.result) else _as_usual(emitter)
 
 
-@_decomposes("LeakyRelu")
+@_decomposes("LeakyRelu PRelu")
 def _leaky_relu(emitter: Emitter) -> Value:
+    slope = emitter.optional(1)
+    if not slope and isinstance(emitter, TorchEmitter) and not emitter.is_1_4:
+        return _function(emitter)
     positive, negative = (emitter.unary("RELU", emitter.input()) for _ in range(2))
-    return emitter.elementwise("ADD", positive, emitter.elementwise("MUL", negative, emitter.option("alpha")))
+    return emitter.elementwise("ADD", positive, emitter.elementwise("MUL", negative, slope or emitter.option("alpha")))
 
 
 def _summed(emitter: Emitter, value: Value, axes: Sequence[int]) -> Value:
@@ -141,6 +144,15 @@ def _layer_norm(emitter: Emitter) -> Value:
     return _affine(emitter, _normalised(emitter, value, range(value.rank)[emitter.option("axis") :]))
 
 
+@_decomposes("BatchNormalization")
+def _batch_norm(emitter: Emitter) -> Value:
+    """One that no layer before it has absorbed. The variance stands for its inverse root, which costs the same."""
+    value = emitter.input()
+    mean, variance = (emitter.reshaped(emitter.input(at), (value.shape[1], *(1,) * (value.rank - 2))) for at in (3, 4))
+    scaled = emitter.elementwise("MUL", emitter.elementwise("SUB", value, mean), variance)
+    return _affine(emitter, scaled, value.rank - 2)
+
+
 @_decomposes("GroupNormalization")
 def _group_norm(emitter: Emitter) -> Value:
     value = emitter.input()
@@ -166,11 +178,9 @@ def _product(emitter: Emitter) -> Value:
     if not is_dense or (bias and not (bias.tensor.is_constant and bias.shape == emitter.result.shape[-1:])):
         return _as_usual(emitter)
     weights = emitter.stored_as(right if emitter.option("transB") else swapped(right))
-    rows = emitter.reshape_stored(emitter.stored_as(left), (prod(left.shape[:-1]), left.shape[-1]))
-    result = emitter.emit(
-        "FULLY_CONNECTED", [rows, weights, as_vector(emitter, bias)], (rows.shape[0], weights.shape[0])
-    )
-    return emitter.reshaped(Value.of(result), emitter.result.shape)
+    inputs = [emitter.stored_as(left), weights, as_vector(emitter, bias)]
+    # With no reshape after it, a table can be fused into it.
+    return Value.of(emitter.emit("FULLY_CONNECTED", inputs, emitter.result.shape, keep_num_dims=True))
 
 
 @_decomposes("Attention")

@@ -9,10 +9,11 @@ from npuperf.rewrites.executorch.layouts import TO_CHANNELS_FIRST, TO_CHANNELS_L
 from npuperf.rewrites.tosa.rescales import STORED_ORDER
 
 # The quantiser has no rule for these, so they stay in floats, on the CPU.
-_FLOAT_KINDS = onnx("BatchNormalization InstanceNormalization Mish PRelu RMSNormalization ReduceProd Shrink Softplus")
+_FLOAT_KINDS = onnx("InstanceNormalization Mish RMSNormalization ReduceProd Shrink Softplus")
+_FLOAT_KINDS_IN_1_4 = _FLOAT_KINDS | onnx("BatchNormalization PRelu")
 _FLOAT_CALLS = aten("""
     aten.adaptive_avg_pool1d aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.avg_pool1d aten.channel_shuffle
-    aten.conv_transpose1d aten.log2 aten.log_sigmoid aten.max_pool1d aten.square aten.std
+    aten.conv_transpose1d aten.log2 aten.log_sigmoid aten.max_pool1d aten.square aten.std aten.upsample_nearest1d
 """)
 DECOMPOSITIONS: dict[Kind, Converter] = {}
 
@@ -20,14 +21,15 @@ DECOMPOSITIONS: dict[Kind, Converter] = {}
 class TorchEmitter(Emitter):
     def __init__(self, graph: Graph) -> None:
         super().__init__({*graph.outputs, *(tensor for operator in graph.operators for tensor in operator.inputs)})
-        self.layouts = Layouts(graph)
+        self.layouts, self.is_1_4 = Layouts(graph), graph.executorch_version == (1, 4)
         self._recorded = 0
         self._floats: set[Tensor | None] = set()
 
     def converter(self, kind: Kind) -> Converter | None:
         # A clamp takes its scale from the operator before it.
         follows_floats = kind in onnx("Relu Clip") and self.source.input(0) in self._floats
-        if follows_floats or kind in _FLOAT_KINDS or Kind(Dialect.ATEN, self.source.type_name) in _FLOAT_CALLS:
+        float_kinds = _FLOAT_KINDS_IN_1_4 if self.is_1_4 else _FLOAT_KINDS
+        if follows_floats or kind in float_kinds or Kind(Dialect.ATEN, self.source.type_name) in _FLOAT_CALLS:
             self._floats.update(self.source.outputs)
             return None
         return DECOMPOSITIONS.get(kind) or CONVERTERS.get(kind)
@@ -48,7 +50,7 @@ class TorchEmitter(Emitter):
 
     def in_plain_layout(self, tensor: Tensor) -> Value:
         value = self.value(tensor)
-        if value.order == (0, 2, 1) and self.layouts.comes_from_window(tensor):
+        if value.order == (0, 2, 1) and self.layouts.is_transposed_as_image(tensor):
             # A sequence is transposed as an image one row high.
             image = self.reshape_stored(value.tensor, (value.tensor.shape[0], 1, *value.tensor.shape[1:]))
             return Value.of(self.reshape_stored(self.stored_as(Value(image, TO_CHANNELS_LAST)), value.shape))

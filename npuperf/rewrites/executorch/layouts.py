@@ -6,6 +6,7 @@ meet along a chain with no branches, and around arithmetic that has such operato
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import prod
 
 from npuperf.graph import Graph, Operator, Tensor
 from npuperf.graph.kinds import onnx
@@ -20,29 +21,39 @@ _FUNCTIONS = onnx("""
 _REDUCTIONS = onnx("ReduceMax ReduceMean ReduceMin ReduceSum")
 _PARTS = onnx("Concat Slice Split")
 _ARITHMETIC = onnx("Add Div LeakyRelu Max Min Mul Pow Sub")
+_COMPOSITES = onnx("BatchNormalization LayerNormalization LogSoftmax PRelu Softmax")
 TO_CHANNELS_LAST, TO_CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+_OF_A_SEQUENCE = (0, 2, 1)
 
 
 def _maps(operator: Operator) -> list[Tensor]:
     return [tensor for _, tensor in data_inputs(operator) if not tensor.is_constant]
 
 
-def _works_in_any_layout(operator: Operator) -> bool:
-    # A mirrored border is made of slices. One of constants is padded in PyTorch's layout.
-    is_mirror = operator.kind == "Pad" and operator.attributes.get("mode", "constant") != "constant"
-    is_free = is_mirror or operator.key in _FUNCTIONS | _REDUCTIONS | _PARTS | _ARITHMETIC
-    return is_free and all(len(tensor.shape) == 4 for tensor in operator.outputs)
+def _has_layouts(tensor: Tensor) -> bool:
+    """With one channel, or one position, it lies the same with its channels first or last."""
+    return prod(tensor.shape[2:]) > 1 and tensor.shape[1] > 1
+
+
+def _works_in_any_layout(operator: Operator, is_1_4: bool) -> bool:
+    is_simple = operator.key in _FUNCTIONS | _REDUCTIONS | _PARTS | _ARITHMETIC
+    border = operator.attributes.get("mode", "constant") if operator.kind == "Pad" else None
+    if is_1_4:
+        return (is_simple or border not in (None, "constant")) and all(len(one.shape) == 4 for one in operator.outputs)
+    ranks = {len(tensor.shape) for tensor in (*_maps(operator), *operator.outputs) if _has_layouts(tensor)}
+    return (is_simple or border == "constant" or operator.key in _COMPOSITES) and ranks in ({3}, {4})
 
 
 def _transposes(operator: Operator | None, permutation: tuple[int, ...]) -> bool:
     """Whether it has this transpose on the side that faces the arithmetic. None stands for the caller."""
     if operator is None:
         return False
-    return operator.key in _WINDOWS or tuple(operator.attributes.get("perm", ())) == permutation
+    return operator.key in _WINDOWS or tuple(operator.attributes.get("perm", ())) in (permutation, _OF_A_SEQUENCE)
 
 
 class Layouts:
     def __init__(self, graph: Graph) -> None:
+        self._is_1_4 = graph.executorch_version == (1, 4)
         self._producers = {tensor: operator for operator in graph.operators for tensor in operator.outputs}
         self._readers: dict[Tensor, list[Operator | None]] = defaultdict(list, {one: [None] for one in graph.outputs})
         for operator in graph.operators:
@@ -56,8 +67,13 @@ class Layouts:
             return []
         return [tensor for tensor in _maps(operator) if not self._is_handed_on(tensor, operator)]
 
-    def comes_from_window(self, tensor: Tensor) -> bool:
-        return (origin := self._origin(tensor)) is not None and origin.key in _WINDOWS
+    def is_transposed_as_image(self, sequence: Tensor) -> bool:
+        """The result of a 1-D window in 1.4. Later, of a dense layer, which is written as a convolution."""
+        origin = self._origin(sequence)
+        if origin is None or self._is_1_4:
+            return origin is not None and origin.key in _WINDOWS
+        layer = self._origin(_maps(origin)[0]) if origin.kind == "Transpose" and _maps(origin) else None
+        return layer is not None and layer.kind == "Gemm"
 
     def feeds_windows(self, tensor: Tensor) -> bool:
         return all(reader and reader.key in _WINDOWS for reader in self._readers[tensor])
@@ -71,7 +87,8 @@ class Layouts:
         if operator.kind == "Concat" or (operator.key in _ARITHMETIC and len(_maps(operator)) > 1):
             # A transpose goes through these only if every operand has one of its own.
             return all(len(self._readers[one]) == 1 and self._follows_transpose(one) for one in _maps(operator))
-        return len(readers) == 1 and (operator.key in _FUNCTIONS | _REDUCTIONS or operator.kind in ("Gemm", "MatMul"))
+        is_one_step = operator.key in _FUNCTIONS | _REDUCTIONS or (operator.kind == "LeakyRelu" and not self._is_1_4)
+        return len(readers) == 1 and (is_one_step or operator.kind in ("Gemm", "MatMul"))
 
     def _is_transposed_next(self, tensor: Tensor) -> bool:
         """By every reader, and perhaps after reshapes."""
@@ -84,6 +101,12 @@ class Layouts:
                 return False
         return True
 
+    def _is_shuffle(self, operator: Operator | None) -> bool:
+        """A split of the channels that a transpose follows, which then stands for both transposes."""
+        if self._is_1_4 or operator is None or operator.kind != "Reshape":
+            return False
+        return len(operator.outputs[0].shape) == 5 and self._is_transposed_next(operator.outputs[0])
+
     def _follows_transpose(self, tensor: Tensor) -> bool:
         return (origin := self._origin(tensor)) is not None and (origin.key in _WINDOWS or origin.kind == "Transpose")
 
@@ -93,12 +116,14 @@ class Layouts:
         return producer
 
     def _neighbours(self, operator: Operator) -> tuple[list[Operator | None], list[Operator | None]]:
-        before = [self._producers.get(tensor) for tensor in _maps(operator)]
-        return before, [reader for tensor in operator.outputs for reader in self._readers[tensor]]
+        inputs, outputs = (
+            [one for one in side if self._is_1_4 or _has_layouts(one)] for side in (_maps(operator), operator.outputs)
+        )
+        return list(map(self._producers.get, inputs)), [reader for one in outputs for reader in self._readers[one]]
 
     def _groups(self, graph: Graph) -> Iterator[set[Operator]]:
-        """Operators on images that work in any layout, and that hand their results to one another."""
-        left = {one for one in graph.operators if _works_in_any_layout(one)}
+        """Operators on images or sequences that work in any layout, and that hand their results to one another."""
+        left = {one for one in graph.operators if _works_in_any_layout(one, self._is_1_4)}
         while left:
             group, reached = set(), [left.pop()]
             while reached:
@@ -113,6 +138,6 @@ class Layouts:
             before, after = self._neighbours(operator)
             if not all(one in group or _transposes(one, TO_CHANNELS_FIRST) for one in before):
                 return False
-            if not all(one in group or _transposes(one, TO_CHANNELS_LAST) for one in after):
+            if not all(one in group or _transposes(one, TO_CHANNELS_LAST) or self._is_shuffle(one) for one in after):
                 return False
         return True
