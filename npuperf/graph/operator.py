@@ -78,8 +78,6 @@ class Graph:
     file_tensors: int = 0
     file_operators: int = 0
     toolchain: Toolchain = Toolchain.TFLITE
-    # For a PyTorch export, the release that would deploy it. Each lowers some operators in another way.
-    executorch_version: tuple[int, int] = (1, 6)
     # The .ini keys, such as memory_mode, that a compiled file says it was compiled with.
     compiled_for: Mapping[str, str] = field(default_factory=dict)
     # Changes that are still to be made, once it is in the back ends' vocabulary.
@@ -88,3 +86,5 @@ class Graph:
     copies: int = 1
     # The operators of a .tflite file, where calls have since been written out or the arithmetic on shapes folded.
     stored_operators: tuple[Operator, ...] = ()
+    # For a PyTorch export, the release that would deploy it. Each lowers some operators in another way.
+    executorch_version: tuple[int, int] = (1, 6)
