@@ -18,8 +18,7 @@ def _margins(pick, x, most):
     return integers(margins), like(x, (x.shape + margins.sum(axis=1)).tolist())
 
 
-def _lstm(pick):
-    batch, steps, depth, units = pick([1, 2]), pick([1, 3]), pick([4, 20]), pick([8, 24])
+def lstm(batch, steps, depth, units):
     kernels = [tensor((units, width), values=1) for width in (depth, units) for _ in range(4)]
     biases = [tensor((units,), "int32", values=0) for _ in range(4)]
     state = tensor((batch, units)), tensor((batch, units), "int16", scale=2.0**-11)
@@ -59,7 +58,7 @@ def _rarer_operator(generator, x):
         lambda: binary("DIV", tensor(x.shape, "int32")),
         lambda: operator("GATHER", [x, indices], gathered, axis=batches, batch_dims=batches),
         lambda: operator("SCATTER_ND", [integers([[row] for row in rows]), x, integers(scattered.shape)], scattered),
-        lambda: _lstm(pick),
+        lambda: lstm(pick([1, 2]), pick([1, 3]), pick([4, 20]), pick([8, 24])),
     ]
     return pick(makers)()
 

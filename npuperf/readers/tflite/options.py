@@ -40,7 +40,7 @@ def option_fields(options: type) -> dict[str, str]:
     vectors = [name.removesuffix("AsNumpy") for name in methods if name.endswith("AsNumpy")]
     helpers = {"Init", *(vector + suffix for vector in vectors for suffix in ("AsNumpy", "Length", "IsNone"))}
     return {
-        re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): name + "AsNumpy" * (name in vectors)
+        re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): f"{name}AsNumpy" if name in vectors else name
         for name in methods
         if name not in helpers
     }

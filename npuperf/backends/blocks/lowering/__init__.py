@@ -21,7 +21,6 @@ from npuperf.backends.support import Objection
 from npuperf.backends.support.operands import Operands
 from npuperf.graph import Graph, Operator
 from npuperf.ops import count_macs
-from npuperf.readers.limits import MAX_PASSES, check_count
 
 # Importing a module registers its rules.
 __all__ = [
@@ -49,7 +48,6 @@ def lower(graph: Graph, objections: Mapping[Operator, Objection], npu: Abilities
             LOWERINGS[operator.kind](builder, node := Operands(operator))
             elementwise.split_thin_activation(builder, node)
         _credit_macs(builder, first, builder.macs)
-        check_count(len(builder.passes), MAX_PASSES, "passes once its operators are written out")
     return builder
 
 

@@ -21,6 +21,7 @@ from npuperf.graph import Constant, Graph, Operator, Shape, Tensor
 from npuperf.hardware.rates import rate_for
 from npuperf.ops import lstm
 from npuperf.ops.operands import present
+from npuperf.readers.limits import MAX_PASSES, check_count
 
 Lowering = Callable[["Builder", Operands], None]
 LOWERINGS: dict[str, Lowering] = {}
@@ -176,6 +177,7 @@ class Builder:
         work = Work(engine, ifms[0].volume, ofm.volume, *windows, ifm_bits, ofm.buffer.bits, (steps,), sparse, rate)
         stored = tuple(view for view in ifms if not self._is_in_register(view))
         operator = self.operator
+        check_count(len(self.passes) + 1, MAX_PASSES, "passes once its operators are written out")
         self.passes.append(
             Pass(operator.name, (operator,), work, stored, (ofm,), weights, table, repeats, nn_macs=self.macs, **traits)
         )
