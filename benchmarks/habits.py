@@ -24,20 +24,19 @@ from npuperf.backends.blocks.planning.layers import AnyArray, OnArray, arrangeme
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.weights import weight_stream
 
-RULES = ("ethos-u55", "ethos-u85")
 # The first of each is that of a compiler with no habits.
 STAGING = {
     "least_hidden_share": (0, 0.25, 0.4, 0.6, 0.8, 1),
     "convolution_caution": (1, 1.15, 1.3, 1.5),
     "trips_per_brick": (0, 0.4, 0.85, 1.3, 2),
     "least_gain": (1, 0.6, 0.85, 1.15, 1.3),
-    "depthwise_caution": (1, 1.3, 1.7, 2.5, 4),
+    "depthwise_caution": (1, 1.7, 2.5, 4, 6),
     "pool_caution": (1, 2, 4, 8, 16),
-    "first_slice_share": (1, 0.5, 0.25),
     "most_weight_share": (1, 0.25, 0.06, 0.015, 0),
     "rows_after_cutting": (0, 2, 3, 4),
 }
-FAST_START_CYCLES = (0, 8, 16, 24, 32, 48, 64)
+DECODE_CAUTIONS = (1, 1.03, 1.06, 1.1)
+FAST_START_CYCLES = (0, 16, 24, 32, 40, 48, 64)
 ROUNDS = 2
 
 
@@ -83,8 +82,8 @@ def fitted_staging(ways, habits):
     return {name: getattr(habits, name) for name in STAGING}
 
 
-def fitted_fast_start(ways):
-    """The cycles that the fast weight format takes to start, from the layers for which Vela chooses it."""
+def fitted_format(ways, habits):
+    """The caution in decoding, and the cycles that the fast format takes to start, from where Vela chooses that."""
     layers = [
         (way.config.npu, way.program.passes[index], theirs.chain[0].weights.is_fast_format)
         for way in ways
@@ -93,32 +92,34 @@ def fitted_fast_start(ways):
     ]
     (npu,) = {npu for npu, *_ in layers}
 
-    def differences(cycles):
-        tried = npu.model_copy(update={"array": npu.array.model_copy(update={"fast_weight_start_cycles": cycles})})
-        return sum(weight_stream(step, tried, is_in_sram=True).is_fast_format != is_fast for _, step, is_fast in layers)
+    def differences(figures):
+        tried, array = habits._replace(decode_caution=figures[0]), npu.array
+        slow = npu.model_copy(update={"array": array.model_copy(update={"fast_weight_start_cycles": figures[1]})})
+        return sum(weight_stream(step, slow, tried, is_in_sram=True).is_fast_format != fast for _, step, fast in layers)
 
-    best = min(FAST_START_CYCLES, key=differences)
-    print(f"Of {len(layers)} weight formats, {differences(0)} differ, then {differences(best)}")
+    best = min(product(DECODE_CAUTIONS, FAST_START_CYCLES), key=differences)
+    print(f"Of {len(layers)} weight formats, {differences((1, 0))} differ, then {differences(best)}")
     return best
 
 
 def fit(models, folder, is_written):
     ways = [way for model in models for way in compiled_ways(model, folder)]
-    figures = {}
-    for rules in RULES:
+    caution, start_cycles = fitted_format(ways, habits_by_rules()["ethos-u85"])
+    figures = {"ethos-u55": {}, "ethos-u85": {"decode_caution": caution}}
+    for rules, found in figures.items():
         own = [way for way in ways if way.config.npu.support.operator_rules == rules]
-        figures[rules] = fitted_staging(own, habits_by_rules()[rules])
-    start = {"fast_weight_start_cycles": str(fitted_fast_start(ways))}
-    print(figures, start)
+        found |= fitted_staging(own, habits_by_rules()[rules])
+    print(figures, f"fast_weight_start_cycles={start_cycles}")
     if is_written:
         write_habits(figures)
-        write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", start)
+        write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", {"fast_weight_start_cycles": str(start_cycles)})
 
 
 def observed(habits):
     """Those that are not fitted."""
     names = (name for name, own in habits._asdict().items() if own != getattr(Habits(), name))
-    return [name for name in names if name not in STAGING and not isinstance(getattr(habits, name), BlockTaste)]
+    fitted = (*STAGING, "decode_caution")
+    return [name for name in names if name not in fitted and not isinstance(getattr(habits, name), BlockTaste)]
 
 
 def evidence_of(model, folder):

@@ -17,9 +17,10 @@ from npuperf.cli.model_options import CpuOnly, ModelOptions, Models, PrecisionOp
 from npuperf.cli.together import TogetherOptions, all_networks, report_together
 from npuperf.errors import NpuperfError
 from npuperf.estimation import Estimate
-from npuperf.explore.advice.search import Advice
+from npuperf.explore.advice.search import Advice, advise_on
 from npuperf.explore.requirements import Requirement, requirements_for
 from npuperf.graph import Graph
+from npuperf.pipeline import Estimator
 from npuperf.report.advice_text import advice_lines
 from npuperf.report.files import write_files
 from npuperf.report.module_table import module_table_text, per_module_csv
@@ -29,6 +30,7 @@ from npuperf.report.tables import as_document, per_pass_csv, summary_csv
 from npuperf.report.text import summary_text
 from npuperf.report.vela_layers import per_layer_csv
 from npuperf.report.verdict import caveats_on_fit
+from npuperf.rewrites.what_if import deployed
 
 _option = partial(Option, rich_help_panel="Output")
 _EXTRA_ENDINGS = (".html", ".xlsx", "_trace.json", ".json", "_per_module.csv")
@@ -98,9 +100,11 @@ def estimate(
     else:
 
         def run(graph: Graph) -> tuple[Estimate, Advice | None]:
-            result = api.estimate(graph, config, precision=precision, cpu_only=cpu_only)
+            # The advice goes on from the same plans.
+            estimator = Estimator(deployed(graph, precision, config.npu.support.precisions), cpu_only=cpu_only)
+            result = estimator.estimate(config)
             is_full = output.advise or output.html
-            advice = api.advise(result, full=is_full) if is_full or output.form != "csv" else None
+            advice = advise_on(result, full=is_full, made_by=estimator) if is_full or output.form != "csv" else None
             _report(result, advice, output)
             return result, advice
 

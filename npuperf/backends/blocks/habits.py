@@ -104,6 +104,8 @@ class Habits(NamedTuple):
     convolution_caution: float = 1
     depthwise_caution: float = 1
     pool_caution: float = 1
+    # The same for decoding the standard weight format.
+    decode_caution: float = 1
     # It expects a pass to wait this many round trips to the weights' memory for each brick of output channels.
     trips_per_brick: float = 0
     # Weights that are read once are staged only if the pass lasts this many times as long as their transfer.
@@ -112,8 +114,6 @@ class Habits(NamedTuple):
     most_weight_share: float = 1
     # A cascade with no room in a cache for stripes of two rows is cut into parts with this many; 0 for never.
     rows_after_cutting: int = 0
-    # The most of a layer's channels that its first depth slice takes, unless it takes them all.
-    first_slice_share: float = 1
     # Weights that are read once are staged only if the pass before hides this share of their transfer.
     least_hidden_share: float = 0
 

@@ -78,13 +78,13 @@ class Advice:
             return self.table.to_html() + pd.DataFrame(self.tradeoff).to_html(index=False)
 
 
-def advise_on(estimate: Estimate, *, full: bool) -> Advice:
+def advise_on(estimate: Estimate, *, full: bool, made_by: Estimator | None = None) -> Advice:
     if estimate.cpu_only or not estimate.pass_rows:
         return Advice((), (), is_complete=True)
     # How many times over the quick search may walk the graph.
     walks = _QUICK_PASSES // len(estimate.pass_rows)
     budgets = _FULL_BUDGETS if full else min(_QUICK_BUDGETS, walks + 1)
-    estimator = Estimator(estimate.graph)
+    estimator = made_by if made_by and made_by.graph is estimate.graph else Estimator(estimate.graph)
     curve = sram_tradeoff(estimator, estimate.config, budgets) if budgets > 1 and not estimator.compiled else ()
     if estimator.compiled:
         cheap, leads = _settled_search(estimate)

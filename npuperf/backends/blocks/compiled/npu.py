@@ -73,14 +73,19 @@ def _describes(config: Config, target: Target) -> bool:
     return (npu.array.macs, npu.support.operator_rules) == (target.macs, rules) and not is_other_product
 
 
-def memory_notes(program: Decoded, has_cache: bool) -> Iterator[str]:
+def memory_notes(program: Decoded, has_cache: bool, uses_sram: bool) -> Iterator[str]:
     """Firmware may put a file's regions in other memories than it was compiled for, but seldom means to."""
     if program.cache_bytes and not has_cache:
         yield (
             "the file is compiled for an arena outside SRAM and a cache in it, but this memory mode keeps both in "
             "SRAM; if the firmware does not, pass a --memory-mode such as Dedicated_Sram"
         )
-    elif has_cache and not program.cache_bytes and any(len(run.layers) > 1 for run in program.runs.values()):
+    elif (
+        has_cache
+        and uses_sram
+        and not program.cache_bytes
+        and any(len(run.layers) > 1 for run in program.runs.values())
+    ):
         yield (
             "the file uses no cache, and this memory mode keeps its whole arena outside SRAM; if the firmware has it "
             "in SRAM, pass a --memory-mode such as Shared_Sram"

@@ -37,4 +37,4 @@ class CompiledPlanner:
     def candidates(self, config: Config) -> Settled:
         if self._cpu_only and self._program.runs:
             raise ModelError("it is compiled, so it cannot run on the CPU alone. Pass the model that it was made from")
-        return self._settled(config.npu.datapath, buses_of(config), config.arena.area)
+        return self._settled(config.npu.datapath, buses_of(config), config.arena.area, config.uses_sram)

@@ -32,7 +32,7 @@ _LEFT_BY_COMPILER = Objection(
 )
 
 
-def settled(program: Decoded, npu: Datapath, buses: Buses, arena: Area) -> Settled:
+def settled(program: Decoded, npu: Datapath, buses: Buses, arena: Area, uses_sram: bool) -> Settled:
     costing = Costing(ArrayCosts(without_ram_size(npu), buses, 1), npu)
     graph = program.graph
     passes: list[ScheduledPass] = []
@@ -61,7 +61,12 @@ def settled(program: Decoded, npu: Datapath, buses: Buses, arena: Area) -> Settl
         passes_before_fusing=npu_operators + sum(step.on_cpu for step in passes),
         npu_operators=npu_operators,
         cpu_operator_types=tuple(operator.type_name for operator in on_cpu),
-        notes=(*graph.notes, *program.notes, *memory_notes(program, arena is not Area.SRAM), *cpu_caveats(timed_whole)),
+        notes=(
+            *graph.notes,
+            *program.notes,
+            *memory_notes(program, arena is not Area.SRAM, uses_sram),
+            *cpu_caveats(timed_whole),
+        ),
         origin=Origin.COMPILED,
     )
     return Settled(schedule)

@@ -68,7 +68,7 @@ class PassOnArray:
         self.reads_previous: Final = program.reads_previous[index]
         self.reads_as_written: Final = program.reads_as_written[index]
         self.reuses_weights: Final = self.step.reuses_weights
-        self.stream: Final = weight_stream(self.step, npu, is_in_sram=arrangement.weight_source is None)
+        self.stream: Final = weight_stream(self.step, npu, program.habits, is_in_sram=arrangement.weight_source is None)
         self.buffer_name: Final = self.step.name + " (weights)"
         # By the height of its stripes.
         self.searches: Final[dict[int, BlockSearch]] = {}

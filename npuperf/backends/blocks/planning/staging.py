@@ -92,7 +92,7 @@ def staged_in_slices(layers: OnNpu, index: int, room: Room) -> Staging | None:
         return _staged_by_blocks(layers, index, room, tiling.block.channels)
     half_room = _whole_bricks(channels, room.size_bytes / 2 / stream.size_bytes)
     first = _whole_bricks(channels, min(room.cycles_before / transfer, room.bytes_before / stream.size_bytes))
-    if tiling.positions == 1 or first >= channels * habits.first_slice_share:
+    if tiling.positions == 1 or first >= channels:
         first = min(max(first, BRICK_CHANNELS), round_up(ceil_div(channels, 2), BRICK_CHANNELS))
     first = min(first, half_room)
     hidden = layers.expected_cycles(index, height) * first / channels

@@ -10,6 +10,7 @@ from npuperf.backends.blocks.datapath.compression import (
 )
 from npuperf.backends.blocks.datapath.compute import decode_cycles, fast_decode_cycles, is_kernel_first
 from npuperf.backends.blocks.datapath.work import Engine, ceil_div, round_up
+from npuperf.backends.blocks.habits import Habits
 from npuperf.backends.blocks.passes import Pass
 from npuperf.backends.blocks.planning.tiling import best_micro_block
 from npuperf.hardware import Datapath
@@ -42,7 +43,7 @@ class WeightStream:
         return round_up(encoded, self.alignment_bytes), round_up(scales, self.alignment_bytes)
 
 
-def weight_stream(step: Pass, npu: Datapath, *, is_in_sram: bool) -> WeightStream:
+def weight_stream(step: Pass, npu: Datapath, habits: Habits, *, is_in_sram: bool) -> WeightStream:
     """The fast format is the larger, so it is taken only from SRAM, and only if it is decoded sooner."""
     if not step.weights:
         return WeightStream()
@@ -54,7 +55,7 @@ def weight_stream(step: Pass, npu: Datapath, *, is_in_sram: bool) -> WeightStrea
     scale_bytes = array.cores * round_up(ceil_div(channels, array.cores) * coding.scale_bytes, alignment)
 
     weights, size_bytes = decoded_weights(statistics, layout), encoded_bytes(statistics, layout)
-    cycles = decode_cycles(weights, size_bytes, array, coding)
+    cycles = habits.decode_caution * decode_cycles(weights, size_bytes, array, coding)
     if coding.fast_weight_format and is_in_sram and not is_depthwise:
         fast_cycles = fast_decode_cycles(weights, array) + array.fast_weight_start_cycles
         if fast_cycles < cycles:
