@@ -1,12 +1,13 @@
 """How much of each memory a schedule takes, and whether that fits."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from npuperf.cost.arrays import Array
+from npuperf.cost.arrays import Array, Indices
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule import Footprint
+from npuperf.schedule import Candidates, Footprint
 
 
 def used_bytes(footprint: Footprint, config: Config) -> dict[Area, int]:
@@ -42,6 +43,30 @@ def sram_for_plans(footprint: Footprint, points: Points) -> Array:
     in_sram = sum(held.values()) if points.config.system.ports_share_memory else held[Area.SRAM]
     beside = in_sram - footprint.working_bytes.get(Area.SRAM, 0)
     return np.fmin(points.sram_budget_bytes, points.free_bytes(Area.SRAM) - beside)
+
+
+def arena_bytes_for(candidates: Candidates, rung: int, roomiest: Indices, config: Config) -> Array:
+    """A plan for a smaller cache may be taken for its time. The arena must still hold what the whole cache's spills."""
+
+    def arena_bytes(rung: int) -> int:
+        footprint = candidates.schedule(rung).footprint
+        return footprint.tensor_arena_bytes or footprint.working_bytes.get(config.arena.area, 0)
+
+    sizes = np.full(len(roomiest), float(arena_bytes(rung)))
+    if config.has_cache and candidates.schedule(rung).footprint.tensor_arena_bytes:
+        for other in set(roomiest.tolist()) - {rung}:
+            sizes[roomiest == other] = max(arena_bytes(rung), arena_bytes(other))
+    return sizes
+
+
+def excess_bytes(footprint: Footprint, points: Points, arena_bytes: Array) -> Array:
+    """By how much each point overruns the worst of its limits, with an arena of its own size."""
+    excess = np.zeros(points.size)
+    for size_bytes in set(arena_bytes.tolist()):
+        sized = footprint._replace(tensor_arena_bytes=int(size_bytes))
+        worst = reduce(np.maximum, (limit.excess_bytes for limit in limits(sized, points)))
+        excess = np.where(arena_bytes == size_bytes, worst, excess)
+    return excess
 
 
 def limits(footprint: Footprint, points: Points) -> list[Limit]:

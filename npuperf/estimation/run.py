@@ -1,6 +1,5 @@
 """One schedule on some design points, pass by pass."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from npuperf.estimation.tables import Tables
 from npuperf.estimation.timed import Busy, PortBusy, Timed, timed
 from npuperf.estimation.timeline import Times
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule import Candidates, Schedule, Words
+from npuperf.schedule import Schedule, Words
 
 # A port that moves data for at least this share of its time is said to be short of bandwidth, and else of latency.
 _SATURATED = 0.8
@@ -91,17 +90,6 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
         area_mm2=_area_mm2(schedule, points),
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
-
-
-def with_arena_of(run: Run, candidates: Candidates, roomiest: int) -> Run:
-    """A plan for a smaller cache may be taken for its time. The arena must still hold what the whole cache's spills."""
-    footprint = run.schedule.footprint
-    if not (run.points.config.has_cache and footprint.tensor_arena_bytes):
-        return run
-    arena_bytes = candidates.schedule(roomiest).footprint.tensor_arena_bytes or 0
-    if arena_bytes <= footprint.tensor_arena_bytes:
-        return run
-    return run._replace(schedule=replace(run.schedule, footprint=footprint._replace(tensor_arena_bytes=arena_bytes)))
 
 
 def _area_mm2(schedule: Schedule, points: Points) -> Array:

@@ -9,12 +9,13 @@ from typing import cast
 import numpy as np
 
 from npuperf.estimation.assumed_costs import assumed_cost_notes
+from npuperf.estimation.footprint import arena_bytes_for
 from npuperf.estimation.margins import fits_of
 from npuperf.estimation.passes import pass_rows
 from npuperf.estimation.result import Estimate
 from npuperf.estimation.rivals import swing_of
 from npuperf.estimation.rows import Summary
-from npuperf.estimation.run import run_schedule, with_arena_of
+from npuperf.estimation.run import run_schedule
 from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.spans import spans_of
 from npuperf.estimation.summary import summary_of
@@ -33,11 +34,12 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
     rungs, least_cycles, roomiest = search.choice()
     rung = int(rungs[0])
     run = run_schedule(tables, rung, points, least_cycles, search.timed.get(rung))
-    run = with_arena_of(run, tables.candidates, int(roomiest[0]))
-    schedule = run.schedule
+    schedule, arena_bytes = run.schedule, arena_bytes_for(tables.candidates, rung, roomiest, config)
+    if schedule.footprint.tensor_arena_bytes not in (None, size_bytes := int(arena_bytes[0])):
+        schedule = replace(schedule, footprint=schedule.footprint._replace(tensor_arena_bytes=size_bytes))
     rows = pass_rows(run)
     stated = tuple(fits_of(tables.candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
-    columns, confidence = summary_of(run, swing_of(tables, rung, run, search.budgets))
+    columns, confidence = summary_of(run, swing_of(tables, rung, run, search.budgets), arena_bytes)
     summary = cast(Summary, {name: _plain(value) for name, value in columns.items()})
     # Only an array of floats can say that a figure is not known.
     if (budget_bytes := summary["sram_budget_bytes"]) is not None:

@@ -14,10 +14,10 @@ from npuperf.cost.energy import energy_joules
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import Confidence, confidence_in
-from npuperf.estimation.footprint import limits, used_bytes
+from npuperf.estimation.footprint import arena_bytes_for, excess_bytes, used_bytes
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.rivals import Swing, swing_of
-from npuperf.estimation.run import Run, run_schedule, with_arena_of
+from npuperf.estimation.run import Run, run_schedule
 from npuperf.estimation.selection import RungSearch, chunks
 from npuperf.hardware import Area
 from npuperf.schedule import Schedule
@@ -35,13 +35,13 @@ def summarise_points(search: RungSearch) -> Columns:
     """Every summary column, with one value for each point."""
     points, (rungs, least_cycles, roomiest) = search.points, search.choice()
     columns: Columns = {}
-    for rung, other in sorted(set(zip(rungs.tolist(), roomiest.tolist(), strict=True))):
-        schedule, chosen = search.candidates.schedule(rung), ((rungs == rung) & (roomiest == other)).nonzero()[0]
+    for rung in sorted(set(rungs.tolist())):
+        schedule, chosen = search.candidates.schedule(rung), (rungs == rung).nonzero()[0]
         for chunk in chunks(len(chosen), len(schedule.passes) // 4):
             indices = chosen[chunk]
             run = run_schedule(search.tables, rung, points.take(indices), least_cycles[indices], search.timed.get(rung))
-            run = with_arena_of(run, search.candidates, other)
-            summary, _ = summary_of(run, swing_of(search.tables, rung, run, search.budgets[indices]))
+            arena_bytes = arena_bytes_for(search.candidates, rung, roomiest[indices], points.config)
+            summary, _ = summary_of(run, swing_of(search.tables, rung, run, search.budgets[indices]), arena_bytes)
             if points.size == 1:
                 return {name: _as_array(values) for name, values in summary.items()}
             columns = columns or {name: np.empty(points.size, _as_array(one).dtype) for name, one in summary.items()}
@@ -88,7 +88,7 @@ def _cycles_by_bound(run: Run, count: int) -> Array:
     return np.asarray(sums, np.float64).reshape(count, size)
 
 
-def summary_of(run: Run, swing: Swing) -> tuple[dict[str, Any], Confidence]:
+def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, Any], Confidence]:
     """The columns, and the grounds for the expected error. A value that all points share may stand alone."""
     schedule, points, footprint = run.schedule, run.points, run.schedule.footprint
     config, placement = points.config, _placement(schedule)
@@ -117,7 +117,7 @@ def summary_of(run: Run, swing: Swing) -> tuple[dict[str, Any], Confidence]:
         area=area,
     )
     total_energy = reduce(np.add, energy.values())
-    excess = reduce(np.maximum, (limit.excess_bytes for limit in limits(footprint, points)))
+    excess = excess_bytes(footprint, points, arena_bytes)
 
     names = run.bounds
     by_bound = _cycles_by_bound(run, len(names))[:-1] / clock_hz
@@ -169,7 +169,7 @@ def summary_of(run: Run, swing: Swing) -> tuple[dict[str, Any], Confidence]:
         "cycles_stall": whole(cycles - compute),
         "command_stream_bytes": footprint.command_stream_bytes,
         "cpu_constant_bytes": footprint.cpu_constant_bytes,
-        "tensor_arena_bytes": footprint.tensor_arena_bytes or footprint.working_bytes.get(config.arena.area, 0),
+        "tensor_arena_bytes": whole(arena_bytes),
         "model_file_bytes": footprint.stored_bytes,
         "host": config.names.host,
         "expected_error_percent": confidence.error_percent,

@@ -1,16 +1,18 @@
 """The choice of a plan, on ladders whose times are given outright."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import npuperf
 from npuperf.cost.demand import Demand
+from npuperf.estimation.footprint import arena_bytes_for, excess_bytes
 from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.tables import Tables
 from npuperf.hardware import Points
-from npuperf.schedule import Job
+from npuperf.schedule import Footprint, Job
 
 CONFIG = npuperf.load_config("ethos-u85.ini", start_stop_cycles=0, issue_cycles=0)
 
@@ -77,3 +79,14 @@ def test_the_roomiest_plan_that_fits_is_known_even_where_a_tighter_one_is_taken(
     points = Points(CONFIG, 2, {"arena_cache_size": np.array([200.0, 300.0])})
     choice = RungSearch(Tables(Ladder([900, 800, 500, 700, 100])), points).choice()
     assert (choice.rungs.tolist(), choice.roomiest.tolist()) == ([2, 2], [2, 3])
+
+
+def test_with_a_cache_the_arena_holds_what_the_roomiest_plan_spills():
+    class Spilling:
+        def schedule(self, rung):
+            return SimpleNamespace(footprint=Footprint({}, 0, 0, 0, 0, 0, tensor_arena_bytes=[300, 100, 500][rung]))
+
+    config = npuperf.load_config("ethos-u65.ini", Dram_capacity=400)
+    sizes = arena_bytes_for(Spilling(), 0, np.arange(3), config)
+    assert sizes.tolist() == [300, 300, 500]
+    assert excess_bytes(Spilling().schedule(0).footprint, Points(config, 3), sizes).tolist() == [0, 0, 100]
