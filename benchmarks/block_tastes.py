@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from decisions import compiled_ways
+from fitting import write_table
 from habit_file import write_habits
 from markdown_table import table
 from planner import argument_parser, models_and_cases
@@ -114,9 +115,10 @@ def main():
         tastes[rules][name] = (taste := fitted(cases))._asdict()
         counts = matches(cases, BlockTaste()), matches(cases, taste), left_out_matches(cases)
         rows.append([rules, name, len(cases), *(f"{count / len(cases):.0%}" for count in counts)])
-    print(table(["Rules", "Taste", "Passes", "Vela's block by traffic alone", "Fitted", "Family left out"], rows))
+    print(text := table(["Rules", "Taste", "Passes", "Vela's block by traffic alone", "Fitted", "Family left out"], rows))
     if arguments.write:
         write_habits(tastes)
+        write_table("accuracy.md", text)
 
 
 if __name__ == "__main__":
