@@ -48,6 +48,8 @@ class SavedSummary(_Fields):
     npu_runs: int
     energy: float
     fits: bool | None
+    # Neither of the first two releases saved it.
+    runs: bool | None = None
     bound: str
 
 

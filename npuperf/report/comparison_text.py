@@ -16,6 +16,7 @@ _MOST_PASSES = 10
 _MOST_SETTINGS = 8
 # Those that every saved result has.
 _AREAS = [area for area in Area if area is not Area.L2]
+_VERDICTS = {True: "yes", False: "no", None: "not checked"}
 _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "network": ("Network", lambda name: shortened(name, 40)),
     "inference_time": ("Inference time", duration),
@@ -31,7 +32,8 @@ _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "cpu_operators": ("CPU operators", str),
     "npu_runs": ("NPU runs", str),
     "energy": ("Energy (first-order)", lambda joules: f"{joules * 1e6:,.2f} uJ"),
-    "fits": ("Fits", lambda fits: {True: "yes", False: "no", None: "not checked"}[fits]),
+    "runs": ("Runs", _VERDICTS.__getitem__),
+    "fits": ("Fits", _VERDICTS.__getitem__),
     "bound": ("Mostly bound by", str),
 }
 
@@ -68,8 +70,9 @@ def _totals(comparison: Comparison) -> list[str]:
     rows = [("", "Before", "After", "Change")]
     for name, (label, shown) in _TOTALS.items():
         before, after = comparison.totals[name]
-        if False in (before, after) if name == "fits" else before or after:
-            change = "" if name in ("mac_utilisation", "fits") else relative_change(before, after)
+        is_verdict = name in ("runs", "fits")
+        if False in (before, after) if is_verdict else before or after:
+            change = "" if is_verdict or name == "mac_utilisation" else relative_change(before, after)
             rows.append((label, shown(before), shown(after), change))
     return aligned(rows, left=(0,))
 

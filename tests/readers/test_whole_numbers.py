@@ -68,6 +68,9 @@ def test_what_is_no_integer_is_named(value):
         "new_tokens": lambda: npuperf.generate(DECODER, "ethos-u85.ini", prompt_tokens=1, new_tokens=value),
         "batch": lambda: npuperf.estimate(graph, "ethos-u55.ini", batch=value),
         "weight bits": lambda: npuperf.estimate(graph, "ethos-u55.ini", weight_bits=value),
+        "sample": lambda: npuperf.sweep(graph, "ethos-u55.ini", {"macs": [32, 64, 128]}, sample=value),
+        "search": lambda: npuperf.sweep(graph, "ethos-u55.ini", {"macs": [32, 64, 128]}, search=value),
+        "seed": lambda: npuperf.sweep(graph, "ethos-u55.ini", {"macs": [32, 64, 128]}, sample=2, seed=value),
     }
     for name, call in calls.items():
         with pytest.raises(NpuperfError, match=f"^{name} .*give a whole number"):

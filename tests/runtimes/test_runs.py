@@ -76,6 +76,12 @@ def test_only_what_is_left_to_the_cpu_needs_a_kernel():
     assert [npuperf.estimate(graph, BOARD, cpu_only=alone).runs for alone in (False, True)] == [True, False]
 
 
+def test_a_comparison_shows_that_a_model_has_stopped_running(tmp_path):
+    good, bad = (write_tflite(ending_in(kind), tmp_path / f"{kind}.tflite") for kind in ("GELU", "Warp"))
+    lines = run("compare", good, bad, "--config", BOARD).out.splitlines()
+    assert ["Runs", "yes", "no"] in map(str.split, lines)
+
+
 def test_the_cpu_alone_runs_the_arithmetic_on_shapes_that_a_compiler_folds():
     net = Net((1, 4, 4, 4))
     size = net.op("REDUCE_PROD", [net.op("SHAPE", [net.input], (4,), DType.INT32), constant([0])], (1,), keep_dims=True)

@@ -10,6 +10,7 @@ from npuperf.explore.sweeping.model_axes import model_axis
 from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Space, make_axis
 from npuperf.graph import Graph
+from npuperf.graph.whole_numbers import whole_number
 from npuperf.hardware import Config
 from npuperf.rewrites.precision import Precision
 
@@ -42,10 +43,11 @@ def make_job(
 
 
 def make_space(axes: tuple[Axis, ...], *, sample: int | None, search: int | None, seed: int) -> Space:
+    seed = whole_number(seed, "seed")
     if search is None:
-        return Space(axes, sample, seed)
+        return Space(axes, None if sample is None else whole_number(sample, "sample"), seed)
     if sample is not None:
         raise NpuperfError("--sample and --search both choose the points: keep one")
     # With estimates enough for every point, nothing is left to search for.
-    space = Space(axes, search, seed)
-    return space if space.size == space.grid_size else Search(axes, search, seed)
+    space = Space(axes, whole_number(search, "search"), seed)
+    return space if space.size == space.grid_size else Search(axes, space.sample, seed)
