@@ -9,6 +9,7 @@ fewest passes differ from Vela's in their cascade, stripes, staging, depth slice
 
 from itertools import product
 from math import inf
+from subprocess import CalledProcessError
 
 import numpy as np
 from decisions import compiled_ways
@@ -128,7 +129,11 @@ def evidence_of(model, folder):
     for setup in ("u55-256-size", "u65-512-cache", "u85-256-size", "u85-512-cache"):
         config = npuperf.load_config(config_file(setup), **SETUPS[setup])
         habits = habits_by_rules()[rules := config.npu.support.operator_rules]
-        ours, theirs = (np.log1p(figures_of(one)) for one in both_estimates(model, setup, folder))
+        try:
+            ours, theirs = (np.log1p(figures_of(one)) for one in both_estimates(model, setup, folder))
+        except CalledProcessError:
+            print(f"Left out, since Vela fails on it: {model.stem} {setup}")
+            continue
         for name in observed(habits):
             habits_by_rules()[rules] = habits._replace(**{name: getattr(Habits(), name)})
             without = np.log1p(figures_of(npuperf.estimate(graph, config)))
