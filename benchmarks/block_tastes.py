@@ -115,7 +115,9 @@ def main():
         tastes[rules][name] = (taste := fitted(cases))._asdict()
         counts = matches(cases, BlockTaste()), matches(cases, taste), left_out_matches(cases)
         rows.append([rules, name, len(cases), *(f"{count / len(cases):.0%}" for count in counts)])
-    print(text := table(["Rules", "Taste", "Passes", "Vela's block by traffic alone", "Fitted", "Family left out"], rows))
+    print(
+        text := table(["Rules", "Taste", "Passes", "Vela's block by traffic alone", "Fitted", "Family left out"], rows)
+    )
     if arguments.write:
         write_habits(tastes)
         write_table("accuracy.md", text)

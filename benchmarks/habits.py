@@ -1,25 +1,20 @@
-"""Fits the figures among Vela's habits, and shows the evidence for the others.
+"""Fits the figures among Vela's habits.
 
-python benchmarks/habits.py --seeds 0 105 --large 14 [--keep FOLDER] [--write | --evidence]
+python benchmarks/habits.py --seeds 0 105 --large 14 [--keep FOLDER] [--write]
 
 It needs `vela` on the PATH. Figures are fitted one at a time, from those of a compiler with no habits, so that the
 fewest passes differ from Vela's in their cascade, stripes, staging, depth slices or weight format.
-`--evidence` instead takes each other habit away in turn, and counts the estimates that move away from Vela's file.
 """
 
 from itertools import product
 from math import inf
-from subprocess import CalledProcessError
 
-import numpy as np
 from decisions import compiled_ways
 from fitting import write_values
 from habit_file import write_habits
-from markdown_table import table
-from planner import SETUPS, argument_parser, both_estimates, config_file, figures_of, models_and_cases, models_in_folder
+from planner import argument_parser, models_in_folder
 
-import npuperf
-from npuperf.backends.blocks.habits import BlockTaste, Habits, habits_by_rules
+from npuperf.backends.blocks.habits import habits_by_rules
 from npuperf.backends.blocks.planning.ladder import Ladder
 from npuperf.backends.blocks.planning.layers import AnyArray, OnArray, arrangement_of
 from npuperf.backends.blocks.planning.plan import Plan
@@ -116,46 +111,10 @@ def fit(models, folder, is_written):
         write_values("ethos-u85.ini", "Accelerator.ethos-u85-512", {"fast_weight_start_cycles": str(start_cycles)})
 
 
-def observed(habits):
-    """Those that are not fitted."""
-    names = (name for name, own in habits._asdict().items() if own != getattr(Habits(), name))
-    fitted = (*STAGING, "decode_caution")
-    return [name for name in names if name not in fitted and not isinstance(getattr(habits, name), BlockTaste)]
-
-
-def evidence_of(model, folder):
-    """For each habit and set-up, how much further from Vela's figures the estimate is without it."""
-    found, graph = [], npuperf.load_model(model)
-    for setup in ("u55-256-size", "u65-512-cache", "u85-256-size", "u85-512-cache"):
-        config = npuperf.load_config(config_file(setup), **SETUPS[setup])
-        habits = habits_by_rules()[rules := config.npu.support.operator_rules]
-        try:
-            ours, theirs = (np.log1p(figures_of(one)) for one in both_estimates(model, setup, folder))
-        except CalledProcessError:
-            print(f"Left out, since Vela fails on it: {model.stem} {setup}")
-            continue
-        for name in observed(habits):
-            habits_by_rules()[rules] = habits._replace(**{name: getattr(Habits(), name)})
-            without = np.log1p(figures_of(npuperf.estimate(graph, config)))
-            found.append((name, abs(without - theirs).sum() - abs(ours - theirs).sum()))
-        habits_by_rules()[rules] = habits
-    return found
-
-
 def main():
-    parser = argument_parser(__doc__)
-    parser.add_argument("--evidence", action="store_true")
-    arguments = parser.parse_args()
-    if not arguments.evidence:
-        with models_in_folder(arguments) as (models, folder):
-            fit(models, folder, arguments.write)
-        return
-    _, found = models_and_cases(arguments, evidence_of)
-    rows = []
-    for name in dict.fromkeys(name for name, _ in found):
-        changes = np.array([change for other, change in found if other == name])
-        rows.append([name, len(changes), int((changes > 0).sum()), int((changes < 0).sum())])
-    print(table(["Without", "Estimates", "Further from Vela", "Nearer"], rows))
+    arguments = argument_parser(__doc__).parse_args()
+    with models_in_folder(arguments) as (models, folder):
+        fit(models, folder, arguments.write)
 
 
 if __name__ == "__main__":
