@@ -90,8 +90,6 @@ class Habits(NamedTuple):
     judges_later_passes_alone: bool = False
     # A rolling buffer holds a whole number of its reader's windows.
     wraps_at_whole_windows: bool = False
-    # A map stays out of the cache if one that must be in the arena can overwrite it.
-    overwrites_before_caching: bool = False
     # No output block is shallower, however few channels there are.
     least_block_depth: int = 1
 
@@ -151,7 +149,6 @@ _VELA = Habits(
     forgets_overwriting=True,
     judges_later_passes_alone=True,
     wraps_at_whole_windows=True,
-    overwrites_before_caching=True,
 )
 _OBSERVED = {
     "ethos-u55": _VELA._replace(

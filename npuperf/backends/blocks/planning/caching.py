@@ -1,6 +1,5 @@
 """Which feature maps stay in the cache, where the arena is outside the SRAM."""
 
-from npuperf.backends.blocks.datapath.work import Engine
 from npuperf.backends.blocks.passes import Buffer
 from npuperf.backends.blocks.planning.layers import AnyArray
 from npuperf.backends.blocks.planning.program import Life, Program
@@ -21,17 +20,5 @@ def cached_maps(any_array: AnyArray, rolling: set[Buffer], load: Load, cache_byt
 
 def _by_worth(program: Program) -> list[Life]:
     """The maps that can be cached, first those that save the most traffic for the time that they stay."""
-    bound = _bound_to_arena(program)
-    free = [life for buffer, life in program.lives.items() if buffer not in bound]
+    free = [life for buffer, life in program.lives.items() if not (life.is_pinned or buffer.stays_in_arena)]
     return sorted(free, key=lambda life: (life.accesses / (life.last - life.first + 1), life.size_bytes), reverse=True)
-
-
-def _bound_to_arena(program: Program) -> set[Buffer]:
-    bound = {buffer for buffer, life in program.lives.items() if life.is_pinned or buffer.stays_in_arena}
-    if not program.habits.overwrites_before_caching:
-        return bound
-    # A map that is written over by one in the arena has the same address, and so is in the arena too.
-    for buffer, life in reversed(list(program.lives.items())):
-        if life.overwrites and buffer in bound and program.passes[life.first].work.engine is Engine.ELEMENTWISE:
-            bound.add(life.overwrites)
-    return bound
