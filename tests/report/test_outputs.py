@@ -18,6 +18,7 @@ import npuperf
 from npuperf.cli import main
 from npuperf.estimation.rows import PassRow, Summary
 from npuperf.explore.together import TenantRow, WholeRow
+from npuperf.pipeline import Estimator
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -107,14 +108,14 @@ def test_advice_stays_out_of_the_csv(run):
 
 
 def test_an_error_names_its_model_and_the_others_still_run(run, monkeypatch):
-    estimate = npuperf.api.estimate
+    estimate = Estimator.estimate
 
-    def failing(graph, *arguments, **options):
-        if graph.name == "hostile":
+    def failing(estimator, config):
+        if estimator.graph.name == "hostile":
             raise npuperf.ModelError("an operator has no weights")
-        return estimate(graph, *arguments, **options)
+        return estimate(estimator, config)
 
-    monkeypatch.setattr(npuperf.api, "estimate", failing)
+    monkeypatch.setattr(Estimator, "estimate", failing)
     status, out, err = run("estimate hostile.tflite model.tflite --format csv")
     assert (status, err) == (2, "error: hostile.tflite: an operator has no weights\n")
     assert [row["network"] for row in rows_of(out)] == ["model"]
