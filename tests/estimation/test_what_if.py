@@ -116,3 +116,11 @@ def test_a_senseless_change_is_refused(flag, value):
 )
 def test_the_summary_gives_the_width_of_stored_weights(file, flags, bits):
     assert f"({bits}.00 bits per weight)" in run("estimate", "--config", file, *flags.split()).out
+
+
+@pytest.mark.parametrize(("granule", "stored_channels"), [(1, 10), (16, 16), (64, 64)])
+def test_plain_weights_are_padded_as_the_config_says_however_wide_the_array(granule, stored_channels):
+    net = Net((1, 128))
+    net.dense(net.input, 10)
+    result = npuperf.estimate(net.graph(), npuperf.load_config("systolic.ini", weight_ofm_granule=granule))
+    assert result.summary["total_npu_encoded_weights"] == stored_channels * 128

@@ -48,7 +48,10 @@ def weight_stream(step: Pass, npu: Datapath, habits: Habits, *, is_in_sram: bool
     if not step.weights:
         return WeightStream()
     work, statistics, array, coding = step.work, step.weights.statistics, npu.array, npu.coding
-    is_depthwise, granule = work.engine is Engine.DEPTHWISE, best_micro_block(work, array, work.ofm).channels
+    is_depthwise, granule = work.engine is Engine.DEPTHWISE, coding.weight_ofm_granule
+    if coding.weight_compression:
+        # A decoder feeds the array directly, so its stream holds a weight for every channel of a micro-block.
+        granule = max(granule, best_micro_block(work, array, work.ofm).channels)
     layout = WeightLayout(is_depthwise, is_kernel_first(work, array), work.ifm_bits, coding, granule, work.sparse)
     # Each core has the scales of its own channels.
     channels, alignment = work.ofm.channels, coding.weight_alignment_bytes
