@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from operator import index
 from typing import Any, NamedTuple
 
 from npuperf.errors import NpuperfError
+from npuperf.graph.whole_numbers import whole_number
 
 TWO_OF_FOUR = "2:4"
 MAX_BATCH = 65536
@@ -30,8 +30,8 @@ class WhatIf(NamedTuple):
 
 def _whole(value: Any, most: int, usage: str) -> int:
     """From an integer of any library, or from text."""
-    with suppress(TypeError):
-        value = value if isinstance(value, bool) else index(value)
+    with suppress(NpuperfError):
+        value = whole_number(value, "it")
     match = re.fullmatch(r"(\d{1,9})(\.0*)?", str(value).strip(), re.ASCII)
     if not match or not 1 <= int(match[1]) <= most:
         raise NpuperfError(usage.format(value=value, most=most))
