@@ -105,7 +105,7 @@ def _whole(data: bytes | mmap.mmap, path: Path, binding: Binding) -> Graph:
         case "c":
             from npuperf.readers.c_array import model_in
 
-            return parsed(model_in(data), path, binding)
+            return _whole(model_in(data), path, binding)
     from npuperf.readers.tflite.reader import read_tflite
 
     return read_tflite(data, path.stem, binding)

@@ -62,6 +62,12 @@ def test_commands_take_the_flag(command, tmp_path):
     assert (str(FIRST_MACS) in done.out, str(FIRST_MACS + 64 * 16 * 8) in done.out) == (True, False)
 
 
+def test_a_c_array_is_cut_once(tmp_path):
+    model, name = as_tflite(tmp_path)
+    (array := tmp_path / "net.cc").write_text(f"char net[] = {{{', '.join(map(str, model.read_bytes()))}}};")
+    assert npuperf.load_model(array, outputs=[name]).notes == ("--outputs keeps 1 of the model's 2 operators",)
+
+
 def test_a_model_in_memory_is_cut(tmp_path):
     model = onnx.load(as_onnx(tmp_path)[0])
     assert [tensor.name for tensor in npuperf.load_model(model, outputs="first").outputs] == ["first"]

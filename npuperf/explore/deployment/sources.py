@@ -40,7 +40,8 @@ def read_source(model: object, name: str | None, settings: VelaSettings) -> Sour
         file_format = format_of(path, data[:HEAD_BYTES])
         if file_format == "onnx":
             raise ModelError(f"Vela takes no ONNX. Convert it to .tflite {_QUANTISE}, for example with onnx2tf")
-        graph = parsed(data, path, Binding())
+        contents = model_in(data) if file_format == "c" else data
+        graph = parsed(contents, path, Binding())
         if graph.is_compiled:
             raise ModelError("it is compiled already. Deploy its source, or check it with `npuperf estimate`")
         if file_format in ("pt2", "tosa"):
@@ -49,7 +50,7 @@ def read_source(model: object, name: str | None, settings: VelaSettings) -> Sour
         graph = deployable(replace(graph, name=name or graph.name), "as-is")
         if not is_quantised(graph):
             raise ModelError(f"it computes in floats, which Vela leaves to the CPU. Convert it again {_QUANTISE}")
-        contents = model_in(bytes(data)) if file_format == "c" else bytes(data)
+        contents = bytes(contents)
         if tflite.Model.GetRootAs(contents).SignatureDefsLength() > 1:
             raise ModelError(
                 "it has several signatures, which Vela would put in one arena, and TFLite Micro runs only the first. "
