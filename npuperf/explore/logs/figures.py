@@ -69,7 +69,8 @@ def figures_of(log: Log, result: Saved, graph: Graph | None) -> Figures:
 def _check_one_model(log: Log) -> None:
     """A file moves the same bytes every time, however long that takes."""
     for name, values in log.readings.items():
-        alike = [value for value in values if abs(value - median(values)) <= _MOST_TRAFFIC_SPREAD * median(values)]
+        usual = median(values)
+        alike = [value for value in values if abs(value - usual) <= _MOST_TRAFFIC_SPREAD * usual]
         if name.endswith(_READ) and 2 * len(alike) <= len(values):
             raise NpuperfError(
                 f"{log.name} holds runs of more than one model: {name} ranges from {min(values):,.0f} to "
