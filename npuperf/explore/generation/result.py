@@ -49,7 +49,6 @@ class Generation:
 
     @property
     def summary(self) -> dict[str, object]:
-        verdicts = [step.fits for step in self.steps]
         return {
             "network": self.network,
             "accelerator_configuration": self.prefill.summary["accelerator_configuration"],
@@ -65,7 +64,7 @@ class Generation:
             "last_decode_macs": self.last_decode.nn_macs,
             "prefill_bound": self.prefill.summary["bound"],
             "decode_bound": self.last_decode.summary["bound"],
-            "fits": None if None in verdicts else all(verdicts),
+            "fits": all_hold(step.fits for step in self.steps),
             "runs": all_hold(step.runs for step in self.steps),
             "reason": next((step.reason for step in self.steps if step.reason), ""),
         }
