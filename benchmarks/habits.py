@@ -28,7 +28,6 @@ STAGING = {
     "least_gain": (1, 0.6, 0.85, 1.15, 1.3),
     "depthwise_caution": (1, 1.7, 2.5, 4, 6),
     "pool_caution": (1, 2, 4, 8, 16),
-    "most_weight_share": (1, 0.25, 0.06, 0.015, 0),
     "rows_after_cutting": (0, 2, 3, 4),
 }
 DECODE_CAUTIONS = (1, 1.03, 1.06, 1.1)

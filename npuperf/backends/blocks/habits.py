@@ -1,6 +1,6 @@
 """What a family's compiler does that its hardware does not force. For the Ethos-U, as seen in Vela 5.2.0's output.
 
-benchmarks/habits.py shows the evidence for each.
+benchmarks/habit_evidence.py shows the evidence for those that are not fitted.
 """
 
 import tomllib
@@ -108,8 +108,6 @@ class Habits(NamedTuple):
     trips_per_brick: float = 0
     # Weights that are read once are staged only if the pass lasts this many times as long as their transfer.
     least_gain: float = 1
-    # A cascade in a cache leaves no room for weights that would take more than this share of it.
-    most_weight_share: float = 1
     # A cascade with no room in a cache for stripes of two rows is cut into parts with this many; 0 for never.
     rows_after_cutting: int = 0
     # Weights that are read once are staged only if the pass before hides this share of their transfer.
@@ -125,9 +123,9 @@ class Habits(NamedTuple):
     def caution_for(self, engine: Engine) -> float:
         if engine is Engine.CONVOLUTION:
             return self.convolution_caution
-        return (
-            self.depthwise_caution if engine is Engine.DEPTHWISE else self.pool_caution if engine is Engine.POOL else 1
-        )
+        if engine is Engine.DEPTHWISE:
+            return self.depthwise_caution
+        return self.pool_caution if engine is Engine.POOL else 1
 
 
 _VELA = Habits(

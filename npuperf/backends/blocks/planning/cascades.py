@@ -101,8 +101,8 @@ def _parts_in_cache(layers: OnArray, whole: Cascade, cache_bytes: float) -> list
 
 def _bytes_in_cache(layers: OnArray, cascade: Cascade, cache_bytes: float) -> int:
     sizes = [layers.streams[index].size_bytes for index in cascade.passes if layers.arrangement.weight_source]
-    most_bytes = layers.habits.most_weight_share * cache_bytes
-    return sum(cascade.rolling_bytes) + sum(size_bytes for size_bytes in sizes if size_bytes <= most_bytes)
+    # Weights that the whole cache could not hold get no room in it.
+    return sum(cascade.rolling_bytes) + sum(size_bytes for size_bytes in sizes if size_bytes <= cache_bytes)
 
 
 def _tallest(program: Program, thinnest: Cascade, fitted: Callable[[Cascade], list[Cascade]]) -> list[Cascade]:
