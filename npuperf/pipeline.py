@@ -17,7 +17,7 @@ from npuperf.hardware import Area, Config, Points
 from npuperf.ops import rule_for
 from npuperf.runtimes.check import KernelCheck, runtime_of
 from npuperf.runtimes.firmware import Firmware
-from npuperf.runtimes.tflite_micro.kernels import Build
+from npuperf.runtimes.tflite_micro.kernels import MicroBuild
 from npuperf.schedule import Amended, Candidates, Schedule, Verdict, Words
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Estimator:
         verdict = self._kernels.verdict(self._left_to_cpu(config), runtime, host.own_kernels)
         if mismatch:
             verdict = verdict._replace(obstacles=(mismatch, *verdict.obstacles))
-        firmware = None if is_vendors else self._firmware(Build.of(host))
+        firmware = None if is_vendors else self._firmware(MicroBuild.of(host))
         return self._tables(candidates, backend.words, firmware, config.arena.area, verdict)
 
     def _left_to_cpu(self, config: Config) -> list[Operator]:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
 from npuperf.explore.columns import summary_types
-from npuperf.explore.sweeping.job import REASON, Job
+from npuperf.explore.sweeping.job import REASON, SweepJob
 from npuperf.explore.sweeping.ranking import Ranking
 from npuperf.explore.sweeping.rows import Rows
 from npuperf.explore.sweeping.space import Space
@@ -97,7 +97,7 @@ class _Format(NamedTuple):
 _FORMATS = {".csv": _Format(_csv_part, _join_csv), ".parquet": _Format(_parquet_part, _join_parquet)}
 
 
-def _fingerprint(job: Job, space: Space) -> str:
+def _fingerprint(job: SweepJob, space: Space) -> str:
     """Differs whenever the rows or their ranking would."""
     configs = {name: (resolved_values(config), config.source.document) for name, config in job.configs.items()}
     asked = (
@@ -121,7 +121,7 @@ def _fingerprint(job: Job, space: Space) -> str:
 
 
 class FileStore:
-    def __init__(self, output: Path, job: Job, space: Space, *, resume: bool) -> None:
+    def __init__(self, output: Path, job: SweepJob, space: Space, *, resume: bool) -> None:
         suffix = output.suffix.lower()
         if suffix not in _FORMATS or output.is_dir():
             raise NpuperfError(f"cannot write a sweep to {output}: name a .csv or .parquet file")

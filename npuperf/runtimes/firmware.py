@@ -5,7 +5,7 @@ from dataclasses import replace
 from npuperf.graph import Graph, Toolchain
 from npuperf.hardware import Area
 from npuperf.runtimes.executorch.sizes import sizes_through_tosa
-from npuperf.runtimes.tflite_micro.kernels import Build
+from npuperf.runtimes.tflite_micro.kernels import MicroBuild
 from npuperf.runtimes.tflite_micro.sizes import MicroSizes
 from npuperf.schedule import Schedule
 
@@ -13,7 +13,7 @@ from npuperf.schedule import Schedule
 class Firmware:
     """For one model and one build of the runtime."""
 
-    def __init__(self, graph: Graph, build: Build) -> None:
+    def __init__(self, graph: Graph, build: MicroBuild) -> None:
         self._graph, self._micro = graph, MicroSizes(graph, build)
 
     def sized(self, schedule: Schedule, arena: Area) -> Schedule:

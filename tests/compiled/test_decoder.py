@@ -5,7 +5,7 @@ from fuzzing import accepted_by
 from npuperf import ModelError
 from npuperf.backends.blocks.commands import Dma, Kernel, Queue, Region, Wait
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Window
-from npuperf.backends.blocks.decoding import Access, Role, decode
+from npuperf.backends.blocks.decoding import Access, AccessKind, decode
 
 WEIGHTS = (CONSTANTS, 0, 480)
 A, B, C = (Map(1024 * index, (4, 4, 16)) for index in range(3))
@@ -40,7 +40,10 @@ def test_a_convolution_in_full():
     assert kernel.ifms[0][:7] == (Region.ARENA, (9, 9, 3), 8, False, 3, 27, 260 - 256)
     assert (kernel.ofm.bricked, kernel.ofm.row_stride_bytes) == (True, 3 * 32 * 2)
     assert kernel.weights[:4] == (Region.CONSTANTS, 480, Region.CONSTANTS, 200)
-    assert stream.accesses[0][:2] == (Access(Role.IFM, 1, 260, 260 + 243), Access(Role.OFM, 1, 4096, 4096 + 3 * 192))
+    assert stream.accesses[0][:2] == (
+        Access(AccessKind.IFM, 1, 260, 260 + 243),
+        Access(AccessKind.OFM, 1, 4096, 4096 + 3 * 192),
+    )
     assert stream.issues[0].command_bytes == 4 * len(code.words)
 
 
@@ -117,7 +120,7 @@ def test_a_stripe_that_wraps_round_its_buffer_reads_both_ends():
     stream = decode(small_network().payload())
     assert stream.issues[3].command.work.engine is Engine.DEPTHWISE
     # Rows 1 to 4 of a buffer of four rows of 128 bytes, at 256.
-    assert [access[2:] for access in stream.accesses[3] if access.role is Role.IFM] == [(384, 768), (256, 384)]
+    assert [access[2:] for access in stream.accesses[3] if access.kind is AccessKind.IFM] == [(384, 768), (256, 384)]
 
 
 def test_like_layers_stay_apart():
@@ -151,7 +154,7 @@ def indexed(end):
 def test_a_dma_in_index_mode_stays_inside_its_table(end, spans):
     stream = decode(indexed(end).payload())
     assert [access.end - access.start for access in stream.accesses[0]] == [*spans, 512 * 4]
-    assert stream.accesses[0][2] == Access(Role.INDICES, ARENA, 16384, 16384 + 512 * 4)
+    assert stream.accesses[0][2] == Access(AccessKind.INDICES, ARENA, 16384, 16384 + 512 * 4)
     assert stream.issues[0].command.size_bytes == 512 * 24
 
 

@@ -10,9 +10,9 @@ from tflite_writer import write_tflite
 import npuperf
 from npuperf.graph import DType
 from npuperf.runtimes.tflite_micro.head import head_bytes, tensor_offsets
-from npuperf.runtimes.tflite_micro.kernels import Build, scratch_bytes
+from npuperf.runtimes.tflite_micro.kernels import MicroBuild, scratch_bytes
 
-ON_A_DESKTOP = partial(scratch_bytes, Build())
+ON_A_DESKTOP = partial(scratch_bytes, MicroBuild())
 
 
 def chain():

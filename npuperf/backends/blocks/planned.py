@@ -9,7 +9,7 @@ from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.costing.jobs import Costing
 from npuperf.backends.blocks.costing.sharing import Split
 from npuperf.backends.blocks.planning.description import Describer
-from npuperf.backends.blocks.planning.emission import Emitter
+from npuperf.backends.blocks.planning.emission import CommandEmitter
 from npuperf.backends.blocks.planning.ladder import Ladder
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.graph import Toolchain
@@ -27,7 +27,7 @@ class Planned:
     def __init__(
         self,
         ladder: Ladder,
-        emitter: Emitter,
+        emitter: CommandEmitter,
         describer: Describer,
         costing: Costing,
         arena: Area,

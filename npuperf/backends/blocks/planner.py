@@ -8,7 +8,7 @@ from npuperf.backends.blocks.costing.jobs import ArrayCosts, Costing, buses_of
 from npuperf.backends.blocks.costing.sharing import with_one_gang
 from npuperf.backends.blocks.planned import Planned
 from npuperf.backends.blocks.planning.description import Describer
-from npuperf.backends.blocks.planning.emission import Emitter
+from npuperf.backends.blocks.planning.emission import CommandEmitter
 from npuperf.backends.blocks.planning.ladder import Ladder
 from npuperf.backends.blocks.planning.layers import AnyArray, OnArray, arrangement_of
 from npuperf.backends.blocks.planning.program import Storage, compile_program
@@ -25,7 +25,7 @@ class BlockPlanner:
     def __init__(self, graph: Graph, cpu_only: bool) -> None:
         self._any_array = lru_cache(_KEPT)(partial(_any_array, graph, cpu_only))
         self._on_array = lru_cache(_KEPT_FOR_ARRAYS)(OnArray)
-        self._emitter = lru_cache(_KEPT_FOR_ARRAYS)(Emitter)
+        self._emitter = lru_cache(_KEPT_FOR_ARRAYS)(CommandEmitter)
         self._describer = lru_cache(_KEPT_FOR_ARRAYS)(Describer)
         self._array_costs = lru_cache(_KEPT_FOR_ARRAYS)(ArrayCosts)
         self._costing = lru_cache(_KEPT)(Costing)

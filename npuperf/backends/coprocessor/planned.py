@@ -7,15 +7,15 @@ from npuperf.backends import streams
 from npuperf.backends.allocation import allocate
 from npuperf.backends.coprocessor.rules import on_host
 from npuperf.backends.coprocessor.tiles import layer_cycles
-from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout
+from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, ChainLadder, Layout
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled
-from npuperf.backends.layerwise.steps import Chain, Chains, Storage
+from npuperf.backends.layerwise.steps import Aliases, Chain, Chains
 from npuperf.cost.demand import Demand, Purpose
 from npuperf.graph import Graph, Tensor
 from npuperf.hardware import Area, Datapath
 
 
-class Resident(Ladder):
+class Resident(ChainLadder):
     @cached_property
     def _constant_bytes(self) -> list[int]:
         steps = self.program.steps
@@ -79,11 +79,11 @@ class Resident(Ladder):
 def layers_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
     graph = as_compiled(source, npu.support)
     objections = dict.fromkeys(graph.operators, CPU_ONLY) if cpu_only else on_host(graph, npu.support)
-    storage = Storage(graph, objections)
+    aliases = Aliases(graph, objections)
 
     def turn(step: Chain) -> int:
         """The host prepares the inputs, the co-processor runs all its layers, and the host does the rest."""
         return 1 if not step.objection else 0 if set(step.reads) <= set(graph.inputs) else 2
 
-    steps = (storage.step([operator], objections.get(operator)) for operator in storage.working)
-    return storage.program(sorted(steps, key=turn))
+    steps = (aliases.step([operator], objections.get(operator)) for operator in aliases.working)
+    return aliases.program(sorted(steps, key=turn))

@@ -50,7 +50,7 @@ class Layout(NamedTuple):
     resident_bytes: Sequence[int]
 
 
-class Ladder(ABC):
+class ChainLadder(ABC):
     def __init__(self, program: Chains, npu: Datapath, memories: Memories) -> None:
         self.program, self.npu, self.memories = program, npu, memories
         self._demands: dict[Hashable, Sequence[Demand]] = {}

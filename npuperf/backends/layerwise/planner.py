@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from npuperf.backends.backend import Placed
-from npuperf.backends.layerwise.ladder import Ladder, Memories
+from npuperf.backends.layerwise.ladder import ChainLadder, Memories
 from npuperf.backends.layerwise.steps import Chains
 from npuperf.hardware import Config, Datapath
 
@@ -13,7 +13,7 @@ _KEPT = 16
 
 class LayerwisePlanner:
     def __init__(
-        self, chains: Callable[[Datapath], Chains], ladder: Callable[[Chains, Datapath, Memories], Ladder]
+        self, chains: Callable[[Datapath], Chains], ladder: Callable[[Chains, Datapath, Memories], ChainLadder]
     ) -> None:
         self._chains, self._ladder = lru_cache(_KEPT)(chains), lru_cache(_KEPT)(ladder)
 
@@ -21,6 +21,6 @@ class LayerwisePlanner:
         chains = self._chains(config.npu.datapath)
         return Placed(chains.graph, {step.operators[0]: step.objection for step in chains.steps if step.objection})
 
-    def candidates(self, config: Config) -> Ladder:
+    def candidates(self, config: Config) -> ChainLadder:
         npu = config.npu.datapath
         return self._ladder(self._chains(npu), npu, Memories.of(config))

@@ -73,7 +73,7 @@ class Chains:
         }
 
 
-class Storage:
+class Aliases:
     """Knows which tensors are only another name for an earlier one, and who reads each."""
 
     def __init__(self, graph: Graph, on_cpu: Collection[Operator]) -> None:

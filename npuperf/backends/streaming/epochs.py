@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled, objections_to
-from npuperf.backends.layerwise.steps import Chain, Chains, Storage
-from npuperf.backends.streaming.rules import ENGINES, Engine, rules_for
+from npuperf.backends.layerwise.steps import Aliases, Chain, Chains
+from npuperf.backends.streaming.rules import ENGINES, StreamingEngine, rules_for
 from npuperf.backends.streaming.units import mapped
 from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.hardware import Datapath
@@ -20,42 +20,42 @@ def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
         if cpu_only
         else objections_to(graph, npu.support, rules_for(npu.pipeline))
     )
-    storage = Storage(graph, objections)
+    aliases = Aliases(graph, objections)
     chains: list[list[Operator]] = []
     made_in: dict[Tensor, int] = {}
-    for operator in storage.working:
+    for operator in aliases.working:
         # Only the chain that makes its last input can take it: the others have then been stored.
-        last = max((made_in.get(tensor, -1) for tensor in storage.maps_read(operator)), default=-1)
+        last = max((made_in.get(tensor, -1) for tensor in aliases.maps_read(operator)), default=-1)
         is_on_npu = last >= 0 and operator not in objections and chains[last][0] not in objections
-        if is_on_npu and _can_follow(operator, chains[last], storage, npu.pipeline):
+        if is_on_npu and _can_follow(operator, chains[last], aliases, npu.pipeline):
             chains[last].append(operator)
         else:
             last = len(chains)
             chains.append([operator])
         made_in.update(dict.fromkeys(operator.outputs, last))
-    steps = (storage.step(chain, objections.get(chain[0])) for chain in chains)
-    return storage.program(_with_partial_sums(step, npu) for step in steps)
+    steps = (aliases.step(chain, objections.get(chain[0])) for chain in chains)
+    return aliases.program(_with_partial_sums(step, npu) for step in steps)
 
 
-def _can_follow(operator: Operator, chain: Sequence[Operator], storage: Storage, pipeline: Pipeline) -> bool:
+def _can_follow(operator: Operator, chain: Sequence[Operator], aliases: Aliases, pipeline: Pipeline) -> bool:
     engine, first = ENGINES[operator.builtin], chain[0]
     # These read their input more than once, or in another order, so it must be in memory.
-    if engine in (Engine.CONVOLUTION, Engine.COPY) or ENGINES[first.builtin] is Engine.COPY:
+    if engine in (StreamingEngine.CONVOLUTION, StreamingEngine.COPY) or ENGINES[first.builtin] is StreamingEngine.COPY:
         return False
-    if engine is Engine.POOLING and first.builtin == "DEPTHWISE_CONV_2D":
+    if engine is StreamingEngine.POOLING and first.builtin == "DEPTHWISE_CONV_2D":
         return False
     made = [tensor for one in chain for tensor in one.outputs]
-    streamed = [tensor for tensor in storage.maps_read(operator) if tensor in made]
+    streamed = [tensor for tensor in aliases.maps_read(operator) if tensor in made]
     # An operand that is broadcast must be complete before the first output.
-    if engine is not Engine.POOLING and any(one.elements != operator.outputs[0].elements for one in streamed):
+    if engine is not StreamingEngine.POOLING and any(one.elements != operator.outputs[0].elements for one in streamed):
         return False
     used = Counter(ENGINES[one.builtin] for one in (*chain, operator))
-    step = storage.step([*chain, operator])
+    step = aliases.step([*chain, operator])
     return (
-        used[Engine.POOLING] <= pipeline.pooling_units
-        and used[Engine.ACTIVATION] <= pipeline.activation_units
-        and used[Engine.ARITHMETIC] + used[Engine.CONVOLUTION] <= pipeline.arithmetic_units
-        and len(step.reads) + len(step.writes) + used[Engine.CONVOLUTION] <= pipeline.stream_engines
+        used[StreamingEngine.POOLING] <= pipeline.pooling_units
+        and used[StreamingEngine.ACTIVATION] <= pipeline.activation_units
+        and used[StreamingEngine.ARITHMETIC] + used[StreamingEngine.CONVOLUTION] <= pipeline.arithmetic_units
+        and len(step.reads) + len(step.writes) + used[StreamingEngine.CONVOLUTION] <= pipeline.stream_engines
     )
 
 

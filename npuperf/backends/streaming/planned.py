@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from npuperf.backends import streams
-from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, Ladder, Layout
+from npuperf.backends.layerwise.ladder import WEIGHT_STREAM, ChainLadder, Layout
 from npuperf.backends.layerwise.steps import Chain
 from npuperf.backends.streaming import units
-from npuperf.backends.streaming.rules import ENGINES, Engine
+from npuperf.backends.streaming.rules import ENGINES, StreamingEngine
 from npuperf.cost.demand import Demand, Flow, Purpose, Unit
 from npuperf.graph import Tensor
 from npuperf.hardware import Area
 
 
-class Epochs(Ladder):
+class Epochs(ChainLadder):
     def layout_for(self, budget_bytes: float) -> Layout:
         return Layout(self.on_chip(self.program.extents, budget_bytes), [0] * len(self.program.steps))
 
@@ -54,10 +54,10 @@ class Epochs(Ladder):
         """The units of a chain work at once, so the longest stream between them sets the pace."""
         first = step.operators[0]
         engine = ENGINES[first.builtin]
-        if engine is Engine.COPY:
+        if engine is StreamingEngine.COPY:
             return sum(tensor.size_bytes for tensor in first.outputs) / self.npu.pipeline.copy_bytes_per_cycle
         moved = [tensor for operator in step.operators for tensor in operator.outputs]
-        moved += step.reads if engine is not Engine.CONVOLUTION else ()
+        moved += step.reads if engine is not StreamingEngine.CONVOLUTION else ()
         return max(tensor.elements for tensor in moved) * rounds * self.npu.output.output_cycles
 
     def notes(self, layout: Layout) -> Iterator[str]:

@@ -8,7 +8,7 @@ from npuperf.backends.support.rule import Rule, rule, rules_in
 from npuperf.hardware.pipeline import Pipeline
 
 
-class Engine(StrEnum):
+class StreamingEngine(StrEnum):
     CONVOLUTION = "convolution"
     POOLING = "pooling"
     ACTIVATION = "activation"
@@ -21,11 +21,11 @@ GLOBAL_POOLS = named("MEAN REDUCE_MAX REDUCE_MIN SUM")
 _FUNCTIONS = "ABS ELU EXP GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT TANH"
 _COPIES = "CONCATENATION PACK PAD PADV2 RESIZE_NEAREST_NEIGHBOR SLICE SPLIT SPLIT_V STRIDED_SLICE TRANSPOSE UNPACK"
 ENGINES = {
-    **dict.fromkeys(WEIGHTED | {"BATCH_MATMUL"}, Engine.CONVOLUTION),
-    **dict.fromkeys(POOLS | GLOBAL_POOLS, Engine.POOLING),
-    **dict.fromkeys(named(_FUNCTIONS), Engine.ACTIVATION),
-    **dict.fromkeys(ARITHMETIC | {"DIV", "NEG", "QUANTIZE"}, Engine.ARITHMETIC),
-    **dict.fromkeys(named(_COPIES) | RESHAPES, Engine.COPY),
+    **dict.fromkeys(WEIGHTED | {"BATCH_MATMUL"}, StreamingEngine.CONVOLUTION),
+    **dict.fromkeys(POOLS | GLOBAL_POOLS, StreamingEngine.POOLING),
+    **dict.fromkeys(named(_FUNCTIONS), StreamingEngine.ACTIVATION),
+    **dict.fromkeys(ARITHMETIC | {"DIV", "NEG", "QUANTIZE"}, StreamingEngine.ARITHMETIC),
+    **dict.fromkeys(named(_COPIES) | RESHAPES, StreamingEngine.COPY),
 }
 
 

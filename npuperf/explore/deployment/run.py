@@ -8,7 +8,7 @@ from npuperf.errors import ModelError, NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.explore.deployment.budgets import best_choice, budgeted_bytes, excess_bytes, first_budgets, smaller_budgets
 from npuperf.explore.deployment.settings import VelaSettings
-from npuperf.explore.deployment.sources import Source, read_source
+from npuperf.explore.deployment.sources import SourceModel, read_source
 from npuperf.explore.deployment.vela import VelaError, find_vela, run_vela
 from npuperf.explore.together import Arenas, Together, together_on
 from npuperf.hardware import Config
@@ -32,7 +32,7 @@ class Attempt:
 class Build:
     """One model: what was predicted, and the compiled file that was kept."""
 
-    source: Source = field(repr=False)
+    source: SourceModel = field(repr=False)
     predicted: Estimate = field(repr=False)
     compiled: Estimate = field(repr=False)
     attempts: tuple[Attempt, ...]
@@ -68,7 +68,7 @@ class Deployment:
 class _Compiler:
     """Vela's runs on one model."""
 
-    def __init__(self, source: Source, settings: VelaSettings, vela: Sequence[str]) -> None:
+    def __init__(self, source: SourceModel, settings: VelaSettings, vela: Sequence[str]) -> None:
         self.source, self._settings, self._vela = source, settings, vela
         self.attempts: dict[tuple[str, ...], Attempt] = {}
 

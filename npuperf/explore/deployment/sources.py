@@ -25,7 +25,7 @@ _QUANTISE = "with full integer quantisation (int8, or int16 with 8-bit weights)"
 _WRITE_INI = f"the same command with --ini-only writes that {INI_NAME}"
 
 
-class Source(NamedTuple):
+class SourceModel(NamedTuple):
     graph: Graph
     # The .tflite file.
     data: bytes
@@ -33,7 +33,7 @@ class Source(NamedTuple):
     path: Path | None
 
 
-def read_source(model: object, name: str | None, settings: VelaSettings) -> Source:
+def read_source(model: object, name: str | None, settings: VelaSettings) -> SourceModel:
     if isinstance(model, Graph):
         raise ModelError("Vela needs the model's file, and a Graph does not keep it: pass the path, or the bytes")
     with opened(model) as (data, path):
@@ -56,7 +56,9 @@ def read_source(model: object, name: str | None, settings: VelaSettings) -> Sour
                 "it has several signatures, which Vela would put in one arena, and TFLite Micro runs only the first. "
                 "Convert each to a file of its own, and deploy those with --together"
             )
-        return Source(graph, contents, path if file_format == "tflite" and isinstance(model, str | PathLike) else None)
+        return SourceModel(
+            graph, contents, path if file_format == "tflite" and isinstance(model, str | PathLike) else None
+        )
 
 
 def _without_tflite_micro(estimate: Estimate, settings: VelaSettings, *, is_export: bool) -> str:

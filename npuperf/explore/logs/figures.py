@@ -24,7 +24,7 @@ Pair = tuple[float, float]
 
 
 @dataclass
-class Figures:
+class LogFigures:
     # By summary column; or, for what is only a part of one, by a name of the same form.
     pairs: dict[str, Pair] = field(default_factory=dict)
     # The names in `pairs` that are of bus traffic.
@@ -38,11 +38,11 @@ class Figures:
     notes: list[str] = field(default_factory=list)
 
 
-def figures_of(log: Log, result: Saved, graph: Graph | None) -> Figures:
+def figures_of(log: Log, result: Saved, graph: Graph | None) -> LogFigures:
     """Of several runs, each figure's median is taken."""
     _check_one_model(log)
     typical = {name: median(values) for name, values in log.readings.items()}
-    profile, figures = profile_of(log, result), Figures()
+    profile, figures = profile_of(log, result), LogFigures()
     figures.operators = profile.operators
     # The size of a program is printed twice in one run.
     repeats = (len(values) for name, values in log.readings.items() if name != "model_file_bytes")
@@ -109,7 +109,7 @@ def _from_profile(operators: Sequence[OperatorTime], notes: list[str]) -> Iterat
         yield "npu_runs", sum(one.measured_count or 0 for one in operators if one.operator == NPU_RUN)
 
 
-def _time(typical: Mapping[str, float], cycles: float | None, result: Saved, figures: Figures) -> float | None:
+def _time(typical: Mapping[str, float], cycles: float | None, result: Saved, figures: LogFigures) -> float | None:
     if typical.get("inference_time"):
         return typical["inference_time"]
     if "whole_milliseconds" in typical:
@@ -130,7 +130,7 @@ def _time(typical: Mapping[str, float], cycles: float | None, result: Saved, fig
     return typical["cpu_cycles"] / cpu_hz
 
 
-def _add_traffic(typical: Mapping[str, float], result: Saved, figures: Figures) -> None:
+def _add_traffic(typical: Mapping[str, float], result: Saved, figures: LogFigures) -> None:
     config, summary = result.config, dict(result.summary)
     ports = _PORTS.get(config.get("operator_rules", ""), ())
     counted = {name.partition("_")[0] for name in typical if name.endswith((_READ, _WRITTEN))}

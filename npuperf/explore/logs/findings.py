@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from npuperf.explore.column_units import BYTES, SECONDS
-from npuperf.explore.logs.figures import Figures
+from npuperf.explore.logs.figures import LogFigures
 from npuperf.explore.saved import Saved
 from npuperf.graph.compiled import NPU_RUN
 
@@ -17,7 +17,7 @@ _LEAST_BYTES = 1024
 _CALIBRATE = "`npuperf calibrate` fits the config to logs of several models."
 
 
-def findings(figures: Figures, result: Saved, *, is_compiled: bool) -> list[str]:
+def findings(figures: LogFigures, result: Saved, *, is_compiled: bool) -> list[str]:
     """Times say nothing of a board while the log is of something else, so such a finding stands alone."""
     found = list(signs_of_another_run(figures, result, is_compiled)) or [
         *_cycles(figures, result),
@@ -38,7 +38,7 @@ def _within_error(estimated: float, measured: float, result: Saved) -> str:
     return f" The difference is within the estimate's own expected error of {percent:g}%."
 
 
-def signs_of_another_run(figures: Figures, result: Saved, is_compiled: bool) -> Iterator[str]:
+def signs_of_another_run(figures: LogFigures, result: Saved, is_compiled: bool) -> Iterator[str]:
     pairs, config = figures.pairs, result.config
     if figures.is_of_another_npu:
         yield (
@@ -75,7 +75,7 @@ def signs_of_another_run(figures: Figures, result: Saved, is_compiled: bool) -> 
         )
 
 
-def _placement(figures: Figures) -> Iterator[str]:
+def _placement(figures: LogFigures) -> Iterator[str]:
     for one in figures.operators:
         # A converter's reshapes may be folded away here, and take next to no time there.
         if one.operator == "RESHAPE":
@@ -89,7 +89,7 @@ def _placement(figures: Figures) -> Iterator[str]:
         yield f"{runs} runs of the NPU, not {expected}"
 
 
-def _cycles(figures: Figures, result: Saved) -> Iterator[str]:
+def _cycles(figures: LogFigures, result: Saved) -> Iterator[str]:
     estimated, measured = figures.pairs.get("cycles_total", (0, 0))
     if not _differs(estimated, measured, _SAME_TIME):
         return
@@ -112,7 +112,7 @@ def _cycles(figures: Figures, result: Saved) -> Iterator[str]:
         )
 
 
-def _time(figures: Figures, result: Saved) -> Iterator[str]:
+def _time(figures: LogFigures, result: Saved) -> Iterator[str]:
     if "inference_time" not in figures.pairs:
         return
     (estimated, measured), summary = figures.pairs["inference_time"], result.summary
@@ -144,7 +144,7 @@ def _time(figures: Figures, result: Saved) -> Iterator[str]:
             yield f"{change} A time alone cannot tell the memories from the host: log the NPU's cycles and bus beats."
 
 
-def _slowest_operator(figures: Figures) -> Iterator[str]:
+def _slowest_operator(figures: LogFigures) -> Iterator[str]:
     if len(figures.operators) < 2:
         return
     if figures.operators[0].measured_time is None:
@@ -165,7 +165,7 @@ def _slowest_operator(figures: Figures) -> Iterator[str]:
         )
 
 
-def _arena(figures: Figures) -> Iterator[str]:
+def _arena(figures: LogFigures) -> Iterator[str]:
     for name, what in (("tensor_arena_bytes", "arena"), ("planned_bytes", "planned memory")):
         estimated, measured = figures.pairs.get(name, (0, 0))
         if _differs(estimated, measured, _SAME_ARENA):

@@ -30,7 +30,7 @@ class Objective:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SweepJob:
     # As they were read.
     sources: tuple[Graph, ...]
     configs: Mapping[str, Config]

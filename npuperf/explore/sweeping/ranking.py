@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
-from npuperf.explore.sweeping.job import MEETS, Job, Objective
+from npuperf.explore.sweeping.job import MEETS, Objective, SweepJob
 from npuperf.explore.sweeping.rows import Rows
 from npuperf.explore.sweeping.space import Positions
 from npuperf.hardware.units import LARGEST, SMALLEST
@@ -72,18 +72,18 @@ def pareto_front(scores: Array) -> Array:
     return np.vstack(front)
 
 
-def _by_point(job: Job, values: NDArray[Any]) -> NDArray[Any]:
+def _by_point(job: SweepJob, values: NDArray[Any]) -> NDArray[Any]:
     return values.reshape(-1, len(job.graphs))
 
 
-def _score(job: Job, rows: Rows, objective: Objective) -> Array:
+def _score(job: SweepJob, rows: Rows, objective: Objective) -> Array:
     """Lowest best. With several networks, a point is as good as its worst."""
     values = _by_point(job, rows.columns[objective.column]).astype(np.float64)
     worst: Array = np.nan_to_num(-values if objective.is_maximised else values, nan=np.inf).max(axis=1)
     return worst
 
 
-def search_scores(job: Job, rows: Rows) -> Array:
+def search_scores(job: SweepJob, rows: Rows) -> Array:
     """For each point its objectives, and last its distance from being feasible, which is 0 only if it is."""
     misses_bytes = rows.columns["misses_by_bytes"]
     distance = ~rows.columns[MEETS] * 1.0 + misses_bytes / (misses_bytes + _LARGE_MISS_BYTES)
@@ -97,7 +97,7 @@ def search_scores(job: Job, rows: Rows) -> Array:
     return np.minimum(np.column_stack([*objectives, _by_point(job, distance).max(axis=1)]), LARGEST)
 
 
-def rank(job: Job, numbers: Sequence[int], positions: Positions, rows: Rows) -> Ranking:
+def rank(job: SweepJob, numbers: Sequence[int], positions: Positions, rows: Rows) -> Ranking:
     is_valid, meets = _by_point(job, rows.is_valid).all(axis=1), _by_point(job, rows.columns[MEETS])[:, 0]
     scores = np.column_stack([*(_score(job, rows, one) for one in (job.goal, *job.front_objectives)), numbers])[meets]
     logs = np.log(np.maximum(_by_point(job, rows.columns["inference_time"])[is_valid], 1e-12)).mean(axis=1)
@@ -108,7 +108,7 @@ def rank(job: Job, numbers: Sequence[int], positions: Positions, rows: Rows) -> 
     return _trimmed(np.array([is_valid.sum(), meets.sum()]), scores[:, 1:], scores, times, _figures(job, numbers, rows))
 
 
-def _figures(job: Job, numbers: Sequence[int], rows: Rows) -> NDArray[np.void]:
+def _figures(job: SweepJob, numbers: Sequence[int], rows: Rows) -> NDArray[np.void]:
     shown = [rows.columns[name] for name in job.shown_columns]
     # Text of a fixed width, unlike objects, can be saved without pickling.
     columns = [np.repeat(numbers, len(job.graphs)), *(one.astype(str) if one.dtype == object else one for one in shown)]

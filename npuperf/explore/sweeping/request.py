@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from npuperf.errors import NpuperfError
 from npuperf.explore.columns import numeric_column
 from npuperf.explore.requirements import parse_requirement
-from npuperf.explore.sweeping.job import Job, Objective
+from npuperf.explore.sweeping.job import Objective, SweepJob
 from npuperf.explore.sweeping.model_axes import model_axis
 from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis, Space, make_axis
@@ -32,14 +32,16 @@ def make_job(
     pareto: Sequence[str],
     cpu_only: bool,
     precision: Precision,
-) -> Job:
+) -> SweepJob:
     if not (graphs and configs and pareto):
         raise NpuperfError("a sweep needs at least one model, one config and one objective")
     axes = [Axis(CONFIG_AXIS, tuple(configs), ("",) * len(configs))] if len(configs) > 1 else []
     axes += [model_axis(key, values) or make_axis(key, values) for key, values in vary]
     requirements = tuple(map(parse_requirement, require))
     objectives = tuple(dict.fromkeys(map(_objective, pareto)))
-    return Job(tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only, precision)
+    return SweepJob(
+        tuple(graphs), configs, tuple(axes), requirements, _objective(minimise), objectives, cpu_only, precision
+    )
 
 
 def make_space(axes: tuple[Axis, ...], *, sample: int | None, search: int | None, seed: int) -> Space:

@@ -14,7 +14,7 @@ from npuperf.errors import NpuperfError
 from npuperf.estimation import RungSearch, time_together
 from npuperf.estimation.summary import arena_cache_kib, whole
 from npuperf.explore.columns import summary_types
-from npuperf.explore.sweeping.job import MEETS, REASON, Job
+from npuperf.explore.sweeping.job import MEETS, REASON, SweepJob
 from npuperf.explore.sweeping.model_axes import MODEL_AXES
 from npuperf.explore.sweeping.space import Axis, Positions
 from npuperf.graph import Graph
@@ -49,7 +49,7 @@ class Rows:
 class RowMaker:
     """Keeps the plans of a job's networks from one chunk of points to the next. Each thread needs its own."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SweepJob) -> None:
         self.job = job
         kept = lru_cache(_KEPT_VARIANTS * len(job.sources))
         self._converted, self._estimator = kept(converted), kept(partial(_estimator, job.cpu_only))

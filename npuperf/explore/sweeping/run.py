@@ -13,7 +13,7 @@ from npuperf.cost.arrays import Array
 from npuperf.errors import ConfigError, ModelError
 from npuperf.explore.processes import core_count
 from npuperf.explore.sweeping.clock import dragged_memories
-from npuperf.explore.sweeping.job import Job
+from npuperf.explore.sweeping.job import SweepJob
 from npuperf.explore.sweeping.ranking import Ranking
 from npuperf.explore.sweeping.rows import RowMaker, Rows
 from npuperf.explore.sweeping.search import Search
@@ -105,7 +105,7 @@ class Sweep:
     front_points: tuple[int, ...] = field(repr=False)
     best_point: int | None = field(repr=False)
     ranking: Ranking = field(repr=False)
-    job: Job = field(repr=False)
+    job: SweepJob = field(repr=False)
     space: Space = field(repr=False)
     _store: Store = field(repr=False)
 
@@ -132,7 +132,7 @@ class Sweep:
 
 
 def run_sweep(
-    job: Job, space: Space, store: Store, jobs: int | None, scheduler: str | None, progress: Progress
+    job: SweepJob, space: Space, store: Store, jobs: int | None, scheduler: str | None, progress: Progress
 ) -> Sweep:
     with store.opened():
         try:
@@ -162,7 +162,7 @@ def run_sweep(
     )
 
 
-def _fill(store: Store, job: Job, space: Space, jobs: int, scheduler: str | None, progress: Progress) -> None:
+def _fill(store: Store, job: SweepJob, space: Space, jobs: int, scheduler: str | None, progress: Progress) -> None:
     earlier = set(store.finished())
     done = sum(len(space.numbers(chunk)) for chunk in earlier)
     progress(done, space.size)
@@ -176,7 +176,7 @@ def _fill(store: Store, job: Job, space: Space, jobs: int, scheduler: str | None
                 progress(done, space.size)
 
 
-def _notes(job: Job) -> tuple[str, ...]:
+def _notes(job: SweepJob) -> tuple[str, ...]:
     """What was assumed about each network, and about each config at the first valid value of every key."""
     notes = [f"{graph.name}: {note}" for graph in job.graphs for note in _network_notes(graph, job)]
     first = np.array([axis.faults.index("") for axis in job.axes], np.int64)
@@ -191,7 +191,7 @@ def _notes(job: Job) -> tuple[str, ...]:
     return tuple(dict.fromkeys(notes))
 
 
-def _network_notes(graph: Graph, job: Job) -> Sequence[str]:
+def _network_notes(graph: Graph, job: SweepJob) -> Sequence[str]:
     try:
         _, on_cpu = Estimator(graph, cpu_only=job.cpu_only).placement(next(iter(job.configs.values())))
     except ModelError:

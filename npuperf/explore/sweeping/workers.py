@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError
 from npuperf.explore.processes import as_finished, given_packet, local_pool, packed, unpacked
-from npuperf.explore.sweeping.job import Job
+from npuperf.explore.sweeping.job import SweepJob
 from npuperf.explore.sweeping.ranking import Ranking, rank, search_scores
 from npuperf.explore.sweeping.rows import RowMaker, Rows
 from npuperf.explore.sweeping.space import Positions
@@ -62,14 +62,14 @@ def _estimate_given(task: Task) -> Finished:
     return _estimate_packed(given_packet(), task)
 
 
-def workers_for(job: Job, jobs: int, scheduler: str | None) -> AbstractContextManager[Workers]:
+def workers_for(job: SweepJob, jobs: int, scheduler: str | None) -> AbstractContextManager[Workers]:
     if scheduler:
         return _cluster(job, scheduler)
     return _processes(job, jobs) if jobs > 1 else nullcontext(partial(map, partial(_estimate, RowMaker(job))))
 
 
 @contextmanager
-def _processes(job: Job, jobs: int) -> Iterator[Workers]:
+def _processes(job: SweepJob, jobs: int) -> Iterator[Workers]:
     try:
         with local_pool(jobs, packed(job)) as pool:
             yield partial(as_finished, lambda task: pool.submit(_estimate_given, task), slots=jobs)
@@ -92,7 +92,7 @@ def _muted_logs() -> Iterator[None]:
 
 
 @contextmanager
-def _cluster(job: Job, address: str) -> Iterator[Workers]:
+def _cluster(job: SweepJob, address: str) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError

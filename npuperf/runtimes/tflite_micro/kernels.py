@@ -49,16 +49,20 @@ _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 _USUAL_DETECTIONS = 10
 
 
-class Build(NamedTuple):
+class MicroBuild(NamedTuple):
     """How TFLite Micro was built. The defaults are those of a desktop."""
 
     pointer_bytes: int = _MEASURED_POINTER_BYTES
     cmsis_nn: str = "none"
 
     @staticmethod
-    def of(host: Host) -> "Build":
+    def of(host: Host) -> "MicroBuild":
         """CMSIS-NN's vector code is for 32-bit cores alone."""
-        return Build() if host.pointer_bytes == _MEASURED_POINTER_BYTES else Build(host.pointer_bytes, host.cmsis_nn)
+        return (
+            MicroBuild()
+            if host.pointer_bytes == _MEASURED_POINTER_BYTES
+            else MicroBuild(host.pointer_bytes, host.cmsis_nn)
+        )
 
 
 def persistent_bytes(operator: Operator) -> int:
@@ -85,7 +89,7 @@ def _table_bytes(operator: Operator) -> int:
     return 0
 
 
-def scratch_bytes(build: Build, operator: Operator) -> list[int]:
+def scratch_bytes(build: MicroBuild, operator: Operator) -> list[int]:
     """The buffers that are needed only while the operator runs."""
     inputs = [tensor for tensor in operator.inputs if tensor]
     if not (inputs and operator.outputs):
@@ -117,7 +121,7 @@ def scratch_bytes(build: Build, operator: Operator) -> list[int]:
     return []
 
 
-def _window_bytes(build: Build, kind: str, source: Tensor, weights: Tensor) -> int:
+def _window_bytes(build: MicroBuild, kind: str, source: Tensor, weights: Tensor) -> int:
     """CMSIS-NN's copies of the windows that it is working on. 16-bit layers are assumed to keep as many."""
     if source.dtype not in (DType.INT8, DType.INT16) or len(weights.shape) != 4:
         return 0

@@ -11,7 +11,7 @@ from npuperf.graph import DType, Graph, Operator, Tensor
 from npuperf.graph.compiled import all_operators, npu_run, operands_of
 from npuperf.hardware import Area
 from npuperf.runtimes.tflite_micro.head import ALIGNMENT_BYTES, aligned, head_bytes
-from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, Build, persistent_bytes, scratch_bytes
+from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, MicroBuild, persistent_bytes, scratch_bytes
 from npuperf.schedule import Schedule
 
 # Measured on a desktop, and in the logs of 32-bit boards: the interpreter's allocators; its record of each tensor; and
@@ -38,7 +38,7 @@ _FILE_CHANNEL_BYTES = 12
 class MicroSizes:
     """For one model. Its schedules differ in few of the things that the sizes depend on, so those are kept."""
 
-    def __init__(self, graph: Graph, build: Build) -> None:
+    def __init__(self, graph: Graph, build: MicroBuild) -> None:
         self._graph, self._build = graph, build
         self._as_it_is = cache(partial(_as_it_is, graph, build))
         self._compiled = lru_cache(maxsize=16)(partial(_compiled, graph, build))
@@ -79,12 +79,12 @@ class _Compiled(NamedTuple):
     file_bytes: int
 
 
-def _as_it_is(graph: Graph, build: Build) -> tuple[int, int]:
+def _as_it_is(graph: Graph, build: MicroBuild) -> tuple[int, int]:
     head = head_bytes(graph, partial(scratch_bytes, build))
     return _own_bytes(graph, build, 0).arena_bytes(head), graph.file_bytes or _file_bytes(graph)
 
 
-def _compiled(graph: Graph, build: Build, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
+def _compiled(graph: Graph, build: MicroBuild, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
     """The compiler leaves the CPU's operators, and puts one operator for each run of the NPU between them.
 
     The listings of LSTMs' states are only counted, since there can be millions.
@@ -140,7 +140,7 @@ def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
     return found
 
 
-def _own_bytes(graph: Graph, build: Build, listings: int) -> _Own:
+def _own_bytes(graph: Graph, build: MicroBuild, listings: int) -> _Own:
     operators = list(all_operators(graph))
     tensors = _tensors(graph, operators)
     state = [tensor.size_bytes for tensor in tensors if tensor.is_variable and tensor.arena_offset is None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from npuperf.backends.blocks.commands import Kernel, Region
 from npuperf.backends.blocks.compiled.layers import COPY, DecodedPass, macs_of, pass_name, type_name
-from npuperf.backends.blocks.compiled.program import Run, decoded
+from npuperf.backends.blocks.compiled.program import NpuCall, decoded
 from npuperf.backends.blocks.datapath.work import OutputStep
 from npuperf.backends.blocks.decoding.addresses import LastWriters
 from npuperf.graph import Constant, DType, Graph, Operator, Tensor
@@ -42,7 +42,7 @@ def with_passes_as_operators(graph: Graph) -> Graph:
 
 
 class _Expansion:
-    def __init__(self, runs: dict[Operator, Run]) -> None:
+    def __init__(self, runs: dict[Operator, NpuCall]) -> None:
         self.runs = runs
         self.passes = 0
         self.parameters: dict[object, tuple[Tensor, Tensor]] = {}
@@ -89,7 +89,7 @@ def _result(name: str, layer: DecodedPass) -> Tensor:
     return Tensor(name, (1, *layer.stored_ofm), _DTYPES[layer.chain[-1].ofm.bits if layer.chain else 8])
 
 
-def _sources(run: Run) -> list[dict[int | None, None]]:
+def _sources(run: NpuCall) -> list[dict[int | None, None]]:
     """For each pass, those whose results it reads, and None if it reads what came before the run."""
     writers = LastWriters[int]()
     sources: list[dict[int | None, None]] = [{} for _ in run.layers]

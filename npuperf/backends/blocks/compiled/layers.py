@@ -8,7 +8,7 @@ from itertools import accumulate
 from npuperf.backends.blocks.commands import Dma, Kernel, Region
 from npuperf.backends.blocks.compiled.source_names import source_names
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep, Volume
-from npuperf.backends.blocks.decoding import Stream
+from npuperf.backends.blocks.decoding import CommandStream
 from npuperf.graph.compiled import SourceLayers
 
 # What TFLite calls the same work, so that a compiled file reads like its source.
@@ -148,7 +148,7 @@ def type_name(kernel: Kernel) -> str:
     return _TYPE_NAMES.get(kernel.operation, kernel.operation)
 
 
-def layers_of(stream: Stream, database: SourceLayers | None = None) -> list[DecodedPass]:
+def layers_of(stream: CommandStream, database: SourceLayers | None = None) -> list[DecodedPass]:
     """One for each pass index."""
     count = max((issue.pass_index + 1 for issue in stream.issues), default=0)
     stripes: list[list[list[list[Kernel]]]] = [[] for _ in range(count)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from npuperf.backends.blocks.commands import Dma, Kernel, Region
-from npuperf.backends.blocks.compiled.program import Decoded, Run
-from npuperf.backends.blocks.decoding import Access, Role
+from npuperf.backends.blocks.compiled.program import Decoded, NpuCall
+from npuperf.backends.blocks.decoding import Access, AccessKind
 from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, LastWriters
 from npuperf.graph import Operator, Tensor
 from npuperf.graph.compiled import FIRST_DATA_INPUT
@@ -15,7 +15,7 @@ FEATURE_MAP, ROLLING_BUFFER, WEIGHT_BUFFER = "feature map", "rolling buffer", "w
 
 
 @dataclass(eq=False)
-class Buffer:
+class FoundBuffer:
     name: str
     kind: str
     region_number: int
@@ -30,7 +30,7 @@ class Buffer:
     last_pass: int = 0
 
 
-def buffers_of(program: Decoded, offsets: Mapping[Tensor, int], pass_names: list[str]) -> list[Buffer]:
+def buffers_of(program: Decoded, offsets: Mapping[Tensor, int], pass_names: list[str]) -> list[FoundBuffer]:
     trace = _Trace(offsets, pass_names)
     trace.tensors(program.graph.inputs, is_write=True)
     first_pass = 0
@@ -53,9 +53,9 @@ def buffers_of(program: Decoded, offsets: Mapping[Tensor, int], pass_names: list
 class _Trace:
     def __init__(self, offsets: Mapping[Tensor, int], pass_names: list[str]) -> None:
         self.offsets, self.pass_names = offsets, pass_names
-        self.buffers: dict[object, Buffer] = {}
-        self.absorbed: set[Buffer] = set()
-        self.writers = LastWriters[Buffer]()
+        self.buffers: dict[object, FoundBuffer] = {}
+        self.absorbed: set[FoundBuffer] = set()
+        self.writers = LastWriters[FoundBuffer]()
         # The pass that is at work at each moment.
         self.passes: list[int] = []
         self._keys = count()
@@ -68,14 +68,14 @@ class _Trace:
         for tensor in tensors:
             if tensor in self.offsets and tensor and tensor.size_bytes:
                 start = self.offsets[tensor]
-                access = Access(Role.OFM, ARENA, start, start + tensor.size_bytes)
+                access = Access(AccessKind.OFM, ARENA, start, start + tensor.size_bytes)
                 if is_write or tensor not in self.buffers:
                     key = tensor if tensor not in self.buffers else next(self._keys)
                     self._write(key, tensor.name, FEATURE_MAP, access).is_named = True
                 else:
                     self._read(access)
 
-    def npu_run(self, operator: Operator, run: Run, first_pass: int) -> None:
+    def npu_run(self, operator: Operator, run: NpuCall, first_pass: int) -> None:
         self.tensors(operator.inputs[FIRST_DATA_INPUT:], is_write=False)
         started = self.now + 1
         for issue, accesses in zip(run.stream.issues, run.stream.accesses, strict=True):
@@ -106,7 +106,7 @@ class _Trace:
         if tensor not in self.offsets or not tensor.size_bytes:
             return
         start = self.offsets[tensor]
-        access = Access(Role.OFM, ARENA, start, start + tensor.size_bytes)
+        access = Access(AccessKind.OFM, ARENA, start, start + tensor.size_bytes)
         writers = self.writers.of(access) if tensor.arena_offset is not None else []
         whole = self._write(next(self._keys) if tensor in self.buffers else tensor, tensor.name, FEATURE_MAP, access)
         whole.is_named = True
@@ -115,8 +115,8 @@ class _Trace:
                 whole.born = min(whole.born, part.born)
                 self.absorbed.add(part)
 
-    def _write(self, key: object, name: str, kind: str, access: Access) -> Buffer:
-        fresh = Buffer(name, kind, access.region_number, access.start, access.end, self.now, self.now)
+    def _write(self, key: object, name: str, kind: str, access: Access) -> FoundBuffer:
+        fresh = FoundBuffer(name, kind, access.region_number, access.start, access.end, self.now, self.now)
         buffer = self.buffers.setdefault(key, fresh)
         buffer.start, buffer.end, buffer.dies = min(buffer.start, access.start), max(buffer.end, access.end), self.now
         self.writers.write(access, buffer)
@@ -130,14 +130,14 @@ class _Trace:
             self._write(next(self._keys), "input or state", FEATURE_MAP, access).born = unwritten_since
 
 
-def _overlap(one: Buffer, other: Buffer) -> bool:
+def _overlap(one: FoundBuffer, other: FoundBuffer) -> bool:
     return one.region_number == other.region_number and one.start < other.end and other.start < one.end
 
 
-def _merged(buffers: list[Buffer]) -> list[Buffer]:
+def _merged(buffers: list[FoundBuffer]) -> list[FoundBuffer]:
     """Buffers that overlap while both live are parts of one, such as a concatenation that several passes write."""
-    merged: dict[Buffer, None] = {}
-    live: list[Buffer] = []
+    merged: dict[FoundBuffer, None] = {}
+    live: list[FoundBuffer] = []
     for buffer in sorted(buffers, key=lambda buffer: buffer.born):
         live = [other for other in live if other.dies > buffer.born or other.born == buffer.born]
         for other in [other for other in live if _overlap(other, buffer)]:
@@ -152,9 +152,9 @@ def _merged(buffers: list[Buffer]) -> list[Buffer]:
     return list(merged)
 
 
-def _without_overlaps(buffers: list[Buffer]) -> Iterator[Buffer]:
+def _without_overlaps(buffers: list[FoundBuffer]) -> Iterator[FoundBuffer]:
     """Where a buffer takes another's room during a pass, as in work done in place, the pass shows only one of them."""
-    live: list[Buffer] = []
+    live: list[FoundBuffer] = []
     for buffer in sorted(buffers, key=lambda buffer: (buffer.first_pass, buffer.born)):
         yield from (other for other in live if other.first_pass <= other.last_pass < buffer.first_pass)
         live = [other for other in live if other.last_pass >= buffer.first_pass]

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from npuperf.backends.blocks.compiled.layers import DecodedPass, layers_of
-from npuperf.backends.blocks.decoding import Stream, Target, decode
+from npuperf.backends.blocks.decoding import CommandStream, Target, decode
 from npuperf.backends.blocks.decoding.addresses import ARENA, CACHE, CONSTANTS
 from npuperf.backends.blocks.decoding.payload import damaged
 from npuperf.errors import ModelError
@@ -18,8 +18,8 @@ from npuperf.ops.operands import describe
 _MOST_STEPS = 20_000
 
 
-class Run(NamedTuple):
-    stream: Stream
+class NpuCall(NamedTuple):
+    stream: CommandStream
     layers: list[DecodedPass]
 
 
@@ -27,7 +27,7 @@ class Run(NamedTuple):
 class Decoded:
     graph: Graph
     # Those of initialisers and of branches not taken too.
-    runs: dict[Operator, Run]
+    runs: dict[Operator, NpuCall]
     # In running order, with each loop and branch that uses the NPU written out.
     steps: tuple[Operator, ...]
     # None if the compiler left everything to the CPU.
@@ -55,22 +55,22 @@ def decoded(graph: Graph) -> Decoded:
     return Decoded(graph, runs, steps, targets[0] if targets else None, cache_bytes, tuple(dict.fromkeys(notes)))
 
 
-def _run_of(operator: Operator, commands_before: int) -> Run:
+def _run_of(operator: Operator, commands_before: int) -> NpuCall:
     operands = operands_of(operator)
     stream = decode(operands.payload, commands_before)
     for name, region, tensor in (("constants", CONSTANTS, operands.constants), ("arena", ARENA, operands.arena)):
         # Twice, since a sound stream may describe a last row that reaches past its tensor.
         if (extent := stream.extent_bytes(region)) > 2 * tensor.size_bytes + 4096:
             raise damaged(f"it reaches byte {extent:,} of the {name}, which have {tensor.size_bytes:,}")
-    return Run(stream, layers_of(stream, operator.attributes.get(SOURCE_LAYERS)))
+    return NpuCall(stream, layers_of(stream, operator.attributes.get(SOURCE_LAYERS)))
 
 
-def _cache_bytes(operator: Operator, stream: Stream) -> int:
+def _cache_bytes(operator: Operator, stream: CommandStream) -> int:
     operands, extent = operands_of(operator), stream.extent_bytes(CACHE)
     return extent if operands.cache is operands.arena or not extent else operands.cache.size_bytes
 
 
-def _steps(graph: Graph, runs: dict[Operator, Run], notes: list[str]) -> Iterator[Operator]:
+def _steps(graph: Graph, runs: dict[Operator, NpuCall], notes: list[str]) -> Iterator[Operator]:
     def npu_commands(body: Graph) -> int:
         return sum(len(runs[run].stream.issues) for run in npu_runs(body))
 

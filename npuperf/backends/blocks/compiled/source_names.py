@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 
 from npuperf.backends.blocks.commands import Kernel
-from npuperf.backends.blocks.decoding import Stream
+from npuperf.backends.blocks.decoding import CommandStream
 from npuperf.errors import ModelError
 from npuperf.graph.compiled import SourceLayer, SourceLayers
 
@@ -12,7 +12,7 @@ from npuperf.graph.compiled import SourceLayer, SourceLayers
 _START_BYTES = 4
 
 
-def source_names(stream: Stream, database: SourceLayers) -> dict[int, str]:
+def source_names(stream: CommandStream, database: SourceLayers) -> dict[int, str]:
     """By pass index. A pass that DMA alone carries out is not listed."""
     ends = accumulate(issue.command_bytes for issue in stream.issues)
     kernels = {

@@ -27,7 +27,7 @@ def region_of(number: int) -> Region:
     return _REGIONS[number]
 
 
-class Role(StrEnum):
+class AccessKind(StrEnum):
     IFM = "ifm"
     IFM2 = "ifm2"
     OFM = "ofm"
@@ -41,7 +41,7 @@ class Role(StrEnum):
 class Access(NamedTuple):
     """From the first byte touched to the last. A map that wraps round a rolling buffer has one for each tile."""
 
-    role: Role
+    kind: AccessKind
     region_number: int
     start: int
     end: int
@@ -52,10 +52,10 @@ class Access(NamedTuple):
 
     @property
     def is_write(self) -> bool:
-        return self.role in (Role.OFM, Role.DESTINATION)
+        return self.kind in (AccessKind.OFM, AccessKind.DESTINATION)
 
 
-def swept(role: Role, region_number: int, first: int, run_bytes: int, *axes: tuple[int, int]) -> Access:
+def swept(kind: AccessKind, region_number: int, first: int, run_bytes: int, *axes: tuple[int, int]) -> Access:
     """A run of bytes at `first`, repeated along axes that each have a count and a stride, which may be negative."""
     start, end = first, first + run_bytes
     for count, stride in axes:
@@ -65,7 +65,7 @@ def swept(role: Role, region_number: int, first: int, run_bytes: int, *axes: tup
             end += (count - 1) * stride
     if start < 0:
         raise damaged("a negative stride leads out of its region")
-    return Access(role, region_number, start, end)
+    return Access(kind, region_number, start, end)
 
 
 Writer = TypeVar("Writer")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from npuperf.backends.blocks.commands import Dma, FeatureMap, Kernel, Region, Wait
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, OutputStep
-from npuperf.backends.blocks.decoding.addresses import CONSTANTS, Access, LastWriters, Role
-from npuperf.backends.blocks.decoding.kernels import Decoded
+from npuperf.backends.blocks.decoding.addresses import CONSTANTS, Access, AccessKind, LastWriters
+from npuperf.backends.blocks.decoding.kernels import DecodedCommand
 
-_MAPS = (Role.IFM, Role.IFM2)
+_MAPS = (AccessKind.IFM, AccessKind.IFM2)
 # How far back to look among layers that differ only in their addresses.
 _MOST_ALIKE_IN_A_CASCADE = 8
 
@@ -33,8 +33,8 @@ class _Chain:
     # The bytes of feature maps that it reads, with the commands that wrote them.
     read: list[tuple[int, int, list[int | None]]] = field(default_factory=list)
 
-    def start(self, *roles: Role) -> int:
-        return next((access.start for access in self.accesses if access.role in roles), 0)
+    def start(self, *kinds: AccessKind) -> int:
+        return next((access.start for access in self.accesses if access.kind in kinds), 0)
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class _Layer:
     producers: frozenset[int | None]
 
 
-def passes_of(commands: Sequence[Decoded]) -> Passes:
+def passes_of(commands: Sequence[DecodedCommand]) -> Passes:
     grouping = _Grouping(commands)
     chain = _Chain()
     for position, (command, accesses, quantisation) in enumerate(commands):
@@ -67,7 +67,7 @@ def passes_of(commands: Sequence[Decoded]) -> Passes:
 
 
 class _Grouping:
-    def __init__(self, commands: Sequence[Decoded]) -> None:
+    def __init__(self, commands: Sequence[DecodedCommand]) -> None:
         self.commands = commands
         self.passes: list[int | None] = [None] * len(commands)
         self.stripe_starts: list[int] = []
@@ -97,7 +97,7 @@ class _Grouping:
             self._latest = None
 
     def add_chain(self, chain: _Chain) -> None:
-        maps = [access for access in chain.accesses if access.role in _MAPS and access.region_number != CONSTANTS]
+        maps = [access for access in chain.accesses if access.kind in _MAPS and access.region_number != CONSTANTS]
         chain.read = [(access.start, access.end, self._writers.of(access)) for access in maps]
         producers = frozenset(
             None if writer is None else self.passes[writer]
@@ -157,7 +157,7 @@ class _Grouping:
         if layer is self._latest and has_same_source and first.work.engine is Engine.POOL and rows.size == 1:
             # A transpose may be a series of copies, at any addresses.
             return True
-        written = _rows_apart(before.start(Role.OFM), chain.start(Role.OFM), last.ofm)
+        written = _rows_apart(before.start(AccessKind.OFM), chain.start(AccessKind.OFM), last.ofm)
         if written is None or not (written == height or layer.index in self._consumed or last.ofm_order != "HWC"):
             return False
         read = _rows_apart(before.start(*_MAPS), chain.start(*_MAPS), first.ifms[0]) if first.ifms else 0
@@ -177,11 +177,15 @@ class _Grouping:
 
     def _is_staging(self, position: int) -> bool:
         command, accesses, _ = self.commands[position]
-        return isinstance(command, Dma) and command.source is Region.CONSTANTS and accesses[-1].role is not Role.INDICES
+        return (
+            isinstance(command, Dma)
+            and command.source is Region.CONSTANTS
+            and accesses[-1].kind is not AccessKind.INDICES
+        )
 
     def _weights_origin(self, chain: _Chain) -> int | None:
         """Where in the constants the weights come from, even if they were staged."""
-        stream = next((access for access in chain.accesses if access.role is Role.WEIGHTS), None)
+        stream = next((access for access in chain.accesses if access.kind is AccessKind.WEIGHTS), None)
         if stream is None:
             return None
         writer = self._writers.of(stream)[0]
@@ -222,5 +226,5 @@ def _is_next_slice(layer: _Layer, chain: _Chain) -> bool:
         gap = written.brick_stride_bytes - BRICK_CHANNELS * element_bytes
         steps = [steps[0] + crossed * gap for crossed in (bricks, bricks + 1)]
     span = written.row_stride_bytes if written.bricked or axis == 1 else written.position_stride_bytes
-    is_within = not axis or chain.start(Role.OFM) - layer.stripe.start(Role.OFM) < span
-    return is_within and chain.start(Role.OFM) - before.start(Role.OFM) in steps
+    is_within = not axis or chain.start(AccessKind.OFM) - layer.stripe.start(AccessKind.OFM) < span
+    return is_within and chain.start(AccessKind.OFM) - before.start(AccessKind.OFM) in steps

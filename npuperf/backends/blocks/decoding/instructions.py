@@ -10,7 +10,7 @@ from npuperf.errors import ModelError
 LONG = 0x4000
 
 
-class Code(IntEnum):
+class Opcode(IntEnum):
     STOP = 0x00
     IRQ = 0x01
     CONVOLUTION = 0x02
@@ -75,7 +75,7 @@ _COMMON = _codes(
 _U55 = _COMMON | _codes("10d 123 181 18d")
 _U85 = _COMMON | _codes("7 108 12a-12e 134 4027 4035-4039 4094-4097 4100")
 KNOWN_CODES = {"u55": _U55, "u65": _U55, "u85": _U85}
-OPERATIONS = frozenset(map(int, Code))
+OPERATIONS = frozenset(map(int, Opcode))
 
 
 class Instruction(NamedTuple):

@@ -23,8 +23,8 @@ from npuperf.backends.blocks.datapath.work import (
     ceil_div,
 )
 from npuperf.backends.blocks.decoding import instructions as r
-from npuperf.backends.blocks.decoding.addresses import CONSTANTS, Access, Role, region_of, swept
-from npuperf.backends.blocks.decoding.instructions import Code, MapRegisters, bits, signed
+from npuperf.backends.blocks.decoding.addresses import CONSTANTS, Access, AccessKind, region_of, swept
+from npuperf.backends.blocks.decoding.instructions import MapRegisters, Opcode, bits, signed
 from npuperf.backends.blocks.decoding.payload import Target, damaged
 
 _POOLS = dict(enumerate(("MAX_POOL", "AVERAGE_POOL", "REDUCE_SUM", "SUM_POOL", "COPY", "MIN_POOL", *["ARG_MAX"] * 2)))
@@ -55,7 +55,7 @@ _UPSCALE_WITH_ZEROS = 2
 Meaning = TypeVar("Meaning")
 
 
-class Decoded(NamedTuple):
+class DecodedCommand(NamedTuple):
     command: Command
     accesses: tuple[Access, ...] = ()
     # The zero points, scale and clamp of a kernel, which tell two layers of one shape apart.
@@ -77,15 +77,15 @@ class Registers:
         self.values: dict[int, int] = defaultdict(int)
         self._accesses: list[Access] = []
 
-    def kernel(self, code: int, mode: int) -> Decoded:
+    def kernel(self, code: int, mode: int) -> DecodedCommand:
         values, self._accesses = self.values, []
         engine, operation = self._operation(code, mode)
         volume = self._volume(r.OFM_HEIGHT, r.OFM_WIDTH, r.OFM_DEPTH)
         rows, columns, padding = POINTWISE, POINTWISE, (0, 0)
         if engine is Engine.ELEMENTWISE:
             ifms = self._operands(operation, volume)
-        elif code == Code.RESIZE:
-            ifms = (self._map(r.IFM, Role.IFM, self._volume(r.KERNEL_HEIGHT, r.KERNEL_WIDTH, r.OFM_DEPTH)),)
+        elif code == Opcode.RESIZE:
+            ifms = (self._map(r.IFM, AccessKind.IFM, self._volume(r.KERNEL_HEIGHT, r.KERNEL_WIDTH, r.OFM_DEPTH)),)
             rows, columns = (
                 Window(2 if operation == "RESIZE_BILINEAR" else 1, upscale=ceil_div(outputs, inputs))
                 for outputs, inputs in zip(volume[:2], ifms[0].volume[:2], strict=True)
@@ -95,13 +95,13 @@ class Registers:
             padding = values[r.PAD_TOP], values[r.PAD_LEFT]
             ifms = self._walked(engine, operation, volume, rows, columns)
         order = _meaning(_ORDERS, bits(values[r.OFM.precision], 11, 3), "the transpose") if self.is_u85 else "HWC"
-        ofm = self._map(r.OFM, Role.OFM, Volume(*(volume["HWC".index(axis)] for axis in order)))
+        ofm = self._map(r.OFM, AccessKind.OFM, Volume(*(volume["HWC".index(axis)] for axis in order)))
         weights = self._weights() if operation in ("CONVOLUTION", "DEPTHWISE") else None
         ifm_bits = max((ifm.bits for ifm in (ifms if engine is Engine.ELEMENTWISE else ifms[:1])), default=ofm.bits)
         is_sparse = weights is not None and bool(bits(values[r.WEIGHT_FORMAT], 4))
         steps = (self._output_steps(engine, operation, ifm_bits),)
         ifm_volume = ifms[0].volume if ifms else volume
-        has_window = engine is not Engine.ELEMENTWISE and code != Code.RESIZE
+        has_window = engine is not Engine.ELEMENTWISE and code != Opcode.RESIZE
         kernel = Kernel(
             Work(engine, ifm_volume, volume, rows, columns, ifm_bits, ofm.bits, steps, is_sparse),
             ifms,
@@ -120,18 +120,18 @@ class Registers:
             and not self.is_u85
             and bits(values[r.IFM.precision], 8, 2) > 0,
         )
-        return Decoded(kernel, tuple(self._accesses), self._quantisation())
+        return DecodedCommand(kernel, tuple(self._accesses), self._quantisation())
 
     def _operation(self, code: int, mode: int) -> tuple[Engine, str]:
         match code:
-            case Code.CONVOLUTION:
+            case Opcode.CONVOLUTION:
                 return Engine.CONVOLUTION, "MATMUL" if self.is_u85 and bits(mode, 0) else "CONVOLUTION"
-            case Code.DEPTHWISE:
+            case Opcode.DEPTHWISE:
                 return Engine.DEPTHWISE, "DEPTHWISE"
-            case Code.POOL:
+            case Opcode.POOL:
                 operation = _meaning(_POOLS, mode, "the pooling mode")
                 return Engine.REDUCE if operation == "REDUCE_SUM" else Engine.POOL, operation
-            case Code.RESIZE:
+            case Opcode.RESIZE:
                 return Engine.POOL, _meaning(_RESIZES, mode, "the resize mode")
         return Engine.ELEMENTWISE, _meaning(_ELEMENTWISE, mode, "the elementwise mode")
 
@@ -158,32 +158,32 @@ class Registers:
             )
         )
         channels = values[r.IFM_DEPTH] + 1 if engine.mixes_channels else ofm.channels
-        ifms = [] if operation == "COPY" else [self._map(r.IFM, Role.IFM, Volume(height, width, channels))]
+        ifms = [] if operation == "COPY" else [self._map(r.IFM, AccessKind.IFM, Volume(height, width, channels))]
         if operation == "MATMUL":
-            ifms.append(self._map(r.IFM2, Role.IFM2, Volume(rows.size, columns.size * ofm.channels, channels)))
+            ifms.append(self._map(r.IFM2, AccessKind.IFM2, Volume(rows.size, columns.size * ofm.channels, channels)))
         elif self.is_u85 and bits(values[r.ACCUMULATORS], 4, 2) == _ACCUMULATORS_FROM_IFM2:
-            ifms.append(self._map(r.IFM2, Role.IFM2, ofm))
+            ifms.append(self._map(r.IFM2, AccessKind.IFM2, ofm))
         return tuple(ifms)
 
     def _operands(self, operation: str, ofm: Volume) -> tuple[FeatureMap, ...]:
-        operands = [(r.IFM, Role.IFM, self.values[r.IFM_BROADCAST])]
+        operands = [(r.IFM, AccessKind.IFM, self.values[r.IFM_BROADCAST])]
         if operation not in _UNARY:
-            operands.append((r.IFM2, Role.IFM2, self.values[r.IFM2_BROADCAST]))
+            operands.append((r.IFM2, AccessKind.IFM2, self.values[r.IFM2_BROADCAST]))
         stored = [
-            (registers, role, Volume(*(1 if bits(broadcast, axis) else ofm[axis] for axis in range(3))))
-            for registers, role, broadcast in operands
+            (registers, kind, Volume(*(1 if bits(broadcast, axis) else ofm[axis] for axis in range(3))))
+            for registers, kind, broadcast in operands
             if not bits(broadcast, 3 if self.is_u85 else 7)
         ]
         return tuple(self._map(*operand) for operand in sorted(stored, key=lambda operand: -operand[2].elements))
 
-    def _map(self, registers: MapRegisters, role: Role, volume: Volume) -> FeatureMap:
+    def _map(self, registers: MapRegisters, kind: AccessKind, volume: Volume) -> FeatureMap:
         values = self.values
         precision = values[registers.precision]
-        size_bytes = 1 << bits(precision, 1 if role is Role.OFM else 2, 2)
+        size_bytes = 1 << bits(precision, 1 if kind is AccessKind.OFM else 2, 2)
         if self.is_u85 and bits(precision, 14, 2) in (_CHAINED, _NOT_STORED):
             return FeatureMap(Region.CHAIN, volume, 8 * size_bytes, True, 0, 0)
         number, bricked = values[registers.region], bool(bits(precision, 6, 2))
-        if role is Role.OFM and number == CONSTANTS:
+        if kind is AccessKind.OFM and number == CONSTANTS:
             raise damaged("a kernel overwrites the constants")
         region = region_of(number)
         position, row, brick = (signed(values[registers.addresses + 4 + axis]) for axis in range(3))
@@ -206,7 +206,7 @@ class Registers:
         for tile, (tile_rows, tile_columns) in enumerate(tiles):
             if tile_rows > 0 and tile_columns > 0:
                 first, axes = values[registers.addresses + tile], ((tile_rows, row), (tile_columns, position))
-                self._accesses.append(swept(role, number, first, depth_bytes, *axes))
+                self._accesses.append(swept(kind, number, first, depth_bytes, *axes))
         # Walked backwards, the same bytes cross the bus.
         lowest = self._accesses[first_tile].start % LARGEST_ALIGNMENT_BYTES
         return FeatureMap(region, volume, 8 * size_bytes, bricked, abs(position), abs(row), lowest, brick)
@@ -216,15 +216,15 @@ class Registers:
         region, scale_region = self.values[r.WEIGHT_REGION], self.values[r.SCALE_REGION]
         return EncodedWeights(
             region_of(region),
-            self._streams(Role.WEIGHTS, region, r.WEIGHT_STREAMS if self.is_u85 else r.WEIGHT_STREAMS[:cores]),
+            self._streams(AccessKind.WEIGHTS, region, r.WEIGHT_STREAMS if self.is_u85 else r.WEIGHT_STREAMS[:cores]),
             region_of(scale_region),
-            self._streams(Role.SCALES, scale_region, r.SCALE_STREAMS[:cores]),
+            self._streams(AccessKind.SCALES, scale_region, r.SCALE_STREAMS[:cores]),
             is_fast_format=bool(bits(self.values[r.WEIGHT_FORMAT], 0)),
         )
 
-    def _streams(self, role: Role, region: int, addresses: tuple[int, ...]) -> int:
+    def _streams(self, kind: AccessKind, region: int, addresses: tuple[int, ...]) -> int:
         streams = [(self.values[register], bits(self.values[register + 1], 0, 32)) for register in addresses]
-        self._accesses += [Access(role, region, start, start + length) for start, length in streams if length]
+        self._accesses += [Access(kind, region, start, start + length) for start, length in streams if length]
         return sum(length for _, length in streams)
 
     def _output_steps(self, engine: Engine, operation: str, ifm_bits: int) -> tuple[OutputStep, ...]:

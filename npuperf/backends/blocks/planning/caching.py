@@ -2,8 +2,8 @@
 
 from npuperf.backends.blocks.passes import Buffer
 from npuperf.backends.blocks.planning.layers import AnyArray
+from npuperf.backends.blocks.planning.occupancy import Load
 from npuperf.backends.blocks.planning.program import Life, Program
-from npuperf.backends.blocks.planning.space import Load
 
 
 def cached_maps(any_array: AnyArray, rolling: set[Buffer], load: Load, cache_bytes: float) -> set[Buffer]:

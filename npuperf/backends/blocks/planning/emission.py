@@ -32,7 +32,7 @@ class Stripes:
         self.others: Final = others
 
 
-class Emitter:
+class CommandEmitter:
     """Local RAM's size reaches the commands only through the tilings, so one serves an array with any amount."""
 
     def __init__(self, array: OnArray) -> None:

@@ -38,7 +38,7 @@ class Load:
             index = self._ends[index] + 1
 
 
-class Space:
+class Occupancy:
     """What is live for part of a cascade is live for all of it."""
 
     def __init__(self, program: Program, cascades: Sequence[Cascade]) -> None:
