@@ -176,9 +176,13 @@ def _stated_limits(footprint: Footprint, config: Config) -> tuple[Fit, ...]:
     return tuple(Fit(limit.area, limit.key, limit.needed_bytes, int(limit.limit_bytes[0])) for limit in stated)
 
 
+def joint_limits(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> tuple[Fit, ...]:
+    return _stated_limits(joint_footprint(estimates, config, arenas), config)
+
+
 def _sram_room(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> int:
     """What is left of the tightest limit on SRAM; negative if it is exceeded."""
-    stated = _stated_limits(joint_footprint(estimates, config, arenas), config)
+    stated = joint_limits(estimates, config, arenas)
     return min((one.limit_bytes - one.needed_bytes for one in stated if one.area is Area.SRAM), default=0)
 
 

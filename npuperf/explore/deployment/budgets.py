@@ -1,27 +1,19 @@
 """Which SRAM budgets to give Vela, and which of its files to keep."""
 
 from collections.abc import Mapping, Sequence
-from math import isnan
 from typing import NamedTuple
 
 from npuperf.estimation import Estimate
-from npuperf.estimation.footprint import Limit, limits
 from npuperf.explore.deployment.settings import VelaSettings
-from npuperf.explore.together import Arenas, joint_footprint
-from npuperf.hardware import Points
+from npuperf.explore.together import Arenas, joint_limits
 
 # Into how many steps the way from the first budget down to what `Size` takes is cut.
 _STEPS = 4
 
 
-def _stated_limits(estimates: Sequence[Estimate], settings: VelaSettings, arenas: Arenas) -> list[Limit]:
-    footprint = joint_footprint(estimates, settings.config, arenas)
-    return [limit for limit in limits(footprint, Points(settings.config)) if not isnan(limit.limit_bytes[0])]
-
-
 def excess_bytes(estimates: Sequence[Estimate], settings: VelaSettings, arenas: Arenas) -> int:
     """By how much the models together overrun the worst of their limits."""
-    return max((int(limit.excess_bytes[0]) for limit in _stated_limits(estimates, settings, arenas)), default=0)
+    return max((limit.excess_bytes for limit in joint_limits(estimates, settings.config, arenas)), default=0)
 
 
 def budgeted_bytes(estimate: Estimate, settings: VelaSettings) -> int:
@@ -30,8 +22,8 @@ def budgeted_bytes(estimate: Estimate, settings: VelaSettings) -> int:
 
 def first_budgets(predicted: Sequence[Estimate], settings: VelaSettings, arenas: Arenas) -> Sequence[int | None]:
     """What each plan takes, and a share of the room that is left beside the interpreters and the stored models."""
-    stated = (limit for limit in _stated_limits(predicted, settings, arenas) if limit.area is settings.budgeted_area)
-    room_bytes = min((int(limit.limit_bytes[0]) - limit.needed_bytes for limit in stated), default=None)
+    stated = (one for one in joint_limits(predicted, settings.config, arenas) if one.area is settings.budgeted_area)
+    room_bytes = min((limit.limit_bytes - limit.needed_bytes for limit in stated), default=None)
     if room_bytes is None:
         return [None] * len(predicted)
     sizes = [budgeted_bytes(estimate, settings) for estimate in predicted]
@@ -62,7 +54,7 @@ def best_choice(
 
     def choice_of(*estimates: Estimate) -> _Choice:
         busy_time = sum(one.inference_time * rates.get(one.network, usual_rate) for one in estimates)
-        needed = tuple(limit.needed_bytes for limit in _stated_limits(estimates, settings, arenas))
+        needed = tuple(limit.needed_bytes for limit in joint_limits(estimates, settings.config, arenas))
         return _Choice(excess_bytes(estimates, settings, arenas), busy_time, needed, estimates)
 
     kept = [_Choice(0, 0, (), ())]
