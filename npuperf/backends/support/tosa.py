@@ -89,13 +89,21 @@ def without_ignored(support: Support) -> Support:
 
 
 def place_through_tosa(graph: Graph, support: Support) -> dict[Operator, Objection]:
-    support = without_ignored(support)
-    objections = {operator: _objection(operator, support, graph) for operator in graph.operators}
+    is_exported = graph.toolchain is Toolchain.EXECUTORCH
+    generic = without_ignored(support).model_copy(update={"operator_rules": "generic"})
+    rules = [one for one in _rules_for(graph) if support.operator_rules in one.families]
+    objections = {operator: _objection(operator, generic, rules, is_exported) for operator in graph.operators}
     return {operator: objection for operator, objection in objections.items() if objection}
 
 
-def _objection(operator: Operator, support: Support, graph: Graph) -> Objection | None:
-    is_exported = graph.toolchain is Toolchain.EXECUTORCH
+def _rules_for(graph: Graph) -> tuple[Rule, ...]:
+    if graph.toolchain is not Toolchain.EXECUTORCH:
+        return _TOSA_RULES
+    of_its_release = _PARTITIONER_RULES_OF_1_4 if graph.executorch_version == (1, 4) else ()
+    return (*of_its_release, *_PARTITIONER_RULES, *_TOSA_RULES)
+
+
+def _objection(operator: Operator, generic: Support, rules: list[Rule], is_exported: bool) -> Objection | None:
     if isinstance(earlier := operator.attributes.get(OBJECTION), Objection):
         return earlier
     if is_exported and operator.source_type.startswith("quantized_decomposed."):
@@ -103,11 +111,10 @@ def _objection(operator: Operator, support: Support, graph: Graph) -> Objection 
     if is_exported and not operator.builtin:
         remedy = "Write it with operators that are: a batch norm after a convolution, say, or a norm as arithmetic."
         return Objection("ExecuTorch quantises this operator and gives it to the NPU.", operator.type_name, remedy)
-    if objection := objection_to(operator, support.model_copy(update={"operator_rules": "generic"})):
+    if objection := objection_to(operator, generic):
         return objection
     operands = Operands(operator)
-    rules = (*_PARTITIONER_RULES, *_TOSA_RULES) if is_exported else _TOSA_RULES
-    for one in (*_PARTITIONER_RULES_OF_1_4, *rules) if graph.executorch_version == (1, 4) else rules:
-        if support.operator_rules in one.families and operator.kind in one.kinds and (found := one.check(operands)):
+    for one in rules:
+        if operator.kind in one.kinds and (found := one.check(operands)):
             return Objection(one.text, found, one.remedy)
     return None
