@@ -40,7 +40,6 @@ def smaller_budgets(first_bytes: int, overrun_bytes: int, least_bytes: int) -> l
 
 
 class _Choice(NamedTuple):
-    excess_bytes: int
     busy_time: float
     needed_bytes: tuple[int, ...]
     estimates: tuple[Estimate, ...]
@@ -55,9 +54,9 @@ def best_choice(
     def choice_of(*estimates: Estimate) -> _Choice:
         busy_time = sum(one.inference_time * rates.get(one.network, usual_rate) for one in estimates)
         needed = tuple(limit.needed_bytes for limit in joint_limits(estimates, settings.config, arenas))
-        return _Choice(excess_bytes(estimates, settings, arenas), busy_time, needed, estimates)
+        return _Choice(busy_time, needed, estimates)
 
-    kept = [_Choice(0, 0, (), ())]
+    kept = [_Choice(0, (), ())]
     for own in options:
         longer = [choice_of(*choice.estimates, one) for choice in kept for one in own]
         kept = []
@@ -65,4 +64,4 @@ def best_choice(
         for choice in sorted(longer, key=lambda choice: (choice.busy_time, choice.needed_bytes)):
             if not any(all(map(int.__le__, faster.needed_bytes, choice.needed_bytes)) for faster in kept):
                 kept.append(choice)
-    return min(kept, key=lambda choice: choice.excess_bytes).estimates
+    return min(kept, key=lambda choice: excess_bytes(choice.estimates, settings, arenas)).estimates
