@@ -5,8 +5,6 @@ import os
 import signal
 import sys
 
-from npuperf.lazy_schema import import_schema_lazily
-
 # Python's own status for an uncaught error is 1, which CI would read as a requirement that is not met.
 _INTERNAL_ERROR = 70
 
@@ -21,7 +19,6 @@ def launch() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Importing and planning make many objects and next to no garbage.
     gc.set_threshold(1_000_000)
-    import_schema_lazily()
     try:
         from npuperf.cli import build_app, run_app
 

@@ -36,7 +36,6 @@ finally:
 """
     modules = set(printed_by(program, tmp_path).splitlines()[-1].split())
     assert "npuperf.readers.tflite" in modules
-    assert len([name for name in modules if name.startswith("tflite.")]) < 40
     assert modules & {*HEAVY_LIBRARIES, *(f"npuperf.{part}" for part in UNUSED_PARTS)} == set()
 
 
@@ -58,17 +57,3 @@ sys.never_closed.write(str(sizeof(c_int16)))
     )
     assert (ended.returncode, ended.stdout.splitlines()[-1]) == (1, "tidied")
     assert (tmp_path / "log.txt").read_text() == "2"
-
-
-def test_the_lazy_schema_has_all_that_the_real_one_has(tmp_path):
-    import tflite
-
-    names = ["Model", "Conv2DOptions", "BuiltinOperator", "opcode2name", "ModelStart"]
-    program = f"""
-from npuperf.lazy_schema import import_schema_lazily
-import_schema_lazily()
-import tflite
-from tflite.Model import Model
-print([repr(type(getattr(tflite, name))) for name in {names}], tflite.Model is Model, hasattr(tflite, "Absent"))
-"""
-    assert printed_by(program, tmp_path) == f"{[repr(type(getattr(tflite, name))) for name in names]} True False\n"
