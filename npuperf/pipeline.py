@@ -11,11 +11,12 @@ from npuperf.backends.table import backend_of
 from npuperf.batching import better_of, has_a_choice, invoked, is_better, ways_through
 from npuperf.errors import ModelError
 from npuperf.estimation import Columns, Estimate, RungSearch, Tables, estimate_one, summarise_points
-from npuperf.graph import Graph, Operator
+from npuperf.graph import Graph, Operator, Toolchain
 from npuperf.graph.compiled import NPU_RUN, all_operators
 from npuperf.hardware import Area, Config, Points
 from npuperf.ops import rule_for
 from npuperf.runtimes.check import KernelCheck, runtime_of
+from npuperf.runtimes.executorch.costs import copied_bytes, under_executorch
 from npuperf.runtimes.firmware import Firmware
 from npuperf.runtimes.tflite_micro.kernels import MicroBuild
 from npuperf.schedule import Amended, Candidates, Schedule, Verdict, Words
@@ -79,7 +80,8 @@ class Estimator:
         if mismatch:
             verdict = verdict._replace(obstacles=(mismatch, *verdict.obstacles))
         firmware = None if is_vendors else self._firmware(MicroBuild.of(host))
-        return self._tables(candidates, backend.words, firmware, config.arena.area, verdict)
+        copied = copied_bytes(*self.placement(config)) if runtime == Toolchain.EXECUTORCH else None
+        return self._tables(candidates, backend.words, firmware, config.arena.area, verdict, copied)
 
     def _left_to_cpu(self, config: Config) -> list[Operator]:
         """Those inside branches and loops too."""
@@ -142,11 +144,19 @@ def _other_ways(graph: Graph, cpu_only: bool) -> list[Estimator | None]:
 
 
 def _tables(
-    invokes: int, candidates: Candidates, words: Words, firmware: Firmware | None, arena: Area, verdict: Verdict
+    invokes: int,
+    candidates: Candidates,
+    words: Words,
+    firmware: Firmware | None,
+    arena: Area,
+    verdict: Verdict,
+    executorch_copied_bytes: int | None,
 ) -> Tables:
     def deployed(schedule: Schedule) -> Schedule:
-        return invoked(
-            invokes, replace(firmware.sized(schedule, arena) if firmware else schedule, words=words, verdict=verdict)
-        )
+        if firmware:
+            schedule = firmware.sized(schedule, arena)
+        if executorch_copied_bytes is not None:
+            schedule = under_executorch(schedule, executorch_copied_bytes)
+        return invoked(invokes, replace(schedule, words=words, verdict=verdict))
 
     return Tables(Amended(candidates, deployed))

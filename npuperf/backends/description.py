@@ -2,10 +2,24 @@
 
 from npuperf.backends.support import Objection
 from npuperf.graph import Operator
-from npuperf.schedule import Fallback
+from npuperf.ops import count_macs
+from npuperf.runtimes import cpu_accesses, cpu_work
+from npuperf.schedule import Fallback, PassShape, ScheduledPass
 
 
-def fallback_of(operator: Operator, objection: Objection) -> Fallback:
+def cpu_pass_of(operator: Operator, objection: Objection, ifm_shape: str, ofm_shape: str) -> ScheduledPass:
+    return ScheduledPass(
+        operator.name,
+        (operator.type_name,),
+        PassShape("cpu", ifm_shape, ofm_shape),
+        count_macs(operator),
+        cpu_work=cpu_work(operator),
+        fallback=_fallback_of(operator, objection),
+        cpu_accesses=cpu_accesses(operator),
+    )
+
+
+def _fallback_of(operator: Operator, objection: Objection) -> Fallback:
     return Fallback(
         name=operator.name,
         operator_type=operator.type_name,

@@ -40,6 +40,8 @@ class CpuWork(NamedTuple):
     shuffle: float = 0
     copy_byte: float = 0
     dispatch: float = 0
+    executorch_convert: float = 0
+    executorch_nonlinear: float = 0
 
     def times(self, repeats: float) -> "CpuWork":
         return CpuWork(*(trips * repeats for trips in self))

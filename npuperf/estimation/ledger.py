@@ -1,6 +1,8 @@
 """Adds up a schedule's jobs by pass."""
 
+from collections.abc import Sequence
 from itertools import product
+from math import ceil
 from typing import Final
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from npuperf.cost.arrays import Array, Indices, array_of, column_of, indices_of
 from npuperf.cost.demand import Purpose, Role, Unit
 from npuperf.estimation.timeline import Times
-from npuperf.hardware import Area
-from npuperf.schedule import Job
+from npuperf.hardware import Area, Config
+from npuperf.schedule import Job, ScheduledPass
 
 # The rows of `Ledger.moved_bytes`: by area, purpose and direction.
 MOVES: Final = tuple(product(Area, ("total", "weights", "feature_map"), ("total", "read", "write")))
@@ -70,5 +72,16 @@ def _moved_bytes(jobs: list[Job], passes: int) -> Array:
     by_kind = np.bincount(indices_of(cells), np.ceil(array_of(sizes)), len(_KINDS) * passes).reshape(
         len(_KINDS), passes
     )
+    moved: Array = (_COUNTS_TOWARDS @ by_kind)[:, :, None]
+    return moved
+
+
+def moved_by_cpu(passes: Sequence[ScheduledPass], config: Config) -> Array:
+    """As `Ledger.moved_bytes`."""
+    by_kind = np.zeros((len(_KINDS), len(passes)))
+    for index, step in enumerate(passes):
+        for access in step.cpu_accesses:
+            kind = _FIRST_KIND[access.home(config).area][access.purpose] + access.is_write
+            by_kind[kind, index] += ceil(access.moved_bytes(config.host))
     moved: Array = (_COUNTS_TOWARDS @ by_kind)[:, :, None]
     return moved

@@ -7,8 +7,8 @@ from typing import Any, cast
 import numpy as np
 
 from npuperf.cost.arrays import Array
-from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import energy_joules
+from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.rows import PassRow
 from npuperf.estimation.run import Run
@@ -36,7 +36,7 @@ def _listed(values: Array) -> Any:
 
 def _columns(run: Run) -> dict[str, Sequence[object]]:
     schedule, passes, points = run.schedule, run.schedule.passes, run.points
-    seconds = run.cycles / points["core_clock"] + run.cpu_cycles / cpu_clock_hz(points)
+    seconds = run.seconds
     energy = energy_joules(
         points,
         byte_macs=run.byte_macs,
@@ -78,10 +78,9 @@ def _columns(run: Run) -> dict[str, Sequence[object]]:
 
 
 def _start_times(run: Run, times: Sequence[float]) -> Iterator[float]:
-    schedule, host = run.schedule, run.points.config.host
-    now = host.invoke_seconds * schedule.invocations
+    now, each_run = (float(seconds[0]) for seconds in overheads(run.schedule, run.points))
     for index, time in enumerate(times):
-        if index in schedule.run_starts:
-            now += host.handover_seconds * schedule.invocations
+        if index in run.schedule.run_starts:
+            now += each_run
         yield now
         now += time

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from npuperf.cost.arrays import Array, Indices, column_of, indices_of
-from npuperf.cost.cpu import CpuWork, cpu_cycles
+from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.energy import area_mm2
+from npuperf.estimation.host import CPU_BOUND, cpu_passes, memory_bound
+from npuperf.estimation.ledger import moved_by_cpu
 from npuperf.estimation.speeds import speeds_of
 from npuperf.estimation.tables import Tables
 from npuperf.estimation.timed import Busy, PortBusy, Timed, timed
@@ -32,6 +34,8 @@ class Run(NamedTuple):
     useful_cycles: Array
     access_cycles: dict[Area, Array]
     cpu_cycles: Array
+    # The part of them in which the CPU waits for a memory.
+    cpu_waiting_cycles: Array
     # What can limit a pass, and the index of what limits each.
     bounds: tuple[str, ...]
     bound: Indices
@@ -41,23 +45,27 @@ class Run(NamedTuple):
     moved_bytes: Array
     area_mm2: Array
 
+    @property
+    def seconds(self) -> Array:
+        seconds: Array = self.cycles / self.points["core_clock"] + self.cpu_cycles / cpu_clock_hz(self.points)
+        return seconds
 
-def _bounds(words: Words, config: Config) -> tuple[str, ...]:
-    limits = [f"{config.label(area)} {limit}" for area in config.memories for limit in ("bandwidth", "latency")]
-    return (words.array, words.output, words.decoder, *limits, words.start, "CPU")
+
+def _bounds(words: Words, points: Points) -> tuple[str, ...]:
+    limits = [memory_bound(points, area, is_latency=one) for area in points.config.memories for one in (False, True)]
+    return (words.array, words.output, words.decoder, *limits, words.start, CPU_BOUND)
 
 
 def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array, known: Timed | None) -> Run:
     """`known` has the rung's jobs on these points, if they have been timed already."""
     schedule, ledger = tables.candidates.schedule(rung), tables.ledger(rung)
     config, passes, (distinct, kinds) = points.config, schedule.passes, speeds_of(points)
-    bounds = _bounds(schedule.words, config)
+    bounds = _bounds(schedule.words, points)
     layout, table, rows = known or next(timed(tables.workload((rung,)), distinct))
     busy, ports = table.named(ledger.by_pass(table.busy.take(indices_of(rows)[ledger.order], axis=0)))
     on_cpu = np.array([step.on_cpu for step in passes], bool)
     elapsed = ledger.elapsed(times := layout.times())
-    bound = np.array(_limits(busy, ports, elapsed, config)).argmax(axis=0)
-    bound[on_cpu] = len(bounds) - 1
+    bound = np.array(_limits(busy, ports, elapsed, config)).argmax(axis=0).take(kinds, axis=1)
     elapsed = elapsed.take(kinds, axis=1)
     padding = _spread(np.maximum(least_cycles - elapsed.sum(axis=0), 0), elapsed)
     cycles = elapsed + padding
@@ -69,9 +77,11 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
         is_constants = memory is config.constants.memory and memory is not Area.SRAM
         access[config.constants.area if is_constants else memory] = port.for_all.take(kinds, axis=1)
 
-    cpu = np.zeros((len(passes), points.size if on_cpu.any() else 1))
+    cpu, waiting = np.zeros((2, len(passes), points.size if on_cpu.any() else 1))
+    moved_bytes = ledger.moved_bytes
     if on_cpu.any():
-        cpu[on_cpu] = cpu_cycles([step.cpu_work or CpuWork() for step in passes if step.on_cpu], points)
+        cpu[on_cpu], waiting[on_cpu], bound[on_cpu] = cpu_passes(schedule, points, bounds)
+        moved_bytes = moved_bytes + moved_by_cpu(passes, config)
     once = Run(
         schedule=schedule,
         points=points,
@@ -82,11 +92,12 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
         useful_cycles=np.minimum(np.floor(column_of([step.peak_rate_cycles for step in passes])), compute),
         access_cycles=access,
         cpu_cycles=cpu,
+        cpu_waiting_cycles=waiting,
         bounds=bounds,
-        bound=bound.take(kinds, axis=1),
+        bound=bound,
         byte_macs=column_of([step.byte_macs for step in passes]),
         local_ram_bytes=ledger.local_ram_bytes,
-        moved_bytes=ledger.moved_bytes,
+        moved_bytes=moved_bytes,
         area_mm2=_area_mm2(schedule, points),
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
@@ -100,11 +111,10 @@ def _area_mm2(schedule: Schedule, points: Points) -> Array:
 
 def _times(run: Run, count: int) -> Run:
     """`job_times` stay those of the first call."""
-    sums = ("cycles", "padding_cycles", "compute_cycles", "useful_cycles", "cpu_cycles", "byte_macs", "local_ram_bytes")
+    sums = [name for name in Run._fields if name.endswith(("cycles", "macs", "bytes")) and name != "access_cycles"]
     return run._replace(
         **{name: getattr(run, name) * count for name in sums},
         access_cycles={area: cycles * count for area, cycles in run.access_cycles.items()},
-        moved_bytes=run.moved_bytes * count,
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import accumulate, pairwise
-from math import isclose
+from math import ceil, isclose
 from typing import NamedTuple
 
 from npuperf.cost.demand import Unit
@@ -89,13 +89,16 @@ def _in_turn(spans: list[Span]) -> list[Span]:
 
 
 def _cpu_spans(run: Run, start_times: Sequence[float], times: Sequence[float]) -> Iterator[Span]:
-    now = 0.0
+    now, config = 0.0, run.points.config
     for index, (step, start, time) in enumerate(zip(run.schedule.passes, start_times, times, strict=True)):
         if start > now and not isclose(start, now):
             yield Span(Track.HOST, index, now, start)
         now = start + time
         if step.on_cpu:
-            yield Span(Track.CPU, index, start, now)
+            moved: Counter[Area] = Counter()
+            for access in step.cpu_accesses:
+                moved[access.home(config).area] += ceil(access.moved_bytes(config.host))
+            yield Span(Track.CPU, index, start, now, 0, moved)
 
 
 def bandwidth_steps(spans: Sequence[Span], area: Area) -> list[tuple[float, float]]:

@@ -15,6 +15,7 @@ from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import arena_bytes_for, excess_bytes, used_bytes
+from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.rivals import Swing, swing_of
 from npuperf.estimation.run import Run, run_schedule
@@ -81,10 +82,10 @@ def whole(values: Array) -> NDArray[np.int64]:
     return np.minimum(values, 2.0**62).astype(np.int64)
 
 
-def _cycles_by_bound(run: Run, count: int) -> Array:
+def _seconds_by_bound(run: Run) -> Array:
     """Bounds x points."""
-    size = run.points.size
-    sums = np.bincount((run.bound * size + np.arange(size)).ravel(), run.cycles.ravel(), count * size)
+    size, count = run.points.size, len(run.bounds)
+    sums = np.bincount((run.bound * size + np.arange(size)).ravel(), run.seconds.ravel(), count * size)
     return np.asarray(sums, np.float64).reshape(count, size)
 
 
@@ -100,7 +101,8 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
         array.sum(axis=0) for array in (run.cycles, run.compute_cycles, run.useful_cycles, run.cpu_cycles)
     )
     npu_time, cpu_time = cycles / clock_hz, cpu / cpu_clock_hz(points)
-    host_time = points["invoke_time"] * schedule.invocations + placement["npu_runs"] * shared["handover_time"]
+    invoking, each_run = overheads(schedule, points)
+    host_time = invoking + len(schedule.run_starts) * each_run
     time = npu_time + cpu_time + host_time
     rate = 1 / np.where(time > 0, time, np.inf)
     macs = sum([step.nn_macs for step in schedule.passes]) * schedule.invocations
@@ -119,9 +121,7 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
     total_energy = reduce(np.add, energy.values())
     excess = excess_bytes(footprint, points, arena_bytes)
 
-    names = run.bounds
-    by_bound = _cycles_by_bound(run, len(names))[:-1] / clock_hz
-    bound = np.array([*names, HOST_BOUND], object)[np.vstack([by_bound, cpu_time, host_time]).argmax(axis=0)]
+    bound = np.array([*run.bounds, HOST_BOUND], object)[np.vstack([_seconds_by_bound(run), host_time]).argmax(axis=0)]
 
     def peak_gib_per_second(area: Area) -> Array | float:
         memory = config.constants.memory if area is config.constants.area else area

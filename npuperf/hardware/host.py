@@ -5,10 +5,13 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from npuperf.hardware.part import Part
-from npuperf.hardware.units import Amount, Cycles, Hertz, Seconds
+from npuperf.hardware.units import Amount, Bytes, Count, Cycles, Hertz, PositiveBytes, Seconds, Share
 
 # The keys of a host that describe it and are no costs, so that a sweep cannot vary them by array arithmetic.
-HOST_TEXT_KEYS = ("cpu_core", "cpu_kernels", "cpu_assumed_costs", "runtime", "own_kernels", "cmsis_nn", "pointer_bytes")
+HOST_FIXED_KEYS = (
+    *("cpu_core", "cpu_kernels", "cpu_assumed_costs", "runtime", "own_kernels", "cmsis_nn", "pointer_bytes"),
+    *("cpu_cache_bytes", "cpu_positions_at_once", "cpu_bytes_in_flight"),
+)
 
 
 class Host(Part):
@@ -28,6 +31,10 @@ class Host(Part):
         description="4 on a Cortex-M. 8 gives TFLite Micro's arena on a desktop, with no CMSIS-NN"
     )
     cpu_clock_hz: Hertz | None = Field(None, alias="cpu_clock", description="The CPU's clock; the NPU's if left out")
+    cpu_cache_bytes: Bytes = Field(description="The CPU's largest data cache; 0 if it has none")
+    cpu_positions_at_once: Count = Field(description="Output positions that share one reading of a layer's weights")
+    cpu_bytes_in_flight: PositiveBytes = Field(description="What the CPU fetches in one round trip to external memory")
+    cpu_stall_share: Share = Field(description="Share of that trip for which the core waits; 0 if it fetches ahead")
     cpu_conv_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a convolution")
     cpu_depthwise_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC of a depthwise convolution")
     cpu_dense_mac_cycles: Cycles = Field(description="Cycles for one 8-bit MAC whose weight is used only once")
@@ -56,8 +63,11 @@ class Host(Part):
     cpu_shuffle_cycles: Cycles = Field(description="Cycles to move one element by its index, as a transpose does")
     cpu_copy_byte_cycles: Cycles = Field(description="Cycles to move one byte of a block")
     cpu_dispatch_cycles: Cycles = Field(description="Cycles that the interpreter spends on each operator")
+    cpu_executorch_convert_cycles: Cycles = Field(description="Cycles for ExecuTorch to convert one element")
+    cpu_executorch_nonlinear_cycles: Cycles = Field(description="Cycles for one of its exponentials or the like")
     handover_seconds: Seconds = Field(alias="handover_time", description="Time to start the NPU and hear back, once")
     invoke_seconds: Seconds = Field(alias="invoke_time", description="Fixed time of one invoke call")
+    executorch_invoke_seconds: Seconds = Field(alias="executorch_invoke_time", description="The same for ExecuTorch")
     cpu_energy_pj_per_cycle: Amount = Field(description="The CPU's energy while it works")
 
     @field_validator("pointer_bytes")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.hardware.config import Config
-from npuperf.hardware.host import HOST_TEXT_KEYS, Host
+from npuperf.hardware.host import HOST_FIXED_KEYS, Host
 from npuperf.hardware.keys import keys_of
 from npuperf.hardware.npu import Timing
 from npuperf.hardware.physical import in_cycles
@@ -22,7 +22,7 @@ _SHAPES_TRANSFERS = ("port_width_bytes", "burst_bytes")
 BROADCAST_KEYS = frozenset(
     ["core_clock", "arena_cache_size"]
     + [key.name for area in Area for key in keys_of(Memory, area) if key.field not in (*_SHAPES_TRANSFERS, "label")]
-    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part) if key.name not in HOST_TEXT_KEYS]
+    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part) if key.name not in HOST_FIXED_KEYS]
 ) - {"L2_capacity"}
 
 

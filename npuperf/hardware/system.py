@@ -44,6 +44,10 @@ class Area(StrEnum):
         return {"OnChipFlash": "On-chip Flash", "OffChipFlash": "Off-chip Flash"}.get(self, self.upper())
 
     @property
+    def is_external(self) -> bool:
+        return self in (Area.DRAM, Area.OFF_CHIP_FLASH)
+
+    @property
     def is_writable(self) -> bool:
         return self in (Area.SRAM, Area.DRAM, Area.L2)
 

@@ -14,13 +14,13 @@ _MEANINGS = {
     "array": "The MAC array sets the pace.",
     "stage": "Scaling and writing outputs, or elementwise work, sets the pace.",
     "decoder": "The NPU waits for weights to be decompressed.",
-    "bandwidth": "The NPU waits for data on a port that is saturated.",
-    "latency": "The NPU waits for round trips, while the port has bandwidth to spare.",
+    "bandwidth": "The work waits for data from a memory that delivers all that it can.",
+    "latency": "The work waits for round trips, while the memory has bandwidth to spare.",
     "start-up": "Passes are so short that starting them takes most of the time.",
     "units": "The convolution units read the input again for each group of filters, and that sets the pace.",
     "rate": "A stream passes one element a cycle, so the size of the feature maps sets the pace, not the MACs.",
     "set-up": "Setting up each epoch, and loading its scales, takes longer than running it.",
-    "CPU": "Operators that fall back to the CPU set the pace.",
+    "CPU": "Operators on the CPU set the pace.",
     "overhead": "Calling the NPU takes more time than any one limit on its work.",
 }
 

@@ -1,6 +1,6 @@
 """The loops that an operator runs on a CPU, and how often it goes round each. docs/cpu.md lists them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import prod
 
 from npuperf.cost.cpu import CpuWork, total_work
@@ -27,15 +27,16 @@ def is_priced(operator: Operator) -> bool:
     return operator.builtin == _POSE_DECODER or count(operator) is not None
 
 
+def operators_inside(operator: Operator) -> Iterator[tuple[Operator, int]]:
+    """Those of a branch or a loop, each with how often it runs."""
+    for body, repeats in bodies_run(operator):
+        builders = constant_builders(body)
+        yield from ((inner, repeats) for inner in body.operators if inner not in builders)
+
+
 def _own_work(operator: Operator) -> CpuWork:
     if operator.bodies:
-        return total_work(
-            cpu_work(inner).times(repeats)
-            for body, repeats in bodies_run(operator)
-            for builders in [constant_builders(body)]
-            for inner in body.operators
-            if inner not in builders
-        )
+        return total_work(cpu_work(inner).times(repeats) for inner, repeats in operators_inside(operator))
     if counts := count(operator):
         # A program's own kernel for it is the same loop.
         is_bilinear = operator.kind == "Resize" and operator.attributes.get("mode") == "linear"
@@ -101,6 +102,12 @@ def _convolution(operator: Operator, counts: Counts) -> CpuWork:
 @_runs("DEPTHWISE_CONV_2D")
 def _depthwise(operator: Operator, counts: Counts) -> CpuWork:
     return _layer(operator, counts, "depthwise_mac")
+
+
+@_runs("FULLY_CONNECTED")
+def _fully_connected(operator: Operator, counts: Counts) -> CpuWork:
+    """A kernel prepares constant weights once. Computed ones make it a product of two feature maps."""
+    return _as_counted(operator, counts) if operand(operator, 1).constant else _layer(operator, counts, "matmul_mac")
 
 
 @_runs("SVDF LSTM UNIDIRECTIONAL_SEQUENCE_LSTM")

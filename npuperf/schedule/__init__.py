@@ -3,6 +3,7 @@
 from npuperf.schedule.candidates import Amended, Candidates, Rival, Settled
 from npuperf.schedule.contents import (
     Allocated,
+    Calls,
     Fallback,
     Footprint,
     Origin,
@@ -17,6 +18,7 @@ from npuperf.schedule.words import Words
 __all__ = [
     "Allocated",
     "Amended",
+    "Calls",
     "Candidates",
     "Fallback",
     "Footprint",

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from npuperf.cost.cpu import CpuWork
+from npuperf.cost.cpu_memory import CpuAccess
 from npuperf.hardware import Area
 from npuperf.hardware.validation import WorkKind
 from npuperf.schedule.job import Job
@@ -73,6 +74,7 @@ class ScheduledPass(NamedTuple):
     # Both are set on the CPU, and neither on the NPU.
     cpu_work: CpuWork | None = None
     fallback: Fallback | None = None
+    cpu_accesses: tuple[CpuAccess, ...] = ()
 
     @property
     def on_cpu(self) -> bool:
@@ -106,6 +108,15 @@ class Origin(StrEnum):
     PLANNED = "planned"
     # The framework's own lowering is predicted too, before the compiler's.
     EXPORTED = "exported"
+
+
+class Calls(NamedTuple):
+    """What the runtime adds to the passes, beside `handover_time` for each run of the NPU."""
+
+    # The host's key for the fixed time of an invoke.
+    invoke_key: str = "invoke_time"
+    # For all the runs together.
+    work: CpuWork | None = None
 
 
 class Verdict(NamedTuple):
@@ -147,6 +158,7 @@ class Schedule:
     origin: Origin = Origin.PLANNED
     words: Words = field(default_factory=Words)
     verdict: Verdict = field(default_factory=Verdict)
+    calls: Calls = field(default_factory=Calls)
 
     @cached_property
     def run_starts(self) -> frozenset[int]:

@@ -34,7 +34,7 @@ def test_cpu_only_leaves_the_npu_idle():
     net = Net((1, 8, 8, 16))
     net.conv(net.input, 32)
     host = {"cpu_conv_mac_cycles": 2, "cpu_requantise_cycles": 10, "cpu_dispatch_cycles": 0, "invoke_time": 0}
-    result = npuperf.estimate(net.graph(), config(**host), cpu_only=True)
+    result = npuperf.estimate(net.graph(), config(memory_mode="Sram_Only", **host), cpu_only=True)
     assert result.cycles_total == 0
     assert result.inference_time == pytest.approx(8 * 8 * 32 * (16 * 2 + 10) / 500e6)
 

@@ -176,3 +176,20 @@ def test_a_point_among_many_equals_that_point_alone(graph, config):
         alone = npuperf.estimate(graph, with_settings(config, {key: values[index] for key, values in varied.items()}))
         for name, value in alone.summary.items():
             assert np.isnan(columns[name][index]) if value is None else columns[name][index] == value, name
+
+
+@quick
+@given(networks(), configs, st.booleans())
+def test_no_estimate_is_faster_than_its_bytes_over_a_memorys_bandwidth(graph, config, cpu_only):
+    summary = npuperf.estimate(graph, config, cpu_only=cpu_only).summary
+    moved = dict.fromkeys(config.memories, 0)
+    for area in config.areas:
+        moved[config.constants.memory if area is config.constants.area else area] += summary[
+            f"{area.column}_total_bytes"
+        ]
+    for area, size_bytes in moved.items():
+        assert (
+            summary["inference_time"] * config.memories[area].peak_bytes_per_cycle * summary["core_clock"] >= size_bytes
+        )
+    if cpu_only and config.npu.design.backend != "coprocessor":
+        assert sum(moved.values()) >= sum(tensor.size_bytes for tensor in (*graph.inputs, *graph.outputs))

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from npuperf.backends import streams
 from npuperf.backends.allocation import Allocation, Extent, allocate, as_allocated
-from npuperf.backends.description import fallback_of
+from npuperf.backends.description import cpu_pass_of
 from npuperf.backends.layerwise.steps import Chain, Chains
 from npuperf.backends.levels import kept, kept_in_second_level, largest_first, sizes_below
 from npuperf.backends.support.operands import dimensions
+from npuperf.cost.cpu_memory import CpuAccess
 from npuperf.cost.demand import Demand, Flow, Purpose, Stream
 from npuperf.graph import Tensor
 from npuperf.hardware import Area, Config, Datapath, Home
 from npuperf.ops import count_macs
 from npuperf.rewrites.batch import batch_size
-from npuperf.runtimes import cpu_caveats, cpu_work
+from npuperf.runtimes import cpu_caveats
 from npuperf.schedule import Footprint, Job, PassShape, Rival, Schedule, ScheduledPass
 
 # Weights flow in beside the work like any other operand: there is no decoder whose buffer must fill first.
@@ -76,6 +77,14 @@ class ChainLadder(ABC):
     @abstractmethod
     def engine(self, step: Chain) -> str:
         """What the per-pass table says runs the step."""
+
+    def cpu_accesses(
+        self, step: Chain, accesses: tuple[CpuAccess, ...], areas: Mapping[Tensor, Area]
+    ) -> tuple[CpuAccess, ...]:
+        """In the memory of the largest map read, or written. A host behind a link, with its own RAM, has none."""
+        largest = (max(side, key=lambda one: one.size_bytes, default=None) for side in (step.reads, step.writes))
+        read_from, written_to = (areas[tensor] if tensor else None for tensor in largest)
+        return tuple(access._replace(area=written_to if access.is_write else read_from) for access in accesses)
 
     def notes(self, layout: Layout) -> Iterator[str]:
         yield from ()
@@ -142,7 +151,7 @@ class ChainLadder(ABC):
         return Schedule(
             network=graph.name,
             batch_size=batch_size(graph),
-            passes=tuple(map(self._pass, steps)),
+            passes=tuple(self._pass(step, self._layout(rung).areas) for step in steps),
             jobs=self.jobs(rung),
             allocations=as_allocated(allocations),
             footprint=self._footprint(allocations),
@@ -152,13 +161,13 @@ class ChainLadder(ABC):
             notes=(*graph.notes, *cpu_caveats(on_cpu), *self.notes(self._layout(rung))),
         )
 
-    def _pass(self, step: Chain) -> ScheduledPass:
+    def _pass(self, step: Chain, areas: Mapping[Tensor, Area]) -> ScheduledPass:
         first, layer = step.operators[0], step.layer
         types, macs = tuple(one.type_name for one in step.operators), sum(map(count_macs, step.operators))
         reads, writes = (" ".join(dimensions(tensor.shape) for tensor in side) for side in (step.reads, step.writes))
         if step.objection:
-            shape, fallback = PassShape("cpu", reads, writes), fallback_of(first, step.objection)
-            return ScheduledPass(first.name, types, shape, macs, cpu_work=cpu_work(first), fallback=fallback)
+            on_cpu = cpu_pass_of(first, step.objection, reads, writes)
+            return on_cpu._replace(cpu_accesses=self.cpu_accesses(step, on_cpu.cpu_accesses, areas))
         kernel = dimensions(layer.kernel) if layer else ""
         stored_bytes = sum(self._weight_bytes([step]).values())
         shape = PassShape(self.engine(step), reads, writes, kernel=kernel, encoded_weight_bytes=stored_bytes)

@@ -12,7 +12,7 @@ from npuperf.estimation.result import Fit
 from npuperf.explore.tradeoff import Tradeoff, free_sram_bytes, whole_kib
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config
-from npuperf.hardware.host import HOST_TEXT_KEYS, Host
+from npuperf.hardware.host import HOST_FIXED_KEYS, Host
 from npuperf.hardware.keys import keys_of
 from npuperf.hardware.library import library
 from npuperf.hardware.resolve import with_settings
@@ -154,7 +154,7 @@ def memory_modes(estimate: Estimate) -> Iterator[Change]:
 
 def _same_host(now: Config, other: Config) -> dict[str, object]:
     """A system may carry the overheads of one runtime. Moving the data does not make those go away."""
-    names = (key.name for key in keys_of(Host) if key.name not in HOST_TEXT_KEYS)
+    names = (key.name for key in keys_of(Host) if key.name not in HOST_FIXED_KEYS)
     return {name: own for name in names if (own := now.value(name)) is not None and own != other.value(name)}
 
 

@@ -38,7 +38,7 @@ def _keys_by_parameter(config: Config) -> dict[str, list[str]]:
         keys[f"{prefix}latency"] = [f"{area}_read_latency", f"{area}_write_latency"]
     kinds = ("convert", *(kind for kind in CpuWork._fields if kind != "convert"))
     return keys | {
-        "host_overhead": ["invoke_time", "handover_time"],
+        "host_overhead": ["invoke_time", "executorch_invoke_time", "handover_time"],
         "cpu_speed": [f"cpu_{kind}_cycles" for kind in kinds],
     }
 

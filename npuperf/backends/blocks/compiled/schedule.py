@@ -10,18 +10,17 @@ from npuperf.backends.blocks.compiled.memory_map import buffers_of
 from npuperf.backends.blocks.compiled.npu import memory_notes
 from npuperf.backends.blocks.compiled.program import Decoded, holds_runs
 from npuperf.backends.blocks.costing.jobs import ArrayCosts, Buses, Costing
-from npuperf.backends.blocks.datapath.work import Engine, Volume
+from npuperf.backends.blocks.datapath.work import Volume
 from npuperf.backends.blocks.decoding.addresses import CACHE
-from npuperf.backends.description import fallback_of
+from npuperf.backends.description import cpu_pass_of
 from npuperf.backends.support import Objection
 from npuperf.backends.support.objections import objection_to
 from npuperf.graph import Operator, Tensor
 from npuperf.graph.compiled import all_operators, operands_of
 from npuperf.hardware import Area, Datapath
 from npuperf.hardware.sizing import without_ram_size
-from npuperf.ops.counting import count_macs
 from npuperf.rewrites.batch import batch_size
-from npuperf.runtimes import cpu_caveats, cpu_work
+from npuperf.runtimes import cpu_caveats
 from npuperf.runtimes.tflite_micro.head import aligned, tensor_offsets
 from npuperf.schedule import Allocated, Footprint, Job, Origin, PassShape, Schedule, ScheduledPass, Settled
 
@@ -123,11 +122,7 @@ def _cpu_pass(operator: Operator, npu: Datapath) -> ScheduledPass:
     # The bodies that use the NPU are steps of their own.
     own = replace(operator, bodies=()) if holds_runs(operator) else operator
     maps = (_as_volume(tensor) for tensor in operator.inputs if tensor and not (tensor.constant or tensor.is_variable))
-    shape = PassShape(Engine.CPU.value, _shapes(*maps), _shapes(*map(_as_volume, operator.outputs)))
-    fallback = fallback_of(operator, cpu_objection(operator, npu))
-    return ScheduledPass(
-        operator.name, (operator.type_name,), shape, count_macs(own), cpu_work=cpu_work(own), fallback=fallback
-    )
+    return cpu_pass_of(own, cpu_objection(operator, npu), _shapes(*maps), _shapes(*map(_as_volume, operator.outputs)))
 
 
 def _arena_offsets(program: Decoded) -> dict[Tensor, int]:

@@ -5,7 +5,6 @@ from npuperf.backends.blocks.lowering.builder import Builder
 from npuperf.backends.blocks.passes import Pass
 from npuperf.backends.support import Objection
 from npuperf.graph import Operator
-from npuperf.runtimes import cpu_work
 
 _NO_VOLUME = Volume(0, 0, 0)
 
@@ -16,4 +15,4 @@ def cpu_pass(builder: Builder, operator: Operator, objection: Objection) -> Pass
     )
     ofms = tuple(map(builder.view, operator.outputs))
     work = Work(Engine.CPU, _NO_VOLUME, _NO_VOLUME)
-    return Pass(operator.name, (operator,), work, ifms, ofms, cpu_work=cpu_work(operator), objection=objection)
+    return Pass(operator.name, (operator,), work, ifms, ofms, objection=objection)

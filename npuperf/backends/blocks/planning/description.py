@@ -10,7 +10,7 @@ from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.backends.blocks.planning.program import ALIGNMENT_BYTES
 from npuperf.backends.blocks.planning.tiling import Tiling
-from npuperf.backends.description import fallback_of
+from npuperf.backends.description import cpu_pass_of
 from npuperf.hardware import Area
 from npuperf.runtimes import cpu_caveats
 from npuperf.schedule import Footprint, PassShape, ScheduledPass
@@ -23,6 +23,11 @@ class Describer:
         self._array, self._peak_rate, program = array, array.npu.array.macs * gangs, array.program
         self.notes: Final = (*program.graph.notes, *cpu_caveats(program.objections), *_compiler_failures(array))
         self._constants = _constants(array)
+        self._on_cpu = {
+            index: cpu_pass_of(step.operators[0], step.objection, _shapes(step.ifms), _shapes(step.ofms))
+            for index, step in enumerate(program.passes)
+            if step.objection
+        }
         self._passes: dict[tuple[int, Tiling, int, str], ScheduledPass] = {}
 
     def passes(self, plan: Plan, layers: OnNpu, splits: dict[int, Split]) -> tuple[ScheduledPass, ...]:
@@ -30,7 +35,7 @@ class Describer:
         passes = []
         for index, step in enumerate(self._array.program.passes):
             if step.objection:
-                passes.append(_on_cpu(step))
+                passes.append(self._on_cpu[index])
                 continue
             tiling, cascade = layers.tiling(index, plan.stripe_heights[index]), cascade_of.get(index, 0)
             strategy = ("cascade" if cascade else "whole") + ("+staged weights" if plan.staging[index] else "")
@@ -72,13 +77,6 @@ class Describer:
                 again_bytes = sequencer.repeat_command_bytes if layer.step.repeats_in_a_row else sequencer.command_bytes
                 command_bytes += kernels * (sequencer.command_bytes + (layer.step.repeats - 1) * again_bytes)
         return self._constants._replace(working_bytes=working_bytes, command_stream_bytes=command_bytes)
-
-
-def _on_cpu(step: Pass) -> ScheduledPass:
-    assert step.objection
-    shape = PassShape(step.work.engine.value, _shapes(step.ifms), _shapes(step.ofms), repeats=step.repeats)
-    fallback = fallback_of(step.operators[0], step.objection)
-    return ScheduledPass(step.name, _types(step), shape, step.nn_macs, cpu_work=step.cpu_work, fallback=fallback)
 
 
 def _types(step: Pass) -> tuple[str, ...]:
