@@ -8,14 +8,25 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from fitting import HERE, Misses, errors_at, find_model, fit, fits_without, left_out_errors, options, rows, write_values
+from fitting import (
+    HERE,
+    Misses,
+    checks_of,
+    errors_at,
+    find_model,
+    fit,
+    fits_without,
+    left_out_errors,
+    options,
+    rows,
+    write_values,
+)
 from markdown_table import table
 
 import npuperf
@@ -30,8 +41,6 @@ FLAGS = ("accelerator_config", "system_config", "memory_mode", "optimise", "aren
 REPORT = HERE.parent / "reports" / "boards.md"
 # Two ports of one runtime to one board often differ by this much.
 SCATTER = 0.15
-# A handful of runs cannot vouch for less than this.
-LEAST_EXPECTED_PERCENT = 10
 
 
 @dataclass(frozen=True)
@@ -155,14 +164,7 @@ def write_board(board: Board, values: Mapping[str, float], left_out: np.ndarray)
     for name, value in values.items():
         section, key = name.split(":")
         write_values(board.file, section, {key: spelt(key, value)})
-    percents = 100 * np.abs(left_out)
-    expected = max(ceil(np.quantile(percents, 0.9, method="inverted_cdf")), LEAST_EXPECTED_PERCENT)
-    checks = {
-        "validated_runs": len(percents),
-        "mean_error_percent": round(percents.mean()),
-        "expected_error_percent": expected,
-    }
-    write_values(board.file, board.checked, {key: str(value) for key, value in checks.items()})
+    write_values(board.file, board.checked, checks_of(left_out))
 
 
 def summary_row(name: str, errors: np.ndarray) -> tuple[object, ...]:

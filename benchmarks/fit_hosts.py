@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from fitting import (
     Misses,
+    checks_of,
     errors_at,
     find_model,
     fit,
@@ -20,10 +21,12 @@ from fitting import (
 from markdown_table import table
 
 import npuperf
-from npuperf.cost.cpu import COST_KEYS, CpuWork, total_work
+from npuperf.cost.cpu import COST_KEYS, CpuWork, cpu_cycles, total_work
 from npuperf.graph import Constant, DType, Operator, Tensor
-from npuperf.rewrites import deployable
+from npuperf.hardware import Points
 from npuperf.runtimes import cpu_work
+
+T = TypeVar("T")
 
 # Round first guesses, in cycles, for the costs that each host's measurements can show.
 _LAYERS = ("conv_mac", "depthwise_mac", "dense_mac", "requantise")
@@ -36,7 +39,12 @@ STARTS = {
     "cortex-m85": dict(zip(_LAYERS, (0.2, 1, 0.5, 15), strict=True)),
     "cortex-a55": dict(zip(_LAYERS, (0.12, 0.5, 0.5, 3), strict=True))
     | {"patch": 20, "add": 3, "prelu": 40, "interpolate": 60, "convert": 2},
+    "cortex-a53": {"conv_mac": 0.25, "depthwise_mac": 1, "requantise": 4, "patch": 20, "interpolate": 60},
+    "cortex-m7-st": dict(zip(_LAYERS, (1, 4, 2, 15), strict=True)) | {"patch": 30},
 }
+# Too few networks were run on these to fit each cost. They take those of the same library on another core, times this.
+SLOWER_CORES = {"cortex-m7-st": {"cortex-m33-st": 1.5, "cortex-m4-st": 1.7}}
+ST_BOARDS = "stm32-mcu.ini"
 # A CPU does the same work in the same cycles, but for its compiler and its flash.
 SCATTER = 0.05
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
@@ -48,7 +56,18 @@ class Run(NamedTuple):
     family: str
     work: CpuWork
     cycles: float
+    config: npuperf.Config
+    # The invoke's own, and the waits for external memory.
     fixed_cycles: float = 0
+
+
+def config_of(row: Mapping[str, str]) -> npuperf.Config:
+    """A run that names no board had its weights on the chip, or in DRAM under Linux. The SRAM stands in for both."""
+    if system := row.get("system_config"):
+        return npuperf.load_config(ST_BOARDS, system_config=system)
+    return npuperf.load_config(
+        "ethos-u55.ini", memory_mode="Sram_Only", host=row["host"], cpu_clock=row.get("clock_hz")
+    )
 
 
 def operator_run(row: Mapping[str, str]) -> Run:
@@ -63,44 +82,56 @@ def operator_run(row: Mapping[str, str]) -> Run:
     window = map(int, (row["window"] or "1x1").split("x"))
     attributes = dict(zip(("filter_height", "filter_width"), window, strict=True))
     operator = Operator(kind, inputs, (tensor(row["output_shape"], kind == "DEQUANTIZE"),), attributes)
-    return Run(f"{kind} {first}", "", cpu_work(operator), float(row["cycles"]))
+    return Run(f"{kind} {first}", "", cpu_work(operator), float(row["cycles"]), config_of(row))
 
 
-def network_run(row: Mapping[str, str], models: Sequence[Path], config: npuperf.Config) -> Run:
-    graph, clock_hz = deployable(npuperf.load_model(find_model(models, row["model"]))), float(row["clock_hz"])
-    work, cycles = total_work(map(cpu_work, graph.operators)), float(row["invoke_ms"]) / 1000 * clock_hz
-    return Run(row["id"], row["family"], work, cycles, config.host.invoke_seconds * clock_hz)
+def network_run(row: Mapping[str, str], models: Sequence[Path]) -> Run:
+    config, clock_hz = config_of(row), float(row["clock_hz"])
+    result = npuperf.estimate(find_model(models, row["model"]), config, cpu_only=config.has_npu)
+    work = total_work(map(cpu_work, result.graph.operators))
+    fixed_cycles = result.inference_time * clock_hz - cpu_cycles([work], Points(config)).item()
+    return Run(row["id"], row["family"], work, float(row["invoke_ms"]) / 1000 * clock_hz, config, fixed_cycles)
 
 
-def misses_of(runs: Sequence[Run], config: npuperf.Config) -> Misses:
-    trips = np.array([run.work for run in runs], np.float64)
-    measured, fixed = (np.array([[getattr(run, field)] for run in runs]) for field in ("cycles", "fixed_cycles"))
+def costs_of(host: str, values: Mapping[str, T]) -> dict[str, T]:
+    """By key. `values` has the library's costs, and the factor for each slower core."""
+    return {
+        f"cpu_{kind}_cycles": cost * values.get(host, 1) for kind, cost in values.items() if kind in CpuWork._fields
+    }
 
-    def misses(values: Mapping[str, np.ndarray]) -> np.ndarray:
-        costs = (values.get(kind, config.value(key)) for kind, key in zip(CpuWork._fields, COST_KEYS, strict=True))
-        return np.log((trips @ np.array(np.broadcast_arrays(*costs)) + fixed) / measured)
 
-    return misses
+def misses_of(runs: Sequence[Run]) -> Misses:
+    def miss(run: Run, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        costs = costs_of(run.config.names.host, values)
+        loops = zip(run.work, COST_KEYS, strict=True)
+        cycles = sum(trips * costs.get(key, run.config.value(key)) for trips, key in loops if trips or key in costs)
+        return np.log((cycles + run.fixed_cycles) / run.cycles)
+
+    return lambda values: np.array([miss(run, values) for run in runs])
 
 
 def main() -> None:
     asked, report, everything = options(__doc__), [], []
-    for host, start in STARTS.items():
-        config = npuperf.load_config("ethos-u55.ini", host=host)
-        runs = [operator_run(row) for row in rows("cpu_operator_measurements.csv") if row["host"] == host]
-        runs += [network_run(row, asked.models, config) for row in rows("host_measurements.csv") if row["host"] == host]
-        misses, families = misses_of(runs, config), [run.family for run in runs]
+    for library, costs in STARTS.items():
+        factors = SLOWER_CORES.get(library, {})
+        hosts, start = (library, *factors), costs | factors
+        runs = [operator_run(row) for row in rows("cpu_operator_measurements.csv") if row["host"] in hosts]
+        runs += [network_run(row, asked.models) for row in rows("host_measurements.csv") if row["host"] in hosts]
+        misses, families = misses_of(runs), [run.family for run in runs]
         values = fit(misses, start, np.ones(len(runs), bool), SCATTER)
         fitted = errors_at(misses, values)
         left_out = left_out_errors(misses, fits_without(misses, start, families, SCATTER), families)
-        print(f"[Host.{host}]", *(f"{kind}={value:.3g}" for kind, value in values.items()))
+        print(f"[Host.{library}]", *(f"{kind}={value:.3g}" for kind, value in values.items()))
         for run, error, unseen in zip(runs, fitted, left_out, strict=True):
-            print(f"  {run.name:40} {error:+5.0%}" + f"   left out {unseen:+5.0%}" * bool(run.family))
+            print(f"  {run.name:48} {error:+5.0%}" + (f"   left out {unseen:+5.0%}" if run.family else ""))
         errors = np.abs([pair for run, *pair in zip(runs, fitted, left_out, strict=True) if run.family])
         everything.append(errors)
-        report.append((host, len(runs) - len(errors), errors))
-        if asked.write:
-            write_values("parts.ini", f"Host.{host}", {f"cpu_{k}_cycles": f"{v:.3g}" for k, v in values.items()})
+        report.append((", ".join(hosts), len(runs) - len(errors), errors))
+        file = ST_BOARDS if factors else "parts.ini"
+        for host in hosts if asked.write else ():
+            write_values(file, f"Host.{host}", {key: f"{one:.3g}" for key, one in costs_of(host, values).items()})
+        if asked.write and factors:
+            write_values(file, f"Host.{library}", checks_of(left_out))
     report.append(("All", sum(operators for _, operators, _ in report), np.vstack(everything)))
     header = ("Host", "Operators", "Networks", "Mean error, fitted", "Mean error, family left out", "Worst, left out")
     lines = [

@@ -4,6 +4,7 @@ import csv
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from npuperf.explore.calibration.solver import minimise
 
 HERE = Path(__file__).parent
 CONFIGS = HERE.parent / "configs"
+# A handful of runs cannot vouch for less than this.
+LEAST_EXPECTED_PERCENT = 10
 
 # Takes each figure's values at several points, and gives log(estimate / measurement) as runs x points.
 Misses = Callable[[Mapping[str, np.ndarray]], np.ndarray]
@@ -72,6 +75,14 @@ def left_out_errors(misses: Misses, without: Mapping[str, Mapping[str, float]], 
 
 def nine_in_ten(errors: Iterable[float]) -> float:
     return float(np.quantile(np.abs(list(errors)), 0.9, method="higher"))
+
+
+def checks_of(left_out: np.ndarray) -> dict[str, str]:
+    """What a board's config says of its errors."""
+    percents = 100 * np.abs(left_out)
+    expected = max(ceil(np.quantile(percents, 0.9, method="inverted_cdf")), LEAST_EXPECTED_PERCENT)
+    checks = {"validated_runs": len(percents), "mean_error_percent": round(percents.mean())}
+    return {key: str(value) for key, value in (checks | {"expected_error_percent": expected}).items()}
 
 
 def write_values(file: str, section: str, values: Mapping[str, str]) -> None:

@@ -73,7 +73,8 @@ class Estimator:
     def tables(self, config: Config, mismatch: str = "") -> Tables:
         """The plans for the graph's own batch, as they are deployed."""
         backend = backend_of(config)
-        is_vendors, host = backend.has_own_runtime and not self.cpu_only, config.host
+        host = config.host
+        is_vendors = backend.has_own_runtime and not self.cpu_only if config.has_npu else host.runtime == "other"
         candidates = self._planner(config, backend).candidates(config)
         runtime = runtime_of(self.graph, host.runtime, is_vendors=is_vendors)
         verdict = self._kernels.verdict(self._left_to_cpu(config), runtime, host.own_kernels)

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from npuperf.backends.backend import Backend
 from npuperf.errors import ConfigError
 from npuperf.hardware import Config
+from npuperf.hardware.config import NO_NPU
 from npuperf.ops.plugins import load_installed_plugins
 
 # Text names one that is imported when it is first used.
@@ -12,6 +13,7 @@ _BACKENDS: dict[str, Backend | str] = {
     "blocks": "npuperf.backends.blocks.backend:BACKEND",
     "streaming": "npuperf.backends.streaming.backend:BACKEND",
     "coprocessor": "npuperf.backends.coprocessor.backend:BACKEND",
+    NO_NPU: "npuperf.backends.no_npu:BACKEND",
 }
 
 

@@ -19,6 +19,9 @@ from npuperf.hardware.technology import Technology
 from npuperf.hardware.units import Duration
 from npuperf.hardware.validation import Coverage, Validation
 
+# The value of `backend` for a board that has only its CPU.
+NO_NPU = "none"
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -93,6 +96,10 @@ class Config(Part):
     def placement(self) -> str:
         """The memories of the arena and of the constants, as `validated_memories` spells them."""
         return f"{self.arena.memory}+{self.constants.memory}"
+
+    @property
+    def has_npu(self) -> bool:
+        return self.npu.design.backend != NO_NPU
 
     @property
     def is_board(self) -> bool:

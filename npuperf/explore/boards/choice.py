@@ -194,7 +194,7 @@ def _unmet(result: Result, requirements: Sequence[Requirement]) -> list[str]:
 
 def _settings_for(placement: Config, settings: Mapping[str, object]) -> dict[str, object]:
     """An application does not live in an SRAM that is the NPU's own, so it reserves none of that."""
-    is_npus_own = placement.has_cache and placement.uses_sram
+    is_npus_own = placement.has_npu and placement.has_cache and placement.uses_sram
     return {key: value for key, value in settings.items() if not (is_npus_own and key == f"{Area.SRAM}_reserved")}
 
 
