@@ -138,6 +138,11 @@ class OutputStage(Part):
         description="Whether a transposed convolution runs a phase at a time, and not over inserted zeros"
     )
     native_resize: bool = Field(description="Whether resizing takes one pass")
+    native_leaky_relu: bool = Field(False, description="Whether a leaky ReLU is as quick as a clamp, with no table")
+    native_swish: bool = Field(False, description="Whether x times sigmoid(x) is one table look-up")
+    concatenates_in_place: bool = Field(
+        True, description="Whether a pass can write its part of a concatenation; else every part is copied"
+    )
 
 
 class Sequencer(Part):

@@ -19,9 +19,12 @@ class Abilities(NamedTuple):
     mac_rates: tuple[str, ...]
     sparse_speedup: float
     chained_operators: int
+    concatenates_in_place: bool
     native_arg_max: bool
+    native_leaky_relu: bool
     native_matmul: bool
     native_resize: bool
+    native_swish: bool
     native_transpose: bool
     native_transposed_conv: bool
 

@@ -25,6 +25,9 @@ def table_for(contents: Hashable, ifm_bits: int, ofm_bits: int) -> LookupTable:
 @lowers(*_STEPS)
 def _arithmetic(builder: Builder, node: Operands) -> None:
     ifms, ofm = list(map(builder.view, node.ifms)), builder.view(node.ofm)
+    if ofm in ifms:
+        # The table of a swish has made this product already.
+        return
     if builder.habits.adds_zeros and all(view.volume.elements < ofm.volume.elements for view in ifms):
         ifms[0] = builder.elementwise(
             OutputStep.ADD, builder.constant("zeros", ofm.volume, ifms[0].buffer.bits), ifms[0]
@@ -70,7 +73,7 @@ def _requantise(builder: Builder, node: Operands) -> None:
     builder.identity(source, target, fusion if old and old == new else Fusion.NONE)
 
 
-@lowers("ELU", "EXP", "GELU", "HARD_SWISH", "LOG", "LOGISTIC", "RSQRT", "TANH")
+@lowers("ELU", "EXP", "GELU", "HARD_SWISH", "LOG", "RSQRT", "TANH")
 def _look_up(builder: Builder, node: Operands) -> None:
     details = (node.operator.attributes.get(name) for name in ("alpha", "table"))
     contents = (node.kind, node.ifm.quantisation, node.ofm.quantisation, *details)
@@ -78,9 +81,21 @@ def _look_up(builder: Builder, node: Operands) -> None:
     _activation(builder, builder.view(node.ifm), builder.view(node.ofm), Fusion.ACTIVATION, table)
 
 
+@lowers("LOGISTIC")
+def _logistic(builder: Builder, node: Operands) -> None:
+    readers = builder.readers[node.ofm]
+    is_swish = [(reader.kind, set(reader.inputs)) for reader in readers] == [("MUL", {node.ifm, node.ofm})]
+    if is_swish and builder.npu.native_swish and node.ofm not in builder.exposed:
+        # The table holds the product, and its results go where the product's would.
+        builder.views[node.ofm] = builder.view(readers[0].outputs[0])
+    _look_up(builder, node)
+
+
 @lowers("LEAKY_RELU")
 def _leaky_relu(builder: Builder, node: Operands) -> None:
-    if node.ifm.dtype.bits <= 8:
+    if builder.npu.native_leaky_relu:
+        _activation(builder, builder.view(node.ifm), builder.view(node.ofm), Fusion.ACTIVATION)
+    elif node.ifm.dtype.bits <= 8:
         _look_up(builder, node)
     else:
         builder.elementwise(OutputStep.PLAIN, builder.view(node.ifm), into=builder.view(node.ofm))

@@ -80,7 +80,7 @@ def _concatenate(builder: Builder, node: Operands) -> None:
         length = 1 if node.kind == "PACK" else tensor.shape[axis]
         target = part(builder.view(node.ofm), _piece(node.ofm, axis, length), offset if axis == rank - 1 else 0)
         is_plain_copy = tensor.quantisation == node.ofm.quantisation and tensor not in builder.states
-        fusion = Fusion.COPY if is_plain_copy else Fusion.NONE
+        fusion = Fusion.COPY if is_plain_copy and builder.npu.concatenates_in_place else Fusion.NONE
         builder.identity(builder.view(tensor).reshaped(target.volume), target, fusion)
         offset += length
 
