@@ -48,8 +48,6 @@ class Board:
     file: str
     # By `section:key`. Each is the vendor's setting, the interface's peak, or a round guess.
     starts: Mapping[str, float]
-    # The section that states how well the board was checked.
-    checked: str = "Defaults"
 
 
 BOARDS = (
@@ -59,8 +57,14 @@ BOARDS = (
             "System_Config.RTSS_HP_SRAM_OSPI:OffChipFlash_bandwidth": 166e6,
             "System_Config.RTSS_HP_SRAM_OSPI:cpu_convert_cycles": 35,
             "System_Config.RTSS_HP_SRAM_OSPI:invoke_time": 1e-3,
+            "System_Config.RTSS_HP_SRAM_MRAM:Sram_max_reads": 4,
+            "System_Config.RTSS_HP_SRAM_MRAM:Sram_max_writes": 4,
+            "System_Config.Ethos_U85_SRAM_MRAM:OffChipFlash_bandwidth": 774e6,
+            "System_Config.Ethos_U85_SRAM_OSPI:Dram_bandwidth": 333e6,
+            "Host.cortex-m55:executorch_invoke_time": 100e-6,
+            "Host.cortex-m55:cpu_executorch_convert_cycles": 10,
+            "Host.cortex-m55:cpu_executorch_nonlinear_cycles": 200,
         },
-        checked="System_Config.RTSS_HP_SRAM_OSPI",
     ),
     Board(
         "himax-we2.ini",
@@ -108,6 +112,17 @@ class Run:
     estimator: Estimator
     config: npuperf.Config
 
+    @property
+    def is_explained(self) -> bool:
+        """A run whose time is mostly in costs that we do not know would only pull the board's memories astray."""
+        return not self.row["unexplained"]
+
+    @property
+    def checked_in(self) -> str:
+        """The section that states the error of runs like this one; empty if none is stated for it."""
+        origin = self.config.source.origins.get("validated_runs", "")
+        return origin.partition("[")[2].rstrip("]") if self.config.is_validated and self.is_explained else ""
+
     def own(self, values: Mapping[str, T]) -> dict[str, T]:
         """By key. A figure applies to the runs that take their key from its section."""
         origins, named = self.config.source.origins, ((*name.split(":"), value) for name, value in values.items())
@@ -152,19 +167,21 @@ def misses_of(runs: Sequence[Run]) -> Misses:
 
 
 def spelt(key: str, value: float) -> str:
-    """Vela reads latencies as whole numbers."""
+    """Vela reads latencies and counts as whole numbers."""
     if key.endswith("_bandwidth"):
         return f"{float(f'{value / 1e6:.3g}'):g}MB/s"
     if key.endswith("_time"):
         return f"{float(f'{value * 1e6:.3g}'):g}us"
-    return f"{value:.0f}" if key.endswith("_latency") else f"{value:.3g}"
+    return f"{value:.0f}" if key.endswith(("_latency", "_reads", "_writes")) else f"{value:.3g}"
 
 
-def write_board(board: Board, values: Mapping[str, float], left_out: np.ndarray) -> None:
+def write_board(board: Board, values: Mapping[str, float], runs: Sequence[Run], left_out: np.ndarray) -> None:
     for name, value in values.items():
         section, key = name.split(":")
-        write_values(board.file, section, {key: spelt(key, value)})
-    write_values(board.file, board.checked, checks_of(left_out))
+        write_values("parts.ini" if section.startswith("Host.") else board.file, section, {key: spelt(key, value)})
+    sections = np.array([run.checked_in for run in runs])
+    for section in set(sections) - {""}:
+        write_values(board.file, section, checks_of(left_out[sections == section]))
 
 
 def summary_row(name: str, errors: np.ndarray) -> tuple[object, ...]:
@@ -178,9 +195,10 @@ def main() -> None:
     for board in BOARDS:
         runs = [run_of(row, asked.models) for row in rows("board_measurements.csv") if row["config"] == board.file]
         misses = misses_of(runs)
-        values = fit(misses, board.starts, np.ones(len(runs), bool), SCATTER)
+        explained = np.array([run.is_explained for run in runs])
+        values = fit(misses, board.starts, explained, SCATTER)
         families = [run.row["family"] for run in runs]
-        without = fits_without(misses, board.starts, families, SCATTER)
+        without = fits_without(misses, board.starts, families, SCATTER, explained)
         left_out = left_out_errors(misses, without, families)
         vela = [run.vela_error(without[run.row["family"]]) for run in runs]
         errors[board.file] = np.column_stack([errors_at(misses, values), left_out, vela])
@@ -192,7 +210,7 @@ def main() -> None:
             cells = ("" if np.isnan(error) else f"{error:+.0%}" for error in own)
             each_run.append((f"`{run.row['id']}`", run.row["family"], *cells))
         if asked.write:
-            write_board(board, values, left_out[[run.config.is_validated for run in runs]])
+            write_board(board, values, runs, left_out)
 
     everything = np.vstack(list(errors.values()))
     is_source = ~np.isnan(everything[:, 2])

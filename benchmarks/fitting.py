@@ -58,11 +58,13 @@ def errors_at(misses: Misses, values: Mapping[str, float]) -> np.ndarray:
 
 
 def fits_without(
-    misses: Misses, start: Mapping[str, float], families: Sequence[str], scatter: float
+    misses: Misses, start: Mapping[str, float], families: Sequence[str], scatter: float, used: np.ndarray | bool = True
 ) -> dict[str, dict[str, float]]:
     """For each family, the figures that the other runs give. A run with no family is never left out."""
     names = np.array(families)
-    return {family: fit(misses, start, names != family, scatter) for family in dict.fromkeys(families) if family}
+    return {
+        family: fit(misses, start, (names != family) & used, scatter) for family in dict.fromkeys(families) if family
+    }
 
 
 def left_out_errors(misses: Misses, without: Mapping[str, Mapping[str, float]], families: Sequence[str]) -> np.ndarray:
