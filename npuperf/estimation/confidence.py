@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
+from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.rivals import Swing
@@ -50,7 +51,8 @@ class Confidence(NamedTuple):
 def confidence_in(run: Run, swing: Swing, npu_seconds: Array, seconds: Array) -> Confidence:
     config, schedule = run.points.config, run.schedule
     measured = config.validation.expected_error_percent
-    if measured is None or not schedule.run_starts or (config.is_board and not config.is_validated):
+    is_idle = config.has_npu and not schedule.run_starts
+    if measured is None or is_idle or config.validation.is_outdated or (config.is_board and not config.is_validated):
         unknown = np.full(run.points.size, np.nan)
         return Confidence(unknown, unknown, np.zeros(1), (), np.zeros(1, bool))
     seconds = np.maximum(seconds, np.finfo(float).tiny)
@@ -59,6 +61,8 @@ def confidence_in(run: Run, swing: Swing, npu_seconds: Array, seconds: Array) ->
     doubts = [Doubt(what, cycles * per_cycle) for what, cycles in (*_unmeasured_work(run), *_unmeasured_speeds(run))]
     if config.is_board:
         doubts.append(Doubt("CPU costs that are assumed", assumed_seconds(schedule, run.points) / seconds))
+        waiting = run.cpu_waiting_cycles.sum(axis=0) / cpu_clock_hz(run.points)
+        doubts.append(Doubt("the CPU's waits for memory", waiting / seconds))
     doubted = sum((doubt.share for doubt in doubts), np.zeros(run.points.size))
     # The timing and the plan are wrong independently of each other.
     planner = _planner_percent(schedule.origin, config) * npu_share
@@ -79,14 +83,8 @@ def _planner_percent(origin: Origin, config: Config) -> float:
 
 
 def cycles_by_kind(run: Run) -> dict[WorkKind, Array]:
-    """Apart from ordinary work. Waiting to start, or for a round trip, is the same for work of any kind."""
-    if not (kinds := run.schedule.unusual_passes):
-        return {}
-    waits = np.array([name.endswith(("latency", run.schedule.words.start)) for name in run.bounds])
-    return {
-        kind: np.where(waits[run.bound[passes]], run.compute_cycles[passes], run.cycles[passes]).sum(axis=0)
-        for kind, passes in kinds.items()
-    }
+    """Apart from ordinary work."""
+    return {kind: run.cycles[passes].sum(axis=0) for kind, passes in run.schedule.unusual_passes.items()}
 
 
 def _unmeasured_work(run: Run) -> Iterator[tuple[str, Array]]:

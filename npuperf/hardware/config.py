@@ -109,8 +109,9 @@ class Config(Part):
     @property
     def is_validated(self) -> bool:
         """Whether this is a board that was checked against measurements with its data where they now are."""
-        checked_in = self.validation.validated_memories
-        return bool(self.validation.board_checked) and (not checked_in or self.placement in checked_in)
+        checks = self.validation
+        is_as_checked = not checks.validated_memories or self.placement in checks.validated_memories
+        return bool(checks.board_checked) and is_as_checked and not checks.is_outdated
 
     @property
     def stages_weights(self) -> bool:

@@ -8,6 +8,9 @@ from npuperf.hardware.part import Part
 from npuperf.hardware.system import Area
 from npuperf.hardware.units import Amount, CountOrZero
 
+# Raised in each release that times the same commands differently, since a calibration's error then no longer holds.
+TIMING_MODEL = 3
+
 
 class WorkKind(StrEnum):
     """Work that takes a path of its own through an NPU, so that measurements of other work say little about it."""
@@ -49,6 +52,14 @@ class Validation(Part):
     validated_memories: tuple[str, ...] = Field(
         (), description="Where those runs had arena+constants, as `Sram+Dram`; empty if the error holds anywhere"
     )
+    timing_model: CountOrZero | None = Field(None, description="For a calibration: the version of the timing model")
+
+    @property
+    def is_outdated(self) -> bool:
+        """The first two releases wrote no version. Their calibrations are known by how they speak of the runs."""
+        if self.timing_model is None:
+            return self.validated_against.startswith("your ") and self.validated_against.endswith("of the fit in turn")
+        return self.timing_model != TIMING_MODEL
 
     @field_validator("validated_memories")
     @classmethod

@@ -38,7 +38,7 @@ def confidence(estimate: Estimate) -> Iterator[str]:
             yield f"Time that no measurement covers is added: {doubted}."
     elif doubted:
         yield f"Expected error: unknown. No measurement covers over {MOST_DOUBTED_SHARE:.0%} of the time: {doubted}."
-    elif summary["npu_runs"]:
+    elif summary["npu_runs"] or config.is_board:
         yield "Expected error: unknown." + ("" if config.is_board else " This hardware is unvalidated.")
     if config.is_board:
         yield _board_checks(config)
@@ -52,5 +52,7 @@ def _board_checks(config: Config) -> str:
     if config.is_validated:
         figures = f": {runs} runs, {mean_error:g}% mean error when left out of the fit" if runs and mean_error else ""
         return f"This board has been checked against measurements{figures}."
+    if validation.is_outdated:
+        return "This board was calibrated under another timing model. Run `npuperf calibrate` again to get a range."
     how = " with its data in these memories" if validation.board_checked else " with this NPU" if runs else ""
     return f"This board has not been checked against measurements{how}; `npuperf calibrate` fits it to yours."

@@ -1,5 +1,7 @@
 """Calibration on synthetic measurements, and the forms that their file can take."""
 
+from math import ceil, sqrt
+
 import numpy as np
 import pytest
 from assembler import write_small_network
@@ -9,7 +11,10 @@ from tflite_writer import write_tflite
 
 import npuperf
 from npuperf.explore.calibration.measurements import read_measurements
+from npuperf.explore.calibration.sureness import expected_percent
 from npuperf.graph import DType
+from npuperf.hardware.validation import TIMING_MODEL
+from npuperf.report.text import summary_text
 
 TRUTH = {"OffChipFlash_clock_scale": 0.05, "invoke_time": 1e-6 * 40, "handover_time": 2.5e-6 * 40}
 CPU_SLOWDOWN = 2.5
@@ -150,3 +155,36 @@ def test_compiled_files_name_the_npu_that_is_calibrated(tmp_path):
 @pytest.mark.parametrize("text", ['model,ms\na,"1,250.5"\nb,12.191', "model;ms\na;1.250,5\nb;12,191"])
 def test_a_time_with_both_marks_is_not_ambiguous(text, tmp_path):
     assert [value for *_, value in values_in(text, tmp_path)] == pytest.approx([1.2505, 0.012191])
+
+
+@pytest.mark.parametrize(("models", "t"), [(2, 2.353), (10, 1.796), (30, 1.696)])
+def test_a_few_models_that_agree_vouch_for_little(models, t):
+    """The values of t are from a table, for one more degree of freedom than there are models."""
+    assert expected_percent([np.array([2.0])] * models) == ceil(t * sqrt((15**2 + models * 2**2) / (models + 1)))
+
+
+def test_copies_of_a_model_count_once(tmp_path):
+    for seed in range(4):
+        net = Net((1, 16, 16, 8), seed=seed)
+        net.conv(net.input, 32, 3)
+        write_tflite(net.graph(), tmp_path / f"copy{seed}.tflite")
+    (table := tmp_path / "board.csv").write_text("model,cycles\n" + "".join(f"copy{n}.tflite,9000\n" for n in range(4)))
+    with pytest.raises(npuperf.NpuperfError, match="copies of one count once"):
+        npuperf.calibrate(table, "ethos-u55.ini")
+
+
+@pytest.mark.parametrize(
+    ("keys", "has_range"),
+    [
+        (f"timing_model={TIMING_MODEL}", True),
+        (f"timing_model={TIMING_MODEL - 1}", False),
+        ("validated_against=your 6 measurements, each model left out of the fit in turn", False),
+    ],
+)
+def test_a_calibration_under_another_timing_model_opens_with_no_range(keys, has_range, tmp_path):
+    (file := tmp_path / "mine.ini").write_text(f"[Defaults]\nboard_checked=true\nexpected_error_percent=9\n{keys}\n")
+    net = Net((1, 16, 16, 8))
+    net.conv(net.input, 32, 3)
+    result = npuperf.estimate(net.graph(), npuperf.load_config(["ethos-u55.ini", file]))
+    assert (result.summary["expected_error_percent"] is not None) == has_range
+    assert ("calibrate` again" in summary_text(result)) != has_range

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +11,11 @@ from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError, closest
 from npuperf.explore.calibration.measurements import Measurement
 from npuperf.explore.calibration.problem import LEAST_NOISE, Problem, fewest_that_explain
+from npuperf.explore.calibration.sureness import distinct_networks, expected_percent
 from npuperf.graph import Graph
 from npuperf.hardware import Config, with_settings
 from npuperf.hardware.keys import keys_of
-from npuperf.hardware.validation import Validation
+from npuperf.hardware.validation import TIMING_MODEL, Validation
 from npuperf.pipeline import Estimator, config_for_all
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ _PINNED = 0.25
 _MOST_MEAN_ERROR = 0.2
 # Each is one more fit, so a fixed number keeps the time in proportion to the models.
 _MOST_FOLDS = 5
+# Every key of the kind, so that nothing is left of what the config said before.
+_UNCHECKED = {key.name: key.info.default for key in keys_of(Validation)} | {"board_checked": False}
 
 
 @dataclass(frozen=True)
@@ -96,17 +98,19 @@ def calibrate_config(
             f"cannot fit {name!r}: " + (f"did you mean {near}?" if near else f"choose from {', '.join(problem.keys)}")
         )
     # Measuring one model again says nothing new about what limits it.
-    distinct = len({(one.model, one.column) for one in measurements})
+    networks = distinct_networks(plans)
+    distinct = sum(len({one.column for one in measurements if one.model in paths}) for paths in networks)
     wanted = max(len(names), 1)
-    if wanted * MEASUREMENTS_PER_PARAMETER > distinct or len(graphs) < 2:
+    if wanted * MEASUREMENTS_PER_PARAMETER > distinct or len(networks) < 2:
         raise NpuperfError(
-            f"{distinct} distinct measurement(s) of {len(graphs)} model(s) cannot support {wanted} parameter(s): each "
-            f"needs {MEASUREMENTS_PER_PARAMETER}, from two models or more; measure more models, or fit fewer"
+            f"{distinct} distinct measurement(s) of {len(networks)} model(s) cannot support {wanted} parameter(s): "
+            f"each needs {MEASUREMENTS_PER_PARAMETER}, from two models or more, and copies of one count once; measure "
+            "more models, or fit fewer"
         )
     most = distinct // MEASUREMENTS_PER_PARAMETER
     logs = problem.fit(dict.fromkeys(names, 0)) if names else fewest_that_explain(problem, most)
 
-    left_out = _left_out_misses(problem, list(logs))
+    left_out = _left_out_misses(problem, list(logs), networks)
     before, after, left_out = (
         np.expm1(misses) for misses in (problem.misses_at({}), problem.misses_at(logs), left_out)
     )
@@ -117,7 +121,8 @@ def calibrate_config(
         key: round(float(value)) if key.endswith("latency") else float(f"{value:.4g}") for key, value in fitted.items()
     }
     failure = _failure(left_out)
-    calibrated = with_settings(config, settings | _validation(config, measurements, left_out, has_failed=bool(failure)))
+    checks = _UNCHECKED if failure else _validation(config, measurements, left_out, networks)
+    calibrated = with_settings(config, settings | checks)
     parameters = tuple(
         Parameter(name, key, config.value(key), calibrated.value(key), name in logs, problem.uncertainty(logs, name))
         for name, (key, *_) in problem.keys.items()
@@ -129,11 +134,11 @@ def calibrate_config(
     )
 
 
-def _left_out_misses(problem: Problem, names: Sequence[str]) -> Array:
-    misses, models = np.zeros(len(problem.measurements)), list(problem.plans)
-    for fold in range(min(len(models), _MOST_FOLDS)):
-        own = set(models[fold::_MOST_FOLDS])
-        logs = problem.of(set(models) - own).fit(dict.fromkeys(names, 0))
+def _left_out_misses(problem: Problem, names: Sequence[str], networks: Sequence[set[Path]]) -> Array:
+    misses = np.zeros(len(problem.measurements))
+    for fold in range(min(len(networks), _MOST_FOLDS)):
+        own = set[Path]().union(*networks[fold::_MOST_FOLDS])
+        logs = problem.of(problem.plans.keys() - own).fit(dict.fromkeys(names, 0))
         misses[[one.model in own for one in problem.measurements]] = problem.of(own).misses_at(logs)
     return misses
 
@@ -148,17 +153,17 @@ def _failure(left_out: Array) -> str:
 
 
 def _validation(
-    config: Config, measurements: Sequence[Measurement], left_out: Array, *, has_failed: bool
+    config: Config, measurements: Sequence[Measurement], left_out: Array, networks: Sequence[set[Path]]
 ) -> dict[str, object]:
-    """Every key of the kind, so that nothing is left of what the config said before."""
-    if has_failed:
-        return {key.name: key.info.default for key in keys_of(Validation)} | {"board_checked": False}
     percents = 100 * np.maximum(np.abs(left_out), LEAST_NOISE)
     is_timed = any(one.column == "inference_time" for one in measurements)
     what = "measurements" if is_timed else "measurements of NPU cycles"
     return {
-        "expected_error_percent": ceil(np.quantile(percents, 0.9, method="higher")),
-        "validated_against": f"your {len(measurements)} {what}, each model left out of the fit in turn",
+        "expected_error_percent": expected_percent(
+            [percents[[one.model in paths for one in measurements]] for paths in networks]
+        ),
+        "timing_model": TIMING_MODEL,
+        "validated_against": f"your {len(measurements)} {what}, of {len(networks)} models, each left out in turn",
         "board_checked": True,
         "validated_runs": len(measurements),
         "mean_error_percent": round(float(percents.mean())),
