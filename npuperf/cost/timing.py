@@ -136,11 +136,13 @@ def _job_cycles(demands: Demands, points: Points) -> JobCycles:
     first_weights = weights / np.maximum(weight_stream.refills, 1)
 
     # Stage two.
-    working = _most(
+    fed = _most(
         np.where(is_output_bound, array + idle, stalled),
         inputs * (1 - blocking.first_piece_share) + array * blocking.last_piece_share,
         buffer_bound,
-        weight_rest,
+    )
+    working = _most(
+        np.maximum(fed, weight_rest) if points.config.npu.sequencer.overlapped_weight_loads else fed + weight_rest,
         _beyond_first_bufferful(operands),
         dma.trip + np.maximum(dma.moving, dma.holding),
         # The last bufferful takes a whole round trip, however little it holds.

@@ -45,7 +45,12 @@ class MacArray(Part):
     ifm_lanes: Count = Field(description="Input channels that each output takes in a cycle")
     depth_first_channels: Count = Field(description="Input channels round up to this when walked depth-first")
     ifm_block_channels: Count = Field(description="Input channels fetched at once when walked depth-first")
-    kernel_first: bool = Field(description="Whether inputs with few channels can be walked kernel-first")
+    kernel_first: bool = Field(
+        description="Whether kernel positions can share the lanes, or a systolic array's rows, that few channels leave"
+    )
+    overlapped_folds: bool = Field(
+        False, description="Whether a systolic array loads its next weights, or drains its last sums, while it works"
+    )
     kernel_granule: Count = Field(description="Kernel positions round up to this, kernel-first and depthwise")
     min_piece_steps: Count = Field(description="Fewest cycles that a micro-block spends on one piece of its input")
     max_kernel: Count = Field(description="Kernels are split into pieces of at most this height and width")
@@ -94,6 +99,7 @@ class MacArray(Part):
 
 class LocalRam(Part):
     local_ram_bytes: PositiveBytes = Field(description="One core's RAM for input blocks and accumulators")
+    accumulator_ram_bytes: Bytes = Field(0, description="One core's further RAM for sums alone; 0 if they are in that")
     reserved_ram_bytes: Bytes = Field(description="The part of it kept for output and look-up tables")
     ifm_granule_bytes: PositiveBytes = Field(description="Input blocks take local RAM in steps of this")
     accumulator_granule_bytes: PositiveBytes = Field(description="Accumulators take local RAM in steps of this")
@@ -101,6 +107,9 @@ class LocalRam(Part):
     ifm_reuse: bool = Field(description="Whether input channels still in local RAM serve the next block in depth")
     ifm_buffers: Count = Field(description="The most pieces of input that local RAM holds at once")
     max_block: Box = Field(description="The largest output block (HxWxC)")
+    positions_first: bool = Field(
+        False, description="Whether a convolution's blocks take the most positions, and each reads all its own input"
+    )
     input_band_share: PositiveShare | None = Field(
         None, description="If set, a convolution holds its input at full depth, in bands of this share of local RAM"
     )
@@ -152,6 +161,8 @@ class Sequencer(Part):
     min_external_burst_bytes: PositiveBytes = Field(description="The same for any memory but the SRAM")
     max_burst_bytes: PositiveBytes = Field(description="The longest burst that the NPU issues")
     short_burst_bytes: PositiveBytes = Field(description="The longest burst of commands or of scales")
+    overlapped_weight_loads: bool = Field(True, description="Whether work goes on while weights come from memory")
+    strided_reads: bool = Field(False, description="Whether the inputs that a stride steps over are left unread")
     command_bytes: Bytes = Field(description="Command-stream bytes for one pass, or one stripe of it")
     repeat_command_bytes: Bytes = Field(description="The same for a kernel that repeats the last at other addresses")
     max_block_dependency: CountOrZero = Field(description="The most blocks by which a kernel overlaps the one before")

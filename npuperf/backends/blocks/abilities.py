@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from npuperf.backends.blocks.habits import Habits, habits_of
+from npuperf.backends.blocks.habits import BlockTaste, Habits, habits_of
 from npuperf.hardware import Datapath
 from npuperf.hardware.coding import WeightCoding
 from npuperf.hardware.support import Support
+
+# So strong a taste that traffic only settles ties.
+_FEWEST_PLACES = BlockTaste(blocks_down=1e6, blocks_across=1e6)
 
 
 class Abilities(NamedTuple):
@@ -30,5 +33,8 @@ class Abilities(NamedTuple):
 
 
 def abilities_of(npu: Datapath) -> Abilities:
-    known = vars(npu) | vars(npu.array) | vars(npu.output) | {"habits": habits_of(npu)}
+    habits = habits_of(npu)
+    if npu.ram.positions_first:
+        habits = habits._replace(convolution_blocks=_FEWEST_PLACES)
+    known = vars(npu) | vars(npu.array) | vars(npu.output) | {"habits": habits}
     return Abilities._make(known[name] for name in Abilities._fields)

@@ -8,7 +8,7 @@ from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import slice_channels
 from npuperf.backends.blocks.datapath.walk import counted_parts, cuts, inputs_read
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, ceil_div, round_up
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Window, ceil_div, round_up
 from npuperf.cost.demand import Blocking
 from npuperf.hardware import Datapath
 
@@ -24,8 +24,11 @@ class Walk:
     def __init__(self, kernel: Kernel, npu: Datapath) -> None:
         work, block, most = kernel.work, kernel.block, npu.array.max_kernel
         ifm, ofm, (above, left) = work.ifm, work.ofm, kernel.padding
-        self.rows: Final = cuts(ofm.height, block.height, work.rows, ifm.height, above, most)
-        self.columns: Final = cuts(ofm.width, block.width, work.columns, ifm.width, left, most)
+        rows, columns = _as_read(work.rows, npu), _as_read(work.columns, npu)
+        self.rows: Final = cuts(ofm.height, block.height, rows, ifm.height, above, most)
+        self.columns: Final = cuts(ofm.width, block.width, columns, ifm.width, left, most)
+        # Where gaps are left unread, the positions from one to the next; else 0.
+        self.run_width: Final = 0 if columns == work.columns else columns.reach
         # The rows and the columns that all the blocks of one depth read.
         self.input_rows: Final = inputs_read(self.rows)
         self.input_columns: Final = inputs_read(self.columns)
@@ -45,6 +48,13 @@ class Walk:
         self.pieces: Final = slices * self.kernel_parts
         first_block = self.rows[0].outputs * self.columns[0].outputs * self.depths[0][1]
         self.first_block_share: Final = first_block / ofm.elements
+
+
+def _as_read(window: Window, npu: Datapath) -> Window:
+    """With the gaps between one position's inputs and the next closed up, if they are not read."""
+    if npu.sequencer.strided_reads and window.stride > window.reach:
+        return Window(window.size, window.reach, window.dilation, window.upscale)
+    return window
 
 
 @mypyc_attr(acyclic=True)
@@ -79,6 +89,8 @@ def _bricks(channels: int, kernel: Kernel) -> int:
 
 def pieces_held(walk: Walk, buffers: int, npu: Datapath) -> int:
     """The pieces that a block of a convolution finds in local RAM, left there by the one before it in depth."""
+    if npu.ram.positions_first:
+        return 0
     if walk.kernel_parts > 1 and not npu.ram.input_band_share:
         return int(npu.ram.ifm_reuse)
     return min(buffers, walk.pieces) if walk.pieces <= buffers or npu.ram.ifm_reuse else 0

@@ -14,7 +14,7 @@ from npuperf.backends.blocks.datapath.compute import (
     steps_per_micro_block,
 )
 from npuperf.backends.blocks.datapath.walk import kernel_pieces
-from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, OutputStep, ceil_div, round_up
+from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, OutputStep, Volume, ceil_div, round_up
 from npuperf.hardware import Datapath
 
 
@@ -44,7 +44,7 @@ class Pace:
 
 
 def effort_of(kernel: Kernel, walk: Walk, pace: Pace, npu: Datapath) -> Effort:
-    work, micro_block, steps, granule = kernel.work, pace.micro_block, pace.steps, pace.output_granule
+    micro_block, steps, granule = pace.micro_block, pace.steps, pace.output_granule
     per_channel = _decode_cycles_per_channel(kernel, pace.weights_per_channel, npu)
     per_element = pace.output_cycles_per_element
     mac = decode = output = slowest = 0.0
@@ -59,9 +59,22 @@ def effort_of(kernel: Kernel, walk: Walk, pace: Pace, npu: Datapath) -> Effort:
                 mac, decode, output = mac + multiplying, decode + decoding, output + leaving
                 slowest += max(max(multiplying, decoding), leaving)
     if pace.is_systolic:
-        # Its weights stay in the array from block to block, and so its folds are counted over the whole output.
-        return Effort(mac_cycles(work, npu.array, micro_block, work.ofm), decode, output, 0)
+        return Effort(_folding_cycles(kernel, walk, npu), decode, output, 0)
     return Effort(mac, decode, output, max(slowest - max(max(mac, decode), output), 0.0))
+
+
+def _folding_cycles(kernel: Kernel, walk: Walk, npu: Datapath) -> float:
+    """A fold takes no more outputs than there is room for sums. Where that is not stated, it takes them all."""
+    work, array, micro_block = kernel.work, npu.array, kernel.micro_block
+    if not npu.ram.accumulator_ram_bytes:
+        return mac_cycles(work, array, micro_block, work.ofm)
+    cycles = 0.0
+    for down in walk.rows:
+        for across in walk.columns:
+            for count, channels in walk.depths:
+                block = Volume(down.outputs, across.outputs, channels)
+                cycles += count * down.blocks * across.blocks * mac_cycles(work, array, micro_block, block)
+    return cycles
 
 
 def _output_cycles_per_element(kernel: Kernel, npu: Datapath) -> float:

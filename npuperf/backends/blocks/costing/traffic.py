@@ -14,9 +14,9 @@ from npuperf.hardware import Datapath
 class Moves:
     """Adds up what a kernel moves of one feature map."""
 
-    def __init__(self, part: FeatureMap, step: int, port: PortShape) -> None:
-        """`step` is the distance, in positions, between the starts of neighbouring blocks."""
-        self._part, self._step, self._port = part, step, port
+    def __init__(self, part: FeatureMap, step: int, port: PortShape, run_width: int = 0) -> None:
+        """`step` is the distance, in positions, between the starts of neighbouring blocks. `run_width` is `Walk`'s."""
+        self._part, self._step, self._port, self._run_width = part, step, port, run_width
         self._row_alignment = common_step(
             part.row_stride_bytes if part.volume.height > 1 else 0, LARGEST_ALIGNMENT_BYTES
         )
@@ -33,6 +33,8 @@ class Moves:
         """Rows of blocks that are alike: so many channels, moved together at so many positions side by side."""
         if not count or not width:
             return
+        if self._run_width:
+            count, width = count * width / self._run_width, self._run_width
         part, port = self._part, self._port
         volume, position, element_bytes = part.volume, part.position_stride_bytes, ceil_div(part.bits, 8)
         runs, run_bytes, apart_bytes = 1, width * position, self._step * position if width < volume.width else 0
@@ -71,7 +73,8 @@ def read(kernel: Kernel, operand: int, walk: Walk, buffers: Buffers, npu: Datapa
         sweeps = 1 if channels > 1 else walk.depth_blocks
         return Moves(part, block.width, port).add_plane(rows * sweeps, widths, channels, at_once)
     # The overlap between neighbouring blocks lets a block's input start at any position.
-    moves = Moves(part, 1 if work.columns.size > 1 else block.width * work.columns.stride, port)
+    is_anywhere = work.columns.size > 1 or walk.run_width > 0
+    moves = Moves(part, 1 if is_anywhere else block.width * work.columns.stride, port, walk.run_width)
     if work.engine.mixes_channels:
         return _convolved(moves, channels, walk, buffers, npu)
     extents = [(cut.blocks, inputs) for cut in walk.columns for inputs in cut.inputs]

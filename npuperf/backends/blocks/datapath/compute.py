@@ -14,7 +14,7 @@ _NARROWEST_LANES: Final = 8
 
 def is_kernel_first(work: Work, array: MacArray) -> bool:
     """An input is walked kernel-first when that fills the lanes at least as well as depth-first."""
-    if work.engine is not Engine.CONVOLUTION or not array.kernel_first:
+    if work.engine is not Engine.CONVOLUTION or not array.kernel_first or is_systolic(work, array):
         return False
     depth_first = round_up(work.ifm.channels, array.ifm_block_channels) * work.kernel_positions
     positions = _packed_positions(work.rows.size, work.columns.size, work.ifm.channels, array)
@@ -102,22 +102,31 @@ def is_systolic(work: Work, array: MacArray) -> bool:
 
 
 def _systolic_cycles(work: Work, array: MacArray, ofm: Volume) -> int:
-    rows, columns = array.ifm_lanes, array.macs // (array.cores * array.ifm_lanes)
     positions, channels = ofm.height * ofm.width, ceil_div(ofm.channels, array.cores)
     if work.engine is Engine.DEPTHWISE:
-        return channels * systolic_product_cycles(array.dataflow, rows, columns, positions, work.kernel_positions, 1)
-    depth = ceil(work.kernel_positions * work.ifm.channels / _inputs_per_lane(work, array))
-    return systolic_product_cycles(array.dataflow, rows, columns, positions, depth, channels)
-
-
-def systolic_product_cycles(dataflow: str, rows: int, columns: int, m: int, k: int, n: int) -> int:
-    """Stall-free cycles of an MxK by KxN product: each fold fills the array, streams through it and drains it."""
-    if dataflow == "output_stationary":
-        cycles = ceil_div(m, rows) * ceil_div(n, columns) * (rows + columns + k - 2) - 1
+        # Each channel is a product of its own, in one column.
+        products, depth, outputs = channels, 1.0, 1
     else:
-        held, streamed = (n, m) if dataflow == "weight_stationary" else (m, n)
-        cycles = ceil_div(k, rows) * ceil_div(held, columns) * (2 * rows + columns + streamed - 2) - 1
-    return max(cycles, 1)
+        products, depth, outputs = 1, work.ifm.channels / _inputs_per_lane(work, array), channels
+    if array.kernel_first or array.dataflow == "output_stationary":
+        return products * _product_cycles(array, positions, ceil(work.kernel_positions * depth), outputs)
+    # Each position of the kernel starts on a fold of its own, however few rows its channels fill.
+    padded = work.kernel_positions * round_up(ceil(depth), array.ifm_lanes)
+    return products * _product_cycles(array, positions, padded, outputs)
+
+
+def _product_cycles(array: MacArray, m: int, k: int, n: int) -> int:
+    """Stall-free cycles of an MxK by KxN product: each fold fills the array, streams through it and drains it."""
+    rows, columns = array.ifm_lanes, array.macs // (array.cores * array.ifm_lanes)
+    if array.dataflow == "output_stationary":
+        folds, streamed, loading = ceil_div(m, rows) * ceil_div(n, columns), k, 0
+    else:
+        held, streamed = (n, m) if array.dataflow == "weight_stationary" else (m, n)
+        folds, loading = ceil_div(k, rows) * ceil_div(held, columns), rows
+    alone = loading + rows + columns + streamed - 2
+    # What the array holds is shifted in, or out, a row a cycle, so no fold follows another sooner than that.
+    apart = min(max(streamed, rows), alone) if array.overlapped_folds else alone
+    return max(alone + (folds - 1) * apart - 1, 1)
 
 
 def decode_cycles(weights: int, size_bytes: float, array: MacArray, coding: WeightCoding) -> float:
