@@ -9,7 +9,8 @@ from npuperf.hardware.ini import Document, Section, merged, read_document
 from npuperf.text_files import SHIPPED, read_text
 
 ETHOS_FILES = ("ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini")
-_FILES = ("parts.ini", *ETHOS_FILES, "systolic.ini", "nvdla.ini", "stm32n6.ini", "coral-edge-tpu.ini")
+_ARRAY_FILES = ("systolic.ini", "gemmini.ini", "nvdla.ini", "rockchip-rk3588.ini")
+_FILES = ("parts.ini", *ETHOS_FILES, *_ARRAY_FILES, "stm32n6.ini", "coral-edge-tpu.ini")
 
 
 class _Sections(Mapping[str, Section]):

@@ -4,11 +4,14 @@ import json
 import subprocess
 
 import pytest
+from builders import Net
 from command_line import run
 from ini_fuzzer import network
 from tflite_writer import write_tflite
 
 import npuperf
+from npuperf.explore.boards.catalogue import shipped_boards
+from npuperf.graph import DType
 from npuperf.hardware.dump import resolved_values
 from npuperf.hardware.ini import DEFAULTS, read_document, shipped_files
 
@@ -27,7 +30,7 @@ def test_a_file_needs_no_flags_and_all_its_npus_and_systems_estimate(path):
     assert "choose one" not in " ".join(npuperf.load_config(path.name).notes)
     choices = [{"accelerator_config": name} for name in document.names("Accelerator")]
     choices += [{"system_config": name} for name in document.names("System_Config")]
-    assert all(npuperf.estimate(graph, npuperf.load_config(path.name, **one)).cycles_total for one in choices)
+    assert all(npuperf.estimate(graph, npuperf.load_config(path.name, **one)).inference_time for one in choices)
 
 
 @by_name(FILES)
@@ -45,6 +48,15 @@ def test_each_ethos_u_has_the_macs_in_its_name(family, macs):
 def test_each_board_says_whether_it_was_checked():
     checked = {board: npuperf.load_config(board).validation.board_checked for board in BOARDS}
     assert checked == dict.fromkeys(BOARDS, True) | {"alif-ensemble": False}
+
+
+def test_the_rk3588_is_a_checked_board_that_quantises_a_float_model():
+    (board,) = (board for board in shipped_boards() if board.file == "rockchip-rk3588.ini")
+    net = Net((1, 16, 16, 64), DType.FLOAT32)
+    net.conv(net.input, 32)
+    summary = npuperf.estimate(net.graph(), *board.placements).summary
+    assert (summary["fits"], summary["runs"], summary["total_npu_encoded_weights"]) == (True, True, 64 * 32)
+    assert board.placements[0].is_validated and board.placements[0].host.runtime == "litert"
 
 
 def test_the_listing_names_every_file_and_the_schema_has_the_keys():
