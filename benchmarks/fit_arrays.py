@@ -84,6 +84,10 @@ The mean error over all runs with one key changed, and the two figures fitted ag
 
 {rivals}
 
+The one published profile of the RK3588's layers is not used: it was taken in debug mode, and adds up to nearly twice
+the network's time. It shows the copies of concatenations. Its first layer is as slow as `kernel_first=false` would make
+it, which the whole networks speak against.
+
 ## Each run
 
 {runs}

@@ -99,7 +99,7 @@ class MacArray(Part):
 
 class LocalRam(Part):
     local_ram_bytes: PositiveBytes = Field(description="One core's RAM for input blocks and accumulators")
-    accumulator_ram_bytes: Bytes = Field(0, description="One core's further RAM for sums alone; 0 if they are in that")
+    accumulator_ram_bytes: Bytes = Field(0, description="One core's RAM for sums alone; 0 if they use local RAM")
     reserved_ram_bytes: Bytes = Field(description="The part of it kept for output and look-up tables")
     ifm_granule_bytes: PositiveBytes = Field(description="Input blocks take local RAM in steps of this")
     accumulator_granule_bytes: PositiveBytes = Field(description="Accumulators take local RAM in steps of this")

@@ -47,7 +47,7 @@ def test_each_ethos_u_has_the_macs_in_its_name(family, macs):
 
 def test_each_board_says_whether_it_was_checked():
     checked = {board: npuperf.load_config(board).validation.board_checked for board in BOARDS}
-    assert checked == dict.fromkeys(BOARDS, True) | {"alif-ensemble": False}
+    assert checked == dict.fromkeys(BOARDS, True)
 
 
 def test_the_rk3588_is_a_checked_board_that_quantises_a_float_model():

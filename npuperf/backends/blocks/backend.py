@@ -31,6 +31,8 @@ class Blocks(Backend):
             yield "MAC array", array.macs, f"MACs, {array.dataflow.replace('_', '-')}"
             yield "Micro-block", micro_block, f"x {array.ifm_lanes} lanes x {array.cores} core(s)"
             yield "Local RAM", npu.ram.local_ram_bytes / 1024, "KiB/core"
+            if npu.ram.accumulator_ram_bytes:
+                yield "Accumulator RAM", npu.ram.accumulator_ram_bytes / 1024, "KiB/core"
             yield "Output stage", array.cores / npu.output.output_cycles, "elements/cycle"
 
 
