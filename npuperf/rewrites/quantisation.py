@@ -27,6 +27,9 @@ _OTHER_KERNELS = """
     UNPACK
 """
 _INTEGER_KERNELS = frozenset(_OTHER_KERNELS.split()).union(LAYERS, _RECURRENT, _ONE_SCALE)
+# An attribute: a quantised file left this operator's constants in floats. A converter quantises them, as is done here;
+# a compiler that reads the file itself runs the operator in floats.
+HAD_FLOAT_CONSTANTS = "had_float_constants"
 
 
 def is_quantised(graph: Graph) -> bool:
@@ -59,6 +62,12 @@ def _is_map(tensor: Tensor | None) -> bool:
     return tensor is not None and not tensor.is_constant and is_real(tensor)
 
 
+def _has_float_constants(operator: Operator) -> bool:
+    """Not for arithmetic that stands for another operator, as for a normalisation: those constants are made here."""
+    is_own = operator.builtin in ("ADD", "SUB", "MUL", "DIV", "PRELU") and operator.type_name.upper() == operator.kind
+    return is_own and any(tensor and tensor.is_constant and tensor.dtype.is_float for tensor in operator.inputs)
+
+
 def quantised(graph: Graph, dtype: DType | None) -> Graph:
     """With a `dtype`, every operator that has an integer kernel uses it. With none, only those with scales do."""
     quantiser = _Quantiser(dtype)
@@ -89,6 +98,8 @@ class _Quantiser:
         like = self._typed(maps[-1 if has_real_result else 0], is_integer=True) if is_integer else None
         inputs = tuple(tensor and self._read(operator, at, tensor, like) for at, tensor in enumerate(operator.inputs))
         kind = "QUANTIZE" if operator.kind == "DEQUANTIZE" and is_integer else operator.kind
+        if is_integer and not self.dtype and _has_float_constants(operator):
+            operator = replace(operator, attributes={**operator.attributes, HAD_FLOAT_CONSTANTS: True})
         self.operators.append(replace(operator, kind=kind, inputs=inputs, outputs=outputs))
 
     def written(self, tensor: Tensor, is_integer: bool) -> Tensor:

@@ -90,6 +90,16 @@ class ChainLadder(ABC):
         yield from ()
 
     @property
+    def extents(self) -> Mapping[Tensor, Extent]:
+        """What each feature map takes of the memory that holds it."""
+        return self.program.extents
+
+    @property
+    def command_bytes(self) -> int:
+        """For each step on the NPU."""
+        return self.npu.sequencer.command_bytes
+
+    @property
     def unconstrained(self) -> range:
         return range(max(len(self.budgets) - 1, 1), len(self.budgets))
 
@@ -98,7 +108,7 @@ class ChainLadder(ABC):
         areas = dict.fromkeys(kept(largest_first(extents), budget_bytes), Area.SRAM)
         rest = {tensor: extent for tensor, extent in extents.items() if tensor not in areas}
         second = kept_in_second_level(rest, self.memories.second_level_bytes, len(self.program.steps))
-        return dict.fromkeys(self.program.extents, self.memories.arena) | areas | dict.fromkeys(second, Area.L2)
+        return dict.fromkeys(self.extents, self.memories.arena) | areas | dict.fromkeys(second, Area.L2)
 
     def _layout(self, rung: int) -> Layout:
         if rung not in self._layouts:
@@ -123,7 +133,7 @@ class ChainLadder(ABC):
         if rung not in self._allocations:
             (areas, resident), passes = self._layout(rung), len(self.program.steps)
             extents: dict[Area, list[Extent]] = defaultdict(list, {Area.SRAM: []})
-            for tensor, extent in self.program.extents.items():
+            for tensor, extent in self.extents.items():
                 extents[areas[tensor]].append(extent)
             allocations = {area: allocate(held, passes) for area, held in extents.items()}
             if size_bytes := sum(resident):
@@ -191,7 +201,7 @@ class ChainLadder(ABC):
             encoded_weight_bytes=sum(weights.values()),
             npu_constant_bytes=constant_bytes(on_npu),
             cpu_constant_bytes=constant_bytes([step for step in self.program.steps if step.objection]),
-            command_stream_bytes=self.npu.sequencer.command_bytes * len(on_npu),
+            command_stream_bytes=self.command_bytes * len(on_npu),
         )
 
     def _weight_bytes(self, steps: Sequence[Chain]) -> dict[Tensor, int]:

@@ -28,6 +28,8 @@ class Chain:
     objection: Objection | None = None
     # Written and read again within the step.
     scratch: tuple[Tensor, ...] = ()
+    # Its layer's weights as they are stored, with the zeros that fill them out, over their own size.
+    inflation: float = 1
 
     @cached_property
     def layer(self) -> Layer | None:
@@ -40,9 +42,11 @@ class Chain:
 
     def stored_bytes(self, constant: Tensor, array: MacArray) -> int:
         layer = self.layer
-        if layer and constant is layer.weights and layer.runs_sparse(array):
-            return ceil(constant.elements * two_of_four_bits(constant.bits, layer.depth) / 8)
-        return constant.size_bytes
+        if not layer or constant is not layer.weights:
+            return constant.size_bytes
+        if layer.runs_sparse(array):
+            return ceil(constant.elements * self.inflation * two_of_four_bits(constant.bits, layer.depth) / 8)
+        return round(constant.size_bytes * self.inflation)
 
     def constant_bytes(self, array: MacArray) -> int:
         return sum(self.stored_bytes(tensor, array) for tensor in self.constants)
@@ -112,6 +116,9 @@ class Aliases:
     def maps_read(self, operator: Operator) -> list[Tensor]:
         held = (self.holder(tensor) for _, tensor in data_inputs(operator))
         return [tensor for tensor in held if not tensor.constant]
+
+    def has_one_reader(self, tensor: Tensor) -> bool:
+        return len(self._readers[tensor]) == 1
 
     def step(self, operators: Sequence[Operator], objection: Objection | None = None) -> Chain:
         made = [tensor for operator in operators for tensor in operator.outputs]

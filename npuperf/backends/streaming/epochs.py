@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled, objections_to
-from npuperf.backends.layerwise.steps import Aliases, Chain, Chains
+from npuperf.backends.layerwise.steps import Aliases, Chains
+from npuperf.backends.streaming.floats import with_floats_restored
 from npuperf.backends.streaming.rules import ENGINES, StreamingEngine, rules_for
-from npuperf.backends.streaming.units import mapped
-from npuperf.graph import DType, Graph, Operator, Tensor
+from npuperf.backends.streaming.stages import is_dilated, staged
+from npuperf.graph import Graph, Operator, Tensor
 from npuperf.hardware import Datapath
 from npuperf.hardware.pipeline import Pipeline
 
 
 def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
-    graph = as_compiled(source, npu.support)
+    graph = with_floats_restored(as_compiled(source, npu.support))
     objections = (
         dict.fromkeys(graph.operators, CPU_ONLY)
         if cpu_only
@@ -34,7 +34,7 @@ def epochs_of(source: Graph, npu: Datapath, cpu_only: bool) -> Chains:
             chains.append([operator])
         made_in.update(dict.fromkeys(operator.outputs, last))
     steps = (aliases.step(chain, objections.get(chain[0])) for chain in chains)
-    return aliases.program(_with_partial_sums(step, npu) for step in steps)
+    return aliases.program(stage for step in steps for stage in staged(step, npu))
 
 
 def _can_follow(operator: Operator, chain: Sequence[Operator], aliases: Aliases, pipeline: Pipeline) -> bool:
@@ -42,10 +42,13 @@ def _can_follow(operator: Operator, chain: Sequence[Operator], aliases: Aliases,
     # These read their input more than once, or in another order, so it must be in memory.
     if engine in (StreamingEngine.CONVOLUTION, StreamingEngine.COPY) or ENGINES[first.builtin] is StreamingEngine.COPY:
         return False
-    if engine is StreamingEngine.POOLING and first.builtin == "DEPTHWISE_CONV_2D":
+    if is_dilated(first) or (engine is StreamingEngine.POOLING and first.builtin == "DEPTHWISE_CONV_2D"):
         return False
     made = [tensor for one in chain for tensor in one.outputs]
     streamed = [tensor for tensor in aliases.maps_read(operator) if tensor in made]
+    # A chain does not fork, and a sigmoid's result is stored: so swish takes two epochs after its layer.
+    if not all(map(aliases.has_one_reader, streamed)) or chain[-1].builtin == "LOGISTIC":
+        return False
     # An operand that is broadcast must be complete before the first output.
     if engine is not StreamingEngine.POOLING and any(one.elements != operator.outputs[0].elements for one in streamed):
         return False
@@ -57,10 +60,3 @@ def _can_follow(operator: Operator, chain: Sequence[Operator], aliases: Aliases,
         and used[StreamingEngine.ARITHMETIC] + used[StreamingEngine.CONVOLUTION] <= pipeline.arithmetic_units
         and len(step.reads) + len(step.writes) + used[StreamingEngine.CONVOLUTION] <= pipeline.stream_engines
     )
-
-
-def _with_partial_sums(step: Chain, npu: Datapath) -> Chain:
-    if not step.layer or not step.layer.weights or mapped(step.layer, npu).rounds == 1:
-        return step
-    output = step.operators[0].outputs[0]
-    return replace(step, scratch=(Tensor(f"{output.name} (partial sums)", output.shape, DType.INT32),))

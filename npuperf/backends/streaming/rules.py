@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from npuperf.backends.streaming.units import equal_batch
 from npuperf.backends.support.kinds import ARITHMETIC, NPU_KINDS, POOLS, RESHAPES, WEIGHTED, named
 from npuperf.backends.support.operands import Operands, dimensions
 from npuperf.backends.support.rule import Rule, rule, rules_in
@@ -18,6 +19,8 @@ class StreamingEngine(StrEnum):
 
 
 GLOBAL_POOLS = named("MEAN REDUCE_MAX REDUCE_MIN SUM")
+# Copies around a dilated layer, for which the CPU starts the stream engines again and again.
+DRIVEN_BY_CPU = named("SPACE_TO_DEPTH DEPTH_TO_SPACE")
 _FUNCTIONS = "ABS ELU EXP GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT TANH"
 _COPIES = "CONCATENATION PACK PAD PADV2 RESIZE_NEAREST_NEIGHBOR SLICE SPLIT SPLIT_V STRIDED_SLICE TRANSPOSE UNPACK"
 ENGINES = {
@@ -25,7 +28,7 @@ ENGINES = {
     **dict.fromkeys(POOLS | GLOBAL_POOLS, StreamingEngine.POOLING),
     **dict.fromkeys(named(_FUNCTIONS), StreamingEngine.ACTIVATION),
     **dict.fromkeys(ARITHMETIC | {"DIV", "NEG", "QUANTIZE"}, StreamingEngine.ARITHMETIC),
-    **dict.fromkeys(named(_COPIES) | RESHAPES, StreamingEngine.COPY),
+    **dict.fromkeys(named(_COPIES) | RESHAPES | DRIVEN_BY_CPU, StreamingEngine.COPY),
 }
 
 
@@ -74,4 +77,14 @@ def rules_for(pipeline: Pipeline) -> tuple[Rule, ...]:
     def shallow_pool(op: Operands) -> str | None:
         return dimensions(op.ifm.shape) if op.ifm.shape[-1] > pipeline.pool_channels else None
 
-    return (*_FIXED_RULES, shallow_pool)
+    @rule(
+        (),
+        ["CONV_2D", "FULLY_CONNECTED"],
+        f"A layer's input channels can be cut into equal batches of at most {pipeline.unit_channels} (unit_channels).",
+        "Pad the channels to a multiple of 8.",
+    )
+    def divisible_depth(op: Operands) -> str | None:
+        depth = op.weights.shape[-1]
+        return f"{depth} channels" if depth > 1 and equal_batch(depth, pipeline.unit_channels) == 1 else None
+
+    return (*_FIXED_RULES, shallow_pool, divisible_depth)
