@@ -52,6 +52,8 @@ class Backend(Protocol):
     words: Words = Words()
     # Its vendor's runtime runs the model, and not TFLite Micro or ExecuTorch.
     has_own_runtime: bool = True
+    # A model's data stays in the SRAM from one inference to the next, so models that take turns cannot reuse it.
+    keeps_sram: bool = False
 
     def open(self, graph: Graph, *, cpu_only: bool) -> Planner:
         """The graph is in TFLite's operators, and quantised as it will run."""

@@ -154,13 +154,18 @@ def together_on(
     return Together(summary, models, arenas, stated, footprint, tuple(_notes(models, config)), config)
 
 
+def _adds_up(area: Area, config: Config, arenas: Arenas) -> bool:
+    """A memory that holds nothing between invokes, as a cache does, is used by each model in turn."""
+    return (arenas == "separate" and area is config.arena.area) or (area is Area.SRAM and backend_of(config).keeps_sram)
+
+
 def joint_footprint(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> Footprint:
-    """The NPU's cache holds nothing between invokes, so it is always shared. An interpreter's own memory never is."""
+    """An interpreter's own memory is never shared."""
     parts, arena = [one.footprint for one in estimates], config.arena.area
 
     def working(area: Area) -> int:
         sizes = [part.working_bytes.get(area, 0) for part in parts]
-        return sum(sizes) if arenas == "separate" and area is arena else max(sizes)
+        return sum(sizes) if _adds_up(area, config, arenas) else max(sizes)
 
     sums: dict[str, Any] = {
         name: sum(getattr(part, name) or 0 for part in parts) for name in Footprint._fields if name != "working_bytes"
@@ -203,7 +208,7 @@ def _within_sram(
 
     while _sram_excess(chosen := [ladder[-1] for ladder in ladders], config, arenas):
         largest = max(one.sram_bytes for one in chosen)
-        is_summed = arenas == "separate" and not config.has_cache
+        is_summed = _adds_up(Area.SRAM, config, arenas)
         helpful = [ladder for ladder in ladders if len(ladder) > 1 and (is_summed or ladder[-1].sram_bytes == largest)]
         if not helpful:
             break

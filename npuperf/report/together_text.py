@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from npuperf.backends.table import backend_of
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.explore.together import Together, joint_footprint
 from npuperf.report.figures import duration, figure, size
@@ -73,7 +74,9 @@ def _memory(together: Together) -> Iterator[str]:
     if together.fits is False and config.system.board:
         yield "`npuperf boards --together` tries the board's other memories, and other boards."
     for estimate in estimates:
-        if (budget := estimate.config.mode.arena_cache_bytes) != config.mode.arena_cache_bytes:
+        budget = estimate.config.mode.arena_cache_bytes
+        # Where models keep their SRAM, the compiler shares it out among them, and the notes say what each gets.
+        if budget != config.mode.arena_cache_bytes and not backend_of(config).keeps_sram:
             yield f"To leave room for the rest, compile {estimate.network} with --arena-cache-size {budget}."
     separate, shared = (
         joint_footprint(estimates, config, arenas).working_bytes[config.arena.area] for arenas in ("separate", "shared")

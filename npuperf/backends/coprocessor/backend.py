@@ -3,13 +3,17 @@
 from functools import partial
 
 from npuperf.backends.backend import AllOnChip, Backend, Levers
-from npuperf.backends.coprocessor.planned import Resident, layers_of
+from npuperf.backends.coprocessor.layers import layers_of
+from npuperf.backends.coprocessor.planned import Resident
 from npuperf.backends.layerwise.planner import LayerwisePlanner
 from npuperf.graph import Graph
 from npuperf.hardware import Config
 from npuperf.schedule import Words
 
-_RELOADING = "models that take turns on this device load their weights again at each turn, which is not in these times"
+_COMPILED_TOGETHER = (
+    "the models are taken to be compiled together, so that they share the chip's memory for weights; "
+    "compiled apart, each loads all its weights again at each turn"
+)
 _WEIGHTS_STAY = AllOnChip(
     "Keep every weight on chip, which takes {needed:,} KiB of {sram}",
     "On this chip, cut {short:,} KiB of weights, or split the network over several.",
@@ -17,7 +21,14 @@ _WEIGHTS_STAY = AllOnChip(
 
 
 class Coprocessor(Backend):
-    words = Words(array="tile array", cores="tiles", passes="layers", on_taking_turns=_RELOADING)
+    words = Words(
+        array="tile array",
+        decoder="weight broadcast",
+        cores="tiles",
+        passes="layers",
+        on_taking_turns=_COMPILED_TOGETHER,
+    )
+    keeps_sram = True
 
     def open(self, graph: Graph, *, cpu_only: bool) -> LayerwisePlanner:
         return LayerwisePlanner(partial(layers_of, graph, cpu_only=cpu_only), Resident)
