@@ -1,14 +1,16 @@
 """Fits the unpublished figures of the STM32N6 and the Edge TPU, and reports the error with each family left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from fitting import Misses, find_model, fit, nine_in_ten, options, rows, write_table, write_values
+from fitting import Misses, checks_of, find_model, fit, nine_in_ten, options, rows, write_table, write_values
 from markdown_table import table
 
 import npuperf
+from npuperf.pipeline import Estimator
 from npuperf.rewrites import deployable
 
 
@@ -21,98 +23,137 @@ class Figure(NamedTuple):
     is_rate: bool = False
     # The one system that it belongs to, if not to all.
     system: str = ""
+    most: float = np.inf
+
+
+def _link(system: str) -> dict[str, Figure]:
+    section = f"System_Config.{system}"
+    return {
+        f"{system} rate": Figure(section, ("Dram_bandwidth",), 400, "MB/s", True, system),
+        f"{system} packet": Figure(section, ("Dram_write_latency",), 25, "us", False, system),
+    }
 
 
 N6, BOARD, ST_HOST = "Accelerator.neural-art", "System_Config.STM32N6570_DK", "Host.cortex-m55-st"
+TPU = "Accelerator.edge-tpu"
 FIGURES = {
     "stm32n6.ini": {
         "channel set-up": Figure(N6, ("channel_setup_cycles",), 144),
         "window": Figure(N6, ("window_cycles",), 2),
+        "sorting": Figure(N6, ("sort_bytes_per_cycle",), 0.87, is_rate=True),
+        "broadcast": Figure(N6, ("broadcast_cycles",), 2),
         "PSRAM latency": Figure(BOARD, ("Dram_read_latency", "Dram_write_latency"), 200, "ns"),
-        "softmax": Figure(ST_HOST, ("cpu_softmax_cycles",), 50),
+        "softmax": Figure(ST_HOST, ("cpu_softmax_cycles",), 10),
         "softmax row": Figure(ST_HOST, ("cpu_softmax_row_cycles",), 200),
         "bilinear resize": Figure(ST_HOST, ("cpu_interpolate_cycles",), 20),
     },
     "coral-edge-tpu.ini": {
-        "efficiency": Figure("Accelerator.edge-tpu", ("tile_efficiency",), 0.4, is_rate=True),
-        "depthwise": Figure("Accelerator.edge-tpu", ("tile_window_macs",), 2, is_rate=True),
-        "invoke": Figure("System_Config.Usb3", ("handover_time",), 400, "us"),
-        "USB 3": Figure("System_Config.Usb3", ("Dram_bandwidth",), 400, "MB/s", True, "Usb3"),
-        "PCIe": Figure("System_Config.Pcie", ("Dram_bandwidth",), 400, "MB/s", True, "Pcie"),
+        "efficiency": Figure(TPU, ("tile_efficiency",), 0.9, is_rate=True, most=1),
+        "depthwise": Figure(TPU, ("tile_window_macs",), 2, is_rate=True),
+        "broadcast": Figure(TPU, ("broadcast_bytes_per_cycle",), 8, is_rate=True),
+        "invoke": Figure("System_Config.Usb3", ("handover_time",), 300, "us"),
+        **_link("Usb3"),
+        **_link("Pcie"),
+        **_link("Usb3_Jetson_Nano"),
     },
 }
-_STEP = 1.5
+_STEP = 1.25
+
+
+class Run(NamedTuple):
+    id: str
+    model: str
+    config: str
+    system_config: str
+    family: str
+    # Whole networks, or layers that were built to test one thing.
+    kind: str
+    # Estimate / measurement - 1: with the fitted figures, and with those that the other families give.
+    fitted_error: float
+    left_out_error: float
 
 
 class Device:
-    def __init__(self, file: str, folders: Sequence) -> None:
+    def __init__(self, file: str, folders: Sequence[Path]) -> None:
         self.file, self.figures = file, FIGURES[file]
-        self.runs = [row for row in rows("device_measurements.csv") if row["config"] == file]
-        self.measured = np.array([float(row["invoke_ms"]) / 1000 for row in self.runs])
+        self.rows = np.array([row for row in rows("device_measurements.csv") if row["config"] == file])
         self.start = {name: figure.first_guess for name, figure in self.figures.items()}
-        self._graph = cache(lambda name: deployable(npuperf.load_model(find_model(folders, name))))
+        self._estimator = cache(lambda name: Estimator(deployable(npuperf.load_model(find_model(folders, name)))))
+        self._seconds = cache(self._estimated_seconds)
 
     def settings(self, name: str, value: float) -> dict[str, str]:
         return dict.fromkeys(self.figures[name].keys, f"{value:.3g}{self.figures[name].unit}")
 
-    def seconds(self, values: Mapping[str, float], chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
-        def one(row: Mapping[str, str]) -> float:
-            settings = {"system_config": row["system_config"] or None}
-            for name, value in values.items():
-                if self.figures[name].system in ("", row["system_config"]):
-                    settings |= self.settings(name, value)
-            config = npuperf.load_config(self.file, **settings)
-            return npuperf.estimate(self._graph(row["model"]), config).inference_time
+    def _estimated_seconds(self, model: str, system: str, *settings: tuple[str, str]) -> float:
+        config = npuperf.load_config(self.file, system_config=system or None, **dict(settings))
+        return self._estimator(model).estimate(config).inference_time
 
-        return np.array([one(row) for row in np.array(self.runs)[chosen]])
+    def ratios(self, values: Mapping[str, float], chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Estimate / measurement."""
+
+        def one(row: Mapping[str, str]) -> float:
+            own = (name for name in values if self.figures[name].system in ("", row["system_config"]))
+            settings = (pair for name in own for pair in self.settings(name, values[name]).items())
+            return self._seconds(row["model"], row["system_config"], *settings) * 1000 / float(row["invoke_ms"])
+
+        return np.array([one(row) for row in self.rows[chosen]])
 
     def linear_misses(self) -> Misses:
         """Steers the fit without scheduling again at each step. Every error that is reported is of a real estimate."""
-        base = self.seconds(self.start)
-        slopes = {}
+        base, slopes = self.ratios(self.start), {}
         for name, figure in self.figures.items():
             dearer = figure.first_guess / _STEP if figure.is_rate else figure.first_guess * _STEP
-            slopes[name] = (self.seconds(self.start | {name: dearer}) - base) / (_STEP - 1)
+            slopes[name] = (self.ratios(self.start | {name: dearer}) - base) / (_STEP - 1)
 
         def misses(values: Mapping[str, np.ndarray]) -> np.ndarray:
-            seconds = base[:, None]
+            ratios = base[:, None]
             for name, figure in self.figures.items():
                 growth = (values[name] / figure.first_guess) ** (-1 if figure.is_rate else 1)
-                seconds = seconds + slopes[name][:, None] * (growth - 1)
-            return np.log(np.maximum(seconds, 1e-9) / self.measured[:, None])
+                ratios = ratios + slopes[name][:, None] * (growth - 1)
+            return np.log(np.maximum(ratios, 1e-9))
 
         return misses
 
+    def fitted(self) -> tuple[dict[str, float], list[Run]]:
+        misses, families = self.linear_misses(), np.array([row["family"] for row in self.rows])
 
-def main() -> None:
-    asked, report = options(__doc__), []
-    for file in FIGURES:
-        device = Device(file, asked.models)
-        misses, families = device.linear_misses(), np.array([row["family"] for row in device.runs])
-        values = fit(misses, device.start, np.ones(len(families), bool))
-        fitted, left_out = device.seconds(values) / device.measured - 1, np.zeros(len(families))
+        def fit_to(used: np.ndarray) -> dict[str, float]:
+            return {name: min(value, self.figures[name].most) for name, value in fit(misses, self.start, used).items()}
+
+        values, left_out = fit_to(np.ones(len(families), bool)), np.zeros(len(families))
         for family in dict.fromkeys(families):
             is_own = families == family
-            left_out[is_own] = device.seconds(fit(misses, device.start, ~is_own), is_own) / device.measured[is_own] - 1
+            left_out[is_own] = self.ratios(fit_to(~is_own), is_own) - 1
+        errors = zip(self.rows, self.ratios(values) - 1, left_out, strict=True)
+        return values, [Run(*(row[name] for name in Run._fields[:-2]), *both) for row, *both in errors]
+
+
+def _report_rows(runs: Sequence[Run]) -> Iterator[tuple[object, ...]]:
+    for config, kind in dict.fromkeys((run.config, run.kind) for run in runs):
+        own = [run for run in runs if (run.config, run.kind) == (config, kind)]
+        fitted, left_out = np.abs([(run.fitted_error, run.left_out_error) for run in own]).T
+        errors = (f"{error:.1%}" for error in (fitted.mean(), left_out.mean(), nine_in_ten(left_out)))
+        worst = f"{left_out.max():.0%}, {own[left_out.argmax()].family}"
+        yield config, kind, len(own), len({run.family for run in own}), *errors, worst
+
+
+def main() -> None:
+    asked, every_run = options(__doc__), []
+    for file in FIGURES:
+        device = Device(file, asked.models)
+        values, runs = device.fitted()
+        every_run += runs
         print(file, *(f"{name}={value:.3g}" for name, value in values.items()), sep="\n  ")
-        for row, error, unseen in zip(device.runs, fitted, left_out, strict=True):
-            print(f"  {row['id']:56} {error:+5.0%}   left out {unseen:+5.0%}")
-        fitted, left_out = np.abs(fitted), np.abs(left_out)
-        errors = (fitted.mean(), fitted.max(), left_out.mean(), nine_in_ten(left_out), left_out.max())
-        report.append((file, len(families), len(set(families)), *(f"{error:.1%}" for error in errors)))
+        for run in runs:
+            print(f"  {run.id:56} {run.fitted_error:+5.0%}   left out {run.left_out_error:+5.0%}")
         if asked.write:
             for name, value in values.items():
                 write_values(file, device.figures[name].section, device.settings(name, value))
-            evidence = {
-                "validated_runs": str(len(families)),
-                "mean_error_percent": f"{100 * left_out.mean():.0f}",
-                "expected_error_percent": f"{np.ceil(100 * nine_in_ten(left_out)):.0f}",
-            }
-            write_values(file, "Defaults", evidence)
-    header = ("Config", "Runs", "Families", "Mean, fitted", "Worst, fitted", "Mean, left out", "Nine in ten", "Worst")
-    print(table(header, report))
+            write_values(file, "Defaults", checks_of(np.array([run.left_out_error for run in runs])))
+    header = ("Config", "Runs of", "Runs", "Families", "Mean, fitted", "Mean, left out", "Nine in ten", "Worst")
+    print(report := table(header, _report_rows(every_run)))
     if asked.write:
-        write_table("devices.md", table(header, report))
+        write_table("devices.md", report)
 
 
 if __name__ == "__main__":
