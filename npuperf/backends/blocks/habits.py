@@ -92,13 +92,26 @@ class Habits(NamedTuple):
     wraps_at_whole_windows: bool = False
     # No output block is shallower, however few channels there are.
     least_block_depth: int = 1
+    # A pass that transposes its output is not cut into depth slices. Its weights are staged only if the pass before
+    # hides their whole transfer, and are otherwise read from where they lie, at each place of a block.
+    leaves_transposing_passes_whole: bool = False
+    # It expects a convolution with at most this many input channels to run as fast as one with 2:4 sparse weights.
+    expects_sparse_to_channels: int = 0
+    # Of the patches of a strided convolution, the first reads the weights from where they lie; the second stages them.
+    stages_at_second_patch: bool = False
+    # A kernel that has an activation and also transposes its output is issued twice.
+    repeats_activated_transposes: bool = False
+    # A chain reads at most this many maps from memory, those of one element apart; 0 for any number.
+    most_chained_maps: int = 0
+    # A result that is both operands of the next operator is not chained to it.
+    stores_squared_maps: bool = False
 
     # The rest are fitted.
     convolution_blocks: BlockTaste = BlockTaste()
     depthwise_blocks: BlockTaste = BlockTaste()
     pool_blocks: BlockTaste = BlockTaste()
     elementwise_blocks: BlockTaste = BlockTaste()
-    # It expects a pass to take this many times as long as its units do.
+    # It expects a pass to take this many times as long as its units do, but for a convolution's output stage.
     convolution_caution: float = 1
     depthwise_caution: float = 1
     pool_caution: float = 1
@@ -147,6 +160,7 @@ _VELA = Habits(
     forgets_overwriting=True,
     judges_later_passes_alone=True,
     wraps_at_whole_windows=True,
+    stages_at_second_patch=True,
 )
 _OBSERVED = {
     "ethos-u55": _VELA._replace(
@@ -158,6 +172,11 @@ _OBSERVED = {
         fetches_whole_bricks=True,
         resizes_by_rows=True,
         least_block_depth=16,
+        leaves_transposing_passes_whole=True,
+        expects_sparse_to_channels=2,
+        repeats_activated_transposes=True,
+        most_chained_maps=3,
+        stores_squared_maps=True,
     ),
 }
 

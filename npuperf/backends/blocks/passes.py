@@ -119,6 +119,8 @@ class Pass:
     operation: str = ""
     upscales_with_zeros: bool = False
     rescales_operand: bool = False
+    # Whether an activation follows its own work.
+    is_activated: bool = False
     nn_macs: int = 0
     fusion: Fusion = Fusion.NONE
     cpu_work: CpuWork | None = None

@@ -46,7 +46,7 @@ def lower(graph: Graph, objections: Mapping[Operator, Objection], npu: Abilities
             builder.passes.append(cpu_pass(builder, operator, objections[operator]))
         elif all(tensor.elements for tensor in operator.outputs):
             LOWERINGS[operator.kind](builder, node := Operands(operator))
-            elementwise.split_thin_activation(builder, node)
+            elementwise.fused_activation(builder, node)
         _credit_macs(builder, first, builder.macs)
     return builder
 

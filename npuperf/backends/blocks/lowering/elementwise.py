@@ -1,6 +1,7 @@
 """Operators that work on one element at a time."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep
 from npuperf.backends.blocks.lowering.builder import Builder, lowers
@@ -51,12 +52,15 @@ def _activation(builder: Builder, source: View, target: View, fusion: Fusion, ta
     builder.add(Engine.POOL, [source], target, table=table, fusion=fusion, operation="ACTIVATION")
 
 
-def split_thin_activation(builder: Builder, node: Operands) -> None:
-    """Gives the activation that the file had fused to this operator a pass of its own, if its map is thin."""
-    if builder.habits.splits_thin_activations and node.activation != "NONE" and node.kind not in _STEPS:
-        (packed,) = builder.packed([result := builder.view(node.ofm)])
-        if packed != result:
-            builder.add(Engine.POOL, [packed], packed)
+def fused_activation(builder: Builder, node: Operands) -> None:
+    """The activation that the file had fused to this operator is part of its last pass, unless its map is thin."""
+    if node.activation == "NONE" or not builder.passes:
+        return
+    (packed,) = builder.packed([result := builder.view(node.ofm)])
+    if builder.habits.splits_thin_activations and node.kind not in _STEPS and packed != result:
+        builder.add(Engine.POOL, [packed], packed)
+    else:
+        builder.passes[-1] = replace(builder.passes[-1], is_activated=True)
 
 
 @lowers("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1")

@@ -29,13 +29,16 @@ def dense(builder: Builder, ifm: View, weights: Weights, ofm: View, repeats: int
 def _fully_connected(builder: Builder, node: Operands) -> None:
     outputs, depth = node.weights.shape[0], node.weights.shape[-1]
     ifm, ofm = builder.view(node.ifm), builder.view(node.ofm)
-    if node.weights.constant:
-        dense(builder, ifm, builder.weights(node.weights, shape=(outputs, 1, 1, depth)), ofm)
+    weights = builder.weights(node.weights, shape=(outputs, 1, 1, depth)) if node.weights.constant else None
+    if weights and not node.operator.attributes.get("in_one_row"):
+        dense(builder, ifm, weights, ofm)
+        return
+    ifm, ofm = (
+        view.reshaped(Volume(1, view.volume.elements // size, size)) for view, size in ((ifm, depth), (ofm, outputs))
+    )
+    if weights:
+        builder.add(Engine.CONVOLUTION, [ifm], ofm, weights=weights)
     else:
-        ifm, ofm = (
-            view.reshaped(Volume(1, view.volume.elements // size, size))
-            for view, size in ((ifm, depth), (ofm, outputs))
-        )
         _product(builder, ifm, builder.view(node.weights), ofm, batches=1)
 
 

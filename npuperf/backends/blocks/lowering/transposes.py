@@ -30,12 +30,13 @@ def transposed(builder: Builder, source: View, shape: Shape, order: Sequence[int
         return builder.copy(source.reshaped(volume), into) if into else source.reshaped(volume)
     target = into or builder.scratch(volume, bits)
     steps = list(_steps(builder, shape, order))
+    fusion = Fusion.REORDER if len(steps) == 1 else Fusion.NONE
     for number, (walked, letters) in enumerate(steps, 1):
         written = _permuted(walked, letters)
         result = target.reshaped(written) if number == len(steps) else builder.scratch(written, bits)
         if builder.npu.native_transpose:
             ifm, ofm = source.reshaped(walked), result._replace(volume=walked)
-            builder.add(Engine.POOL, [ifm], ofm, fusion=Fusion.REORDER, can_stripe=False, ofm_order=letters)
+            builder.add(Engine.POOL, [ifm], ofm, fusion=fusion, can_stripe=False, ofm_order=letters)
         else:
             _by_strides(builder, source, result, walked, letters)
         source = result
@@ -111,7 +112,9 @@ def _is_transposed_again(builder: Builder, tensor: Tensor) -> bool:
         return False
     (reader,) = builder.readers[tensor]
     if reader.kind == "BATCH_MATMUL":
-        return reader.inputs[0] is not tensor and not reader.attributes.get("adj_y")
+        # Vela merges the two transposes of an operand with four axes, and not those of one with three.
+        is_apart = builder.habits.transposes_by_swaps and len(tensor.shape) == 3
+        return reader.inputs[0] is not tensor and not reader.attributes.get("adj_y") and not is_apart
     return reader.kind == "TRANSPOSE"
 
 

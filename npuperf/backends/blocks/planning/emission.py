@@ -114,6 +114,8 @@ class _Writer:
         most = self._array.npu.sequencer.max_block_dependency
 
         first: list[Issue] = []
+        if self._starts_unstaged():
+            first, repeats = self._kernels(height, ofm.channels, dependency, 1, is_staged=False), repeats - 1
         for number, count in _runs_of_slices(len(slices)):
             first += self._fetches(number, count)
             free = count * (repeats - 1) if step.is_unrolled else 0
@@ -129,8 +131,13 @@ class _Writer:
                 for channels in slices:
                     others += self._kernels(rows, channels, blocks, count * repeats)
         # An LSTM's repeats are time steps, and each waits for the one before.
-        batch = 1 if step.operators[0].kind == LSTM else repeats
+        batch = 1 if step.operators[0].kind == LSTM else step.repeats
         return Stripes(Stretch(first, batch), Stretch(others, batch) if others else None)
+
+    def _starts_unstaged(self) -> bool:
+        layer, is_one_block = self._layer, self._tiling.positions == 1
+        is_patches = layer.reuses_weights and is_one_block and self._staging is not None
+        return is_patches and layer.follows_npu and self._array.habits.stages_at_second_patch
 
     def _fetches(self, number: int, count: int) -> list[Issue]:
         """What must arrive before a depth slice can start; or before `count` like slices can."""
@@ -151,11 +158,13 @@ class _Writer:
             issues.append(Issue(_FOR_DMA, index))
         return issues
 
-    def _kernels(self, rows: int, channels: int, dependency: int, repeats: int) -> list[Issue]:
+    def _kernels(self, rows: int, channels: int, dependency: int, repeats: int, is_staged: bool = True) -> list[Issue]:
         """One stripe of one depth slice: a kernel for the pass, and one for each operator that is chained to it."""
         array, step, tiling = self._array, self._layer.step, self._tiling
-        region = self._buffer_region if self._staging else Region.CONSTANTS
+        region = self._buffer_region if self._staging and is_staged else Region.CONSTANTS
         portions = array.any_array.portions(self._index, rows, channels, self._homes)
+        if step.is_activated and step.ofm_order != "HWC" and array.habits.repeats_activated_transposes:
+            repeats *= 2
         issues = []
         for number, link in enumerate(step.links or (step,)):
             work, ifms, ofm = portions[number]
@@ -175,8 +184,14 @@ class _Writer:
                 link.upscales_with_zeros,
                 link.rescales_operand,
             )
-            issues.append(Issue(kernel, self._index, repeats))
+            issues.append(Issue(kernel, self._index, repeats, self._command_bytes()))
         return issues
+
+    def _command_bytes(self) -> int:
+        """For each issue of a kernel, on average: a repeat changes only its addresses."""
+        step, sequencer = self._layer.step, self._array.npu.sequencer
+        again = step.repeats - 1 if step.repeats > 1 and step.repeats_in_a_row else 0
+        return (sequencer.command_bytes + again * sequencer.repeat_command_bytes) // (1 + again)
 
 
 def _runs_of_slices(count: int) -> list[tuple[int, int]]:

@@ -65,9 +65,17 @@ def chained(passes: Sequence[Pass], kept: Collection[Buffer], npu: Abilities) ->
         view = next((view for view in operands if links.feeds(fused[-1], step, view)), None)
         if view and (merged := _chained(fused[-1], step, view, npu)):
             fused[-1] = merged
+        elif fused and _is_order_of_arithmetic(fused[-1], step) and links.feeds(fused[-1], step, step.ifms[0]):
+            fused[-1] = _with_output_of(fused[-1], step)
         else:
             fused.append(step)
     return fused
+
+
+def _is_order_of_arithmetic(feeder: Pass, step: Pass) -> bool:
+    """An elementwise pass that is in no chain can write its channels in front of its columns."""
+    is_alone = feeder.work.engine is Engine.ELEMENTWISE and not feeder.links
+    return is_alone and step.fusion is Fusion.REORDER and step.ofm_order in ("HCW", "CHW")
 
 
 def _joined(first: Pass, second: Pass, steps: tuple[tuple[OutputStep, ...], ...]) -> Pass:
@@ -86,9 +94,7 @@ def _absorbed(feeders: list[Pass], step: Pass, links: _Links) -> list[Pass]:
     if not all(_can_take(feeder, step) for feeder in feeders):
         return []
     if links.feeds(feeders[0], step, step.ifms[0]):
-        merged = _with_output_of(feeders[0], step)
-        is_reordered = step.fusion is Fusion.REORDER
-        return [replace(merged, ofm_order=step.ofm_order, can_stripe=False) if is_reordered else merged]
+        return [_with_output_of(feeders[0], step)]
     if not links.fill(feeders, step.ifms[0]):
         return []
     if step.fusion is Fusion.ACTIVATION and step.ofm == View.of(step.ofm.buffer):
@@ -114,7 +120,10 @@ def _can_take(feeder: Pass, step: Pass) -> bool:
 def _with_output_of(feeder: Pass, step: Pass) -> Pass:
     *earlier, last = feeder.work.output_steps
     merged = _joined(feeder, step, (*earlier, (*last, OutputStep.TABLE) if step.table else last))
-    return replace(merged, fusion=Fusion.NONE)
+    if step.fusion is Fusion.REORDER:
+        return replace(merged, fusion=Fusion.NONE, ofm_order=step.ofm_order, can_stripe=False)
+    is_activated = step.operation == "ACTIVATION" and feeder.operators[0].kind != "TRANSPOSE"
+    return replace(merged, fusion=Fusion.NONE, is_activated=feeder.is_activated or is_activated)
 
 
 def _spread(phase: View, target: View) -> View:
@@ -126,7 +135,11 @@ def _spread(phase: View, target: View) -> View:
 def _chained(feeder: Pass, step: Pass, handed_on: View, npu: Abilities) -> Pass | None:
     if len(feeder.work.output_steps) > npu.chained_operators or (feeder.table and step.table):
         return None
-    others = tuple(view for view in step.ifms if view != handed_on)
+    others, habits = tuple(view for view in step.ifms if view != handed_on), npu.habits
+    maps = sum(view.volume.elements > 1 for view in feeder.ifms + others)
+    is_squared = habits.stores_squared_maps and step.ifms.count(handed_on) > 1
+    if is_squared or 0 < habits.most_chained_maps < maps:
+        return None
     merged = _joined(feeder, step, feeder.work.output_steps + step.work.output_steps)
     links = (*(feeder.links or (feeder,)), step)
     return replace(merged, ifms=feeder.ifms + others, links=links, can_stripe=False)

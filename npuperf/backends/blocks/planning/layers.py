@@ -6,6 +6,7 @@ from npuperf.backends.blocks.commands import EncodedWeights, Region
 from npuperf.backends.blocks.datapath.banks import Banks
 from npuperf.backends.blocks.datapath.compute import is_kernel_first, mac_cycles, output_cycles_per_element
 from npuperf.backends.blocks.datapath.work import BRICK_CHANNELS, Engine, Volume, Work, ceil_div
+from npuperf.backends.blocks.habits import Habits
 from npuperf.backends.blocks.passes import LookupTable, Pass
 from npuperf.backends.blocks.planning.bands import banded
 from npuperf.backends.blocks.planning.portions import portions_in
@@ -75,13 +76,17 @@ class PassOnArray:
         self._encoded: dict[tuple[int, Region], EncodedWeights] = {}
         self._cycles: dict[Volume, float] = {}
 
-    def working_cycles(self, micro_block: Volume, npu: Datapath) -> float:
-        """Of the MAC array or the output stage, whichever is slower."""
+    def working_cycles(self, micro_block: Volume, npu: Datapath, habits: Habits) -> float:
+        """What the compiler expects of the MAC array or the output stage, whichever is slower."""
         if (cycles := self._cycles.get(micro_block)) is None:
-            leaving = self.work.ofm.elements * output_cycles_per_element(self.work, npu.output, npu.array.cores)
-            cycles = self._cycles[micro_block] = max(
-                mac_cycles(self.work, npu.array, micro_block, self.work.ofm), leaving
-            )
+            work, caution = self.work, habits.caution_for(self.work.engine)
+            leaving = work.ofm.elements * output_cycles_per_element(work, npu.output, npu.array.cores)
+            multiplying = caution * mac_cycles(work, npu.array, micro_block, work.ofm)
+            if work.engine is not Engine.CONVOLUTION:
+                leaving *= caution
+            elif work.ifm.channels <= habits.expects_sparse_to_channels:
+                multiplying /= npu.array.sparse_speedup
+            cycles = self._cycles[micro_block] = max(multiplying, leaving)
         return cycles
 
     def encoded(self, channels: int, region: Region) -> EncodedWeights:
@@ -124,9 +129,8 @@ class OnArray:
         """A rough time for the pass, by which to judge how much DMA it can hide."""
         layer, source = self.layers[index], self.arrangement.weight_source
         work, decoding = layer.work, layer.stream.decode_cycles * tiling.positions
-        cycles = self.habits.caution_for(work.engine) * max(
-            layer.working_cycles(tiling.micro_block, self.npu), decoding
-        )
+        working = layer.working_cycles(tiling.micro_block, self.npu, self.habits)
+        cycles = max(working, self.habits.caution_for(work.engine) * decoding)
         if source and work.engine is not Engine.ELEMENTWISE:
             # Its start is a round trip away, and a compiler may expect more for each brick of scales.
             bricks = ceil_div(work.ofm.channels, BRICK_CHANNELS) if layer.stream.channels else 1

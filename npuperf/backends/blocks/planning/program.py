@@ -193,7 +193,8 @@ def _with_overwriting(lives: dict[Buffer, Life], passes: Sequence[Pass], protect
     """A pass that works an element at a time writes over an input that no other pass reads, unless it is a chain."""
     readers = Counter(buffer for step in passes for buffer in {view.buffer for view in step.ifms})
     for index, step in enumerate(passes):
-        is_in_step = step.work.engine is Engine.ELEMENTWISE or step.operation == "ACTIVATION"
+        is_by_element = step.work.engine is Engine.ELEMENTWISE or step.operation == "ACTIVATION"
+        is_in_step = is_by_element and step.ofm_order == "HWC"
         if step.links or not (is_in_step and step.ofm.is_whole and lives[step.ofm.buffer].first == index):
             continue
         output = lives[step.ofm.buffer]

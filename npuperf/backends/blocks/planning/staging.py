@@ -82,8 +82,12 @@ def staged_in_slices(layers: OnNpu, index: int, room: Room) -> Staging | None:
     is_prefetched = room.cycles_before > 0
     fits_before = stream.size_bytes <= room.bytes_before
     is_hidden = fits_before and transfer <= room.cycles_before
-    if stream.size_bytes <= room.size_bytes and (channels <= BRICK_CHANNELS or is_hidden or layer.reuses_weights):
+    stays_whole = habits.leaves_transposing_passes_whole and layer.step.ofm_order != "HWC"
+    needs_no_hiding = not layer.follows_npu if stays_whole else channels <= BRICK_CHANNELS
+    if stream.size_bytes <= room.size_bytes and (needs_no_hiding or is_hidden or layer.reuses_weights):
         return staged_whole(layers, index, is_prefetched and fits_before)
+    if stays_whole:
+        return None
 
     tiling = layers.tiling(index, height)
     if tiling.positions == 1 and room.cycles_before < transfer * habits.least_hidden_share:
