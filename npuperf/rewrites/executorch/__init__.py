@@ -10,7 +10,8 @@ from npuperf.rewrites.conversion import convert
 from npuperf.rewrites.editing import noted, pruned, substituted
 from npuperf.rewrites.executorch import decomposition
 from npuperf.rewrites.executorch.emitter import TorchEmitter
-from npuperf.rewrites.executorch.fusion import fused, with_batch_norms_folded
+from npuperf.rewrites.executorch.fusion import fused, with_layers_folded
+from npuperf.rewrites.executorch.kernels import with_portable_kernels
 from npuperf.rewrites.expansion import with_bodies_inlined
 from npuperf.rewrites.folding import folded
 from npuperf.rewrites.quantisation import is_quantised, quantised
@@ -33,7 +34,7 @@ _DEPLOYED = (
 def deployed_by_executorch(graph: Graph, dtype: DType | None) -> Graph:
     """`dtype` is what a float network is quantised to, if at all."""
     absorbed = replace(with_quantisation_absorbed(with_bodies_inlined(graph)), notes=graph.notes)
-    source = fused(_converted(with_batch_norms_folded(without_nan_guards(folded(absorbed)))))
+    source = fused(_converted(with_portable_kernels(with_layers_folded(without_nan_guards(folded(absorbed))))))
     if dtype and not is_quantised(source):
         note = (
             f"this float model is estimated as if quantised to {dtype}; --precision as-is shows the file as it stands"

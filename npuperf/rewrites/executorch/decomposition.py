@@ -165,8 +165,12 @@ def _group_norm(emitter: Emitter) -> Value:
 
 
 def _matrix_product(emitter: Emitter, left: Value, right: Value) -> Value:
-    """TOSA's product has no flag to transpose an operand."""
-    return product(emitter, left, right if right.tensor.is_constant else Value.of(emitter.stored_as(right)))
+    """TOSA's product takes stacks of matrices, and has no flag to transpose an operand."""
+    stack = left.shape[:-2]
+    if right.tensor.is_constant or stack != right.shape[:-2] or not isinstance(emitter, TorchEmitter):
+        return product(emitter, left, right if right.tensor.is_constant else Value.of(emitter.stored_as(right)))
+    result = product(emitter, *map(emitter.as_matrices, (left, right)))
+    return emitter.reshaped(result, (*stack, *result.shape[1:]))
 
 
 @_decomposes("MatMul Gemm")
@@ -179,8 +183,9 @@ def _product(emitter: Emitter) -> Value:
         return _as_usual(emitter)
     weights = emitter.stored_as(right if emitter.option("transB") else swapped(right))
     inputs = [emitter.stored_as(left), weights, as_vector(emitter, bias)]
-    # With no reshape after it, a table can be fused into it.
-    return Value.of(emitter.emit("FULLY_CONNECTED", inputs, emitter.result.shape, keep_num_dims=True))
+    # From 1.6 it is a convolution over one row of pixels. With no reshape after it, a table can be fused into it.
+    is_row, shape = isinstance(emitter, TorchEmitter) and emitter.version >= (1, 6), emitter.result.shape
+    return Value.of(emitter.emit("FULLY_CONNECTED", inputs, shape, keep_num_dims=True, in_one_row=is_row))
 
 
 @_decomposes("Attention")

@@ -10,17 +10,30 @@ from npuperf.rewrites.constants import computed, zeros
 from npuperf.rewrites.editing import Editor, edited
 from npuperf.rewrites.fusion import fuse_activation
 
+_LAYERS = ("Conv", "ConvTranspose", "Gemm")
+_BOUNDED_RELUS = ("aten.hardtanh", "aten.relu6")
 
-def with_batch_norms_folded(graph: Graph) -> Graph:
-    return edited(graph, _fold, dialect=Dialect.ONNX)
+
+def with_layers_folded(graph: Graph) -> Graph:
+    return edited(graph, _fold, _into_scale, dialect=Dialect.ONNX)
 
 
 def fused(graph: Graph) -> Graph:
     return edited(graph, fuse_activation)
 
 
+def _into_scale(editor: Editor, clamp: Operator) -> list[Operator] | None:
+    """The range of the layer's output ends where the ReLU does, so that nothing is left to do."""
+    is_relu = clamp.kind == "Relu" or (clamp.attributes.get("min") == 0 and clamp.type_name.startswith(_BOUNDED_RELUS))
+    layer = editor.feeder(clamp.input(0), *_LAYERS) if is_relu else None
+    if layer is None:
+        return None
+    editor.swap(layer, replace(layer, outputs=clamp.outputs))
+    return []
+
+
 def _fold(editor: Editor, norm: Operator) -> list[Operator] | None:
-    layer = editor.feeder(norm.input(0), "Conv", "ConvTranspose", "Gemm") if norm.kind == "BatchNormalization" else None
+    layer = editor.feeder(norm.input(0), *_LAYERS) if norm.kind == "BatchNormalization" else None
     if layer is None or (layer.kind == "Gemm" and len(norm.outputs[0].shape) > 2):
         return None
     (ifm, weights), (_, gain, offset, mean, variance) = operands(layer, 2), operands(norm, 5)

@@ -73,7 +73,7 @@ class Layouts:
         if origin is None or self._is_1_4:
             return origin is not None and origin.key in _WINDOWS
         layer = self._origin(_maps(origin)[0]) if origin.kind == "Transpose" and _maps(origin) else None
-        return layer is not None and layer.kind == "Gemm"
+        return layer is not None and layer.kind == "Gemm" and sequence.shape[0] == 1
 
     def feeds_windows(self, tensor: Tensor) -> bool:
         return all(reader and reader.key in _WINDOWS for reader in self._readers[tensor])
@@ -87,6 +87,9 @@ class Layouts:
         if operator.kind == "Concat" or (operator.key in _ARITHMETIC and len(_maps(operator)) > 1):
             # A transpose goes through these only if every operand has one of its own.
             return all(len(self._readers[one]) == 1 and self._follows_transpose(one) for one in _maps(operator))
+        if operator.key in _FUNCTIONS and self._readers[operator.outputs[0]] == [None] and not self._is_1_4:
+            # An activation that ends the network comes after the last transpose.
+            return False
         is_one_step = operator.key in _FUNCTIONS | _REDUCTIONS or (operator.kind == "LeakyRelu" and not self._is_1_4)
         return len(readers) == 1 and (is_one_step or operator.kind in ("Gemm", "MatMul"))
 
