@@ -1,5 +1,7 @@
 """ExecuTorch's .pte programs."""
 
+from dataclasses import replace
+
 import pytest
 from builders import Net
 from command_line import run
@@ -120,6 +122,8 @@ def test_a_cortex_m_kernel_does_the_work_of_tflite_micros(name, form):
         one_kernel(f"cortex_m::quantized_{name}{form}", [image, *arguments], result), "ethos-u55.ini"
     )
     build(net := Net((1, 10, 10, 4)))
+    # The kernel has no bias, whose reading would take time.
+    net.operators = [replace(one, inputs=one.inputs[:2]) for one in net.operators]
     twin = npuperf.estimate(tflite_bytes(net.graph()), "ethos-u55.ini", cpu_only=True)
     assert ours.nn_macs == macs
     assert ours.pass_rows[0]["time"] == pytest.approx(twin.pass_rows[0]["time"])
