@@ -13,7 +13,7 @@ from npuperf.explore.advice.search import Advice, advise_on
 from npuperf.graph import Graph, Shape
 from npuperf.graph.what_if import WhatIf
 from npuperf.graph.whole_numbers import whole_number
-from npuperf.hardware import Config, read_config
+from npuperf.hardware import Config, read_config, with_settings
 from npuperf.pipeline import Estimator
 from npuperf.readers import opened, read_model
 from npuperf.readers.binding import Binding
@@ -87,9 +87,14 @@ def estimate(
     batch: int | None = None,
     weight_bits: int | None = None,
     sparsity: str | float | None = None,
+    rate: float | str | None = None,
+    battery: float | str | None = None,
 ) -> Estimate:
-    """Schedules a model on an accelerator. docs/what-if.md describes `precision` and the last three arguments."""
-    graph, config = _as_graph(model, example_inputs), _as_config(config)
+    """Schedules a model on an accelerator.
+
+    docs/what-if.md describes `precision`, `batch`, `weight_bits` and `sparsity`; docs/power.md the last two.
+    """
+    graph, config = _as_graph(model, example_inputs), _as_config(config, rate=rate, battery=battery)
     what_if = WhatIf.of(batch=batch, weight_bits=weight_bits, sparsity=sparsity) or None
     graph = deployed(graph, precision, config.npu.support.precisions, what_if)
     return Estimator(graph, cpu_only=cpu_only).estimate(config)
@@ -126,13 +131,20 @@ def estimate_together(
     arenas: "Arenas" = "separate",
     precision: Precision = "auto",
     cpu_only: bool = False,
+    battery: float | str | None = None,
+    npus: Mapping[str, str] | None = None,
 ) -> "Together":
-    """The models on one board. `rates` gives inferences a second by network name; `arenas` may be "shared"."""
+    """The models on one board. `rates` gives inferences a second by network name; `arenas` may be "shared".
+
+    On a chip with several NPUs, `npus` names those of some models. The rest go where they hold each other up least.
+    """
     from npuperf.explore.together import together_on
 
-    config = _as_config(config)
+    config = _as_config(config, battery=battery)
     graphs = _all_deployed(models, precision, config.npu.support.precisions)
-    return together_on([Estimator(graph, cpu_only=cpu_only) for graph in graphs], config, rates or {}, arenas)
+    # A system that the caller has named is the one for all, unless NPUs are named too.
+    on_npus = npus or (None if "system_config" in config.source.overrides else {})
+    return together_on([Estimator(graph, cpu_only=cpu_only) for graph in graphs], config, rates or {}, arenas, on_npus)
 
 
 def boards(
@@ -290,7 +302,7 @@ def calibrate(
     """
     from npuperf.explore.calibration.fit import calibrate_config
     from npuperf.explore.calibration.logged import with_logs_read
-    from npuperf.explore.calibration.measurements import Logged, Measurement, read_measurements
+    from npuperf.explore.calibration.measurements import IDLE_ROW, Logged, Measurement, read_measurements
 
     notes: list[str] = []
     rows: Sequence[Measurement | Logged]
@@ -298,7 +310,7 @@ def calibrate(
         rows = read_measurements(Path(measurements), notes)
     else:
         rows = [Logged(Path(model), Path(log)) for model, log in measurements]
-    config, paths = _as_config(config), dict.fromkeys(row.model for row in rows)
+    config, paths = _as_config(config), dict.fromkeys(row.model for row in rows if row.model is not IDLE_ROW)
     sources = [load_model(path, outputs=outputs) for path in paths]
     graphs = dict(zip(paths, _all_deployed(sources, precision, config.npu.support.precisions), strict=True))
     return calibrate_config(config, with_logs_read(rows, graphs, config, notes), graphs, fit, notes)
@@ -353,5 +365,8 @@ def _all_deployed(
     return [deployed(_as_graph(model), precision, precisions) for model in _listed(models)]
 
 
-def _as_config(config: ConfigLike) -> Config:
-    return config if isinstance(config, Config) else load_config(config)
+def _as_config(config: ConfigLike, **settings: object) -> Config:
+    if not isinstance(config, Config):
+        return load_config(config, **settings)
+    given = {key: value for key, value in settings.items() if value is not None}
+    return with_settings(config, given) if given else config

@@ -9,7 +9,7 @@ from typer import Exit, Option
 from npuperf import api
 from npuperf.cli.console import BAD_INPUT, REQUIREMENT_NOT_MET, fail, note
 from npuperf.cli.gates import echo_limits
-from npuperf.cli.hardware_options import HardwareOptions, OwnKernels, Reserves
+from npuperf.cli.hardware_options import Battery, HardwareOptions, OwnKernels, Reserves
 from npuperf.cli.model_options import ModelOptions, Models, PrecisionOption
 from npuperf.cli.together import TogetherOptions, all_networks
 from npuperf.explore.boards.choice import Boards
@@ -28,10 +28,15 @@ def boards(
     ] = None,
     reserves: Reserves = None,
     own_kernels: OwnKernels = None,
+    battery: Battery = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key on every board; repeatable.")
+    ] = None,
     require: Annotated[
         list[str] | None, Option(help="Exit with 1 unless some board fits and meets this; repeatable.")
     ] = None,
     form: Annotated[Literal["text", "csv", "json"], Option("--format", help="What to print.")] = "text",
+    details: Annotated[bool, Option("--details", help="Give every board's figures, flags and notes.")] = False,
     reading: ModelOptions,
     precision: PrecisionOption = "auto",
     sharing: TogetherOptions,
@@ -43,17 +48,18 @@ def boards(
     loaded = all_networks(reading, models) if sharing.together else list(reading.each_network(models, lambda one: one))
     if not (graphs := list(filter(None, loaded))):
         raise Exit(BAD_INPUT)
+    hardware = HardwareOptions(reserves=reserves, own_kernels=own_kernels, battery=battery, assignments=assignments)
     found = api.boards(
         graphs,
         files or (),
-        settings=HardwareOptions(reserves=reserves, own_kernels=own_kernels).settings,
+        settings=hardware.settings | sharing.settings,
         precision=precision,
         together=sharing.together,
         rates=sharing.rates_of(models),
         arenas=sharing.arenas or "separate",
         require=require or (),
     )
-    sys.stdout.write(boards_text(found) if form == "text" else _data(found, form))
+    sys.stdout.write(boards_text(found, details=details) if form == "text" else _data(found, form))
 
     is_met = True
     for network, group in groupby(found.results, lambda result: result.network):

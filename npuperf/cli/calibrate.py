@@ -18,7 +18,7 @@ def calibrate(
     measurements: Annotated[
         list[Path],
         Argument(
-            help="A CSV file with a model and its cycles, milliseconds or log on each row; or MODEL LOG, repeated."
+            help="A CSV file with a model and its cycles, time, power or log on each row; or MODEL LOG, repeated."
         ),
     ],
     output: Annotated[Path, Option(help="The .ini file to write.")] = Path("calibrated.ini"),

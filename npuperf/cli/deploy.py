@@ -42,7 +42,7 @@ def deploy(
 ) -> None:
     """Compile with Vela until the model fits the board, and write the files for its firmware."""
     sharing.check()
-    config = hardware.load()
+    config = hardware.load(**sharing.settings)
     requirements = requirements_for(config, require or (), sharing.columns)
     if ini_only:
         if requirements:

@@ -14,7 +14,7 @@ from npuperf.cli.gates import gate
 from npuperf.cli.generation import GENERATION_COLUMNS, TokenOptions, report_generations
 from npuperf.cli.hardware_options import HardwareOptions
 from npuperf.cli.model_options import CpuOnly, ModelOptions, Models, PrecisionOption
-from npuperf.cli.together import TogetherOptions, all_networks, report_together
+from npuperf.cli.together import TogetherOptions, all_networks, by_network, report_together
 from npuperf.errors import NpuperfError
 from npuperf.estimation import Estimate
 from npuperf.explore.advice.search import Advice, advise_on
@@ -71,12 +71,18 @@ def estimate(
         Option(help="Exit with 1 unless this holds: 'inference_time<=5ms', fits or no-cpu-fallback; repeatable."),
     ] = None,
     sharing: TogetherOptions,
+    npus: Annotated[
+        list[str] | None,
+        Option("--npu", metavar="MODEL=NPU", help="Which of a chip's NPUs runs it.", rich_help_panel="Several models"),
+    ] = None,
     tokens: TokenOptions,
     output: OutputOptions,
 ) -> None:
     """Estimate a model's memory and time on an accelerator."""
     sharing.check()
-    config = hardware.load()
+    if npus and not sharing.together:
+        raise NpuperfError("--npu is for models that share a board: add --together, or use --system-config")
+    config = hardware.load(**sharing.settings)
     more_columns = sharing.columns or (GENERATION_COLUMNS if tokens.are_given else ())
     requirements = requirements_for(config, require or (), more_columns)
     if (output.html or output.xlsx or output.trace or output.by_module) and not output.folder:
@@ -91,8 +97,9 @@ def estimate(
         report_generations(generations, requirements, output.form, output.folder)
     elif sharing.together:
         graphs, rates, arenas = all_networks(reading, models), sharing.rates_of(models), sharing.arenas or "separate"
+        on_npus = by_network("--npu", "ethos-u55-128", npus or (), models)
         whole = api.estimate_together(
-            graphs, config, rates=rates, arenas=arenas, precision=precision, cpu_only=cpu_only
+            graphs, config, rates=rates, arenas=arenas, precision=precision, cpu_only=cpu_only, npus=on_npus
         )
         for model in whole.models if output.asks_for_details else ():
             _report(model.estimate, api.advise(model.estimate, full=output.advise or output.html), output)
@@ -134,7 +141,7 @@ def _report_all(
 
 def _report(result: Estimate, advice: Advice | None, output: OutputOptions) -> None:
     """Prints and writes what concerns one model alone."""
-    text = summary_text(result, advice, cpu_operations=output.show_cpu_operations)
+    text = summary_text(result, advice, cpu_operations=output.show_cpu_operations, lists_advice=output.advise)
     if output.form == "text":
         passes = pass_table_text(result) + "\n" if output.verbose_performance else ""
         print(passes + (module_table_text(result, output.by_module) + "\n" if output.by_module else "") + text)

@@ -23,6 +23,7 @@ OwnKernels = Annotated[
     list[str] | None,
     _option(metavar="OP,...", help="Operators for which your firmware has its own kernels; repeatable."),
 ]
+Battery = Annotated[str | None, _option(metavar="2Wh|500mAh@3.7V", help="Gives the battery's life.")]
 
 
 class HardwareOptions(NamedTuple):
@@ -41,6 +42,7 @@ class HardwareOptions(NamedTuple):
         list[str] | None, _option(metavar="OP,...", help="TFLite operators to leave on the CPU; repeatable.")
     ] = None
     own_kernels: OwnKernels = None
+    battery: Battery = None
     reserves: Reserves = None
     assignments: Annotated[
         list[str] | None, _option("--set", metavar="KEY=VALUE", help="Override any .ini key; repeatable.")
@@ -54,8 +56,8 @@ class HardwareOptions(NamedTuple):
         flags |= {"own_kernels": ",".join(self.own_kernels)} if self.own_kernels else {}
         return {**flags, **parse_reserves(self.reserves), **parse_assignments(self.assignments)}
 
-    def load(self) -> Config:
-        return load_config(self.files or DEFAULT_CONFIG, **self.settings)
+    def load(self, **more: object) -> Config:
+        return load_config(self.files or DEFAULT_CONFIG, **self.settings | more)
 
 
 def parse_assignments(assignments: Sequence[str] | None) -> dict[str, object]:

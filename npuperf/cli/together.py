@@ -26,15 +26,27 @@ _option = partial(Option, rich_help_panel="Several models")
 class TogetherOptions(NamedTuple):
     together: Annotated[bool, _option("--together", help="The models share one board; gates are on the whole.")] = False
     rates: Annotated[
-        list[str] | None, _option("--rate", metavar="MODEL=10Hz", help="How often a model runs; repeatable.")
+        list[str] | None,
+        _option("--rate", metavar="[MODEL=]10Hz", help="How often every model runs, or one; repeatable."),
     ] = None
     arenas: Annotated[
         Literal["separate", "shared"] | None, _option(help="Whether each has its own arena. Default: separate.")
     ] = None
 
     def check(self) -> None:
-        if (self.rates or self.arenas) and not self.together:
-            raise NpuperfError("--rate and --arenas are for models that share a board: add --together")
+        if (self._named_rates or self.arenas) and not self.together:
+            raise NpuperfError("--rate MODEL=RATE and --arenas are for models that share a board: add --together")
+
+    @property
+    def _named_rates(self) -> list[str]:
+        return [text for text in self.rates or () if "=" in text]
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """A rate that names no model is a key of the config."""
+        if len(rates := {text for text in self.rates or () if "=" not in text}) > 1:
+            raise NpuperfError("--rate gives two different rates: keep one, or name each one's model, as in kws=10Hz")
+        return {"rate": rates.pop()} if rates else {}
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -46,18 +58,22 @@ class TogetherOptions(NamedTuple):
         return WHOLE_COLUMNS
 
     def rates_of(self, paths: Sequence[Path] | None) -> dict[str, str]:
-        """By network. A model may also be named as it was typed, or by its file's name."""
-        names = network_names(paths or ())
-        aliases = {path.name: name for path, name in names.items() if path.stem == name}
-        aliases |= {str(path): name for path, name in names.items()}
-        rates: dict[str, str] = {}
-        for text in self.rates or ():
-            model, _, rate = text.rpartition("=")
-            if not model:
-                raise NpuperfError(f"--rate {text}: write MODEL=RATE, as in --rate wake_word=10Hz")
-            if rates.setdefault(aliases.get(str(Path(model)), model), rate) != rate:
-                raise NpuperfError(f"--rate gives {model} two different rates: keep one")
-        return rates
+        return by_network("--rate", "10Hz", self._named_rates, paths)
+
+
+def by_network(flag: str, example: str, texts: Sequence[str], paths: Sequence[Path] | None) -> dict[str, str]:
+    """Reads MODEL=VALUE. A model may also be named as it was typed, or by its file's name."""
+    names = network_names(paths or ())
+    aliases = {path.name: name for path, name in names.items() if path.stem == name}
+    aliases |= {str(path): name for path, name in names.items()}
+    values: dict[str, str] = {}
+    for text in texts:
+        model, _, value = text.rpartition("=")
+        if not model:
+            raise NpuperfError(f"{flag} {text}: name the model, as in {flag} wake_word={example}")
+        if values.setdefault(aliases.get(str(Path(model)), model), value) != value:
+            raise NpuperfError(f"{flag} gives {model} two different values: keep one")
+    return values
 
 
 def all_networks(reading: ModelOptions, paths: Sequence[Path] | None) -> list[Graph]:

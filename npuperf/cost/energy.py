@@ -40,12 +40,16 @@ def area_mm2(points: Points, sram_bytes: Array) -> Array:
     return area
 
 
+def static_watts(points: Points, area: Array) -> Array:
+    watts: Array = area * points["static_mw_per_mm2"] * _growth(points, "voltage_per_clock") * _WATTS_PER_MW
+    return watts
+
+
 def energy_joules(
     points: Points,
-    *,
     byte_macs: Array,
     local_ram_bytes: Array,
-    moved_bytes: Mapping[Area, Array | float],
+    moved_bytes: Mapping[Area, Array],
     cpu_cycles: Array,
     seconds: Array,
     area: Array,
@@ -67,5 +71,5 @@ def energy_joules(
         **{area.column: moving(area) for area in Area},
         "cpu": cpu_cycles * points["cpu_energy_pj_per_cycle"],
     }
-    static = area * points["static_mw_per_mm2"] * voltage * _WATTS_PER_MW * seconds
+    static = static_watts(points, area) * seconds
     return {name: energy * _JOULES_PER_PJ for name, energy in picojoules.items()} | {"static": static}

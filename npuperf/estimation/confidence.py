@@ -48,6 +48,11 @@ class Confidence(NamedTuple):
         return np.maximum(self.over_percent, self.under_percent)
 
 
+def time_range(seconds: float, over_percent: float, under_percent: float) -> tuple[float, float]:
+    """An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e)."""
+    return seconds / (1 + over_percent / 100), seconds / max(1 - under_percent / 100, 0.01)
+
+
 def confidence_in(run: Run, swing: Swing, npu_seconds: Array, seconds: Array) -> Confidence:
     config, schedule = run.points.config, run.schedule
     measured = config.validation.expected_error_percent

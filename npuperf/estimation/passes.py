@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from npuperf.cost.arrays import Array
-from npuperf.cost.energy import energy_joules
 from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
+from npuperf.estimation.power import Usage, energy_by_kind
 from npuperf.estimation.rows import PassRow
 from npuperf.estimation.run import Run
 from npuperf.estimation.summary import second_level_last, whole
@@ -22,10 +22,10 @@ _BLOCK_COLUMNS = [f"block_config_{side}" for side in ("height", "width", "input_
 _SHAPE_COLUMNS = ("engine", "ifm_shape", "ofm_shape", "kernel", "micro_block", "repeats", "cascade", "stripe_height")
 
 
-def pass_rows(run: Run) -> tuple[PassRow, ...]:
+def pass_rows(run: Run, *, has_energy: bool) -> tuple[PassRow, ...]:
     if not run.schedule.passes:
         return ()
-    columns = second_level_last(_columns(run))
+    columns = second_level_last(_columns(run, has_energy))
     return tuple(cast(PassRow, dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True))
 
 
@@ -34,24 +34,18 @@ def _listed(values: Array) -> Any:
     return whole(values[..., 0]).tolist()
 
 
-def _columns(run: Run) -> dict[str, Sequence[object]]:
-    schedule, passes, points = run.schedule, run.schedule.passes, run.points
-    seconds = run.seconds
-    energy = energy_joules(
-        points,
-        byte_macs=run.byte_macs,
-        local_ram_bytes=run.local_ram_bytes,
-        moved_bytes={area: run.moved_bytes[MOVES.index((area, "total", "total"))] for area in Area},
-        cpu_cycles=run.cpu_cycles,
-        seconds=seconds,
-        area=run.area_mm2,
-    )
+def _columns(run: Run, has_energy: bool) -> dict[str, Sequence[object]]:
+    schedule, passes, seconds = run.schedule, run.schedule.passes, run.seconds
+    times = seconds[:, 0].tolist()
+    start_times = list(_start_times(run, times))
+    # A pass is charged with the host's overhead before it.
+    charged = np.diff(np.array(start_times)[:, None] + seconds, axis=0, prepend=0)
+    energy = reduce(np.add, energy_by_kind(run, Usage.of(run, charged)).values())[:, 0].tolist()
     busy = run.compute_cycles - run.useful_cycles, run.cycles - run.compute_cycles
     own = run.cycles, run.compute_cycles, run.useful_cycles, *busy
     total, compute, useful, underuse, stall, *access = _listed(np.array([*own, *map(run.access_cycles.get, Area)]))
     shapes = dict(zip(PassShape._fields, zip(*[step.shape for step in passes], strict=True), strict=True))
     held = [(one.size_bytes, one.first_pass, one.last_pass) for one in schedule.allocations if one.area is Area.SRAM]
-    names, times = run.bounds, seconds[:, 0].tolist()
     return {
         "name": [step.name for step in passes],
         "operators": [" ".join(step.operator_types) for step in passes],
@@ -68,10 +62,10 @@ def _columns(run: Run) -> dict[str, Sequence[object]]:
         "cycles_useful": useful,
         "cycles_underuse": underuse,
         "cycles_stall": stall,
-        "bound": [names[index] for index in run.bound[:, 0].tolist()],
-        "start_time": list(_start_times(run, times)),
+        "bound": [run.bounds[index] for index in run.bound[:, 0].tolist()],
+        "start_time": start_times,
         "time": times,
-        "energy": reduce(np.add, energy.values())[:, 0].tolist(),
+        "energy": energy if has_energy else [None] * len(passes),
         "cpu_reason": [f"{one.rule} Found: {one.found}" if (one := step.fallback) else "" for step in passes],
         "pass_index": range(len(passes)),
     }

@@ -10,7 +10,7 @@ from npuperf.estimation.rows import PassRow, Row, Summary, Totals
 from npuperf.estimation.spans import Span
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config
-from npuperf.schedule import Allocated, Fallback, Footprint
+from npuperf.schedule import Allocated, ArenaParts, Fallback, Footprint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,6 +97,7 @@ class Estimate(Outcome):
     config: Config = field(repr=False)
     cpu_only: bool = False
     footprint: Footprint = field(repr=False, kw_only=True)
+    arena_parts: ArenaParts | None = field(repr=False, kw_only=True)
     # Why `expected_error_percent` is what it is.
     confidence: Confidence = field(repr=False, kw_only=True)
     # Gives each command's start and end, which only a trace or a timeline needs.

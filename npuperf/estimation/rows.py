@@ -41,11 +41,16 @@ class Totals(TypedDict):
     tensor_arena_bytes: int
     model_file_bytes: int
     expected_error_percent: float | None
-    energy: float
-    average_power: float
+    energy: float | None
+    average_power: float | None
     cpu_assumed_time: float
     runs: bool | None
     reason: str
+    duty_cycle: float
+    waiting_power: float | None
+    waiting_share: float | None
+    battery_life: float | None
+    power_reason: str
     l2_memory_used: float
 
 
@@ -105,19 +110,19 @@ class Summary(Totals, _Traffic):
     cycles_underuse: int
     cycles_stall: int
     host: str
-    energy_mac: float
-    energy_local_ram: float
-    energy_sram: float
-    energy_dram: float
-    energy_on_chip_flash: float
-    energy_off_chip_flash: float
-    energy_cpu: float
-    energy_static: float
-    area: float
+    energy_mac: float | None
+    energy_local_ram: float | None
+    energy_sram: float | None
+    energy_dram: float | None
+    energy_on_chip_flash: float | None
+    energy_off_chip_flash: float | None
+    energy_cpu: float | None
+    energy_static: float | None
+    area: float | None
     cycles_padding: int
     l2_bandwidth: float
     cycles_l2_access: int
-    energy_l2: float
+    energy_l2: float | None
 
 
 class _PassTraffic(TypedDict):
@@ -201,7 +206,7 @@ class PassRow(_PassTraffic):
     bound: str
     start_time: float
     time: float
-    energy: float
+    energy: float | None
     cpu_reason: str
     pass_index: int
     cycles_l2_access: int

@@ -104,9 +104,13 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
 
 
 def _area_mm2(schedule: Schedule, points: Points) -> Array:
-    """The SRAM that is built is the budget if there is one, else what the network uses."""
-    budget = points.sram_budget_bytes
-    return area_mm2(points, np.where(np.isfinite(budget), budget, schedule.sram_bytes))
+    """The SRAM that is built is a board's own; else the least that is stated, or what the network uses."""
+    if not points.config.has_npu:
+        return np.full(points.size, np.nan)
+    stated = points["Sram_capacity"]
+    if not points.config.is_board or points.config.memories[Area.SRAM].capacity_bytes is None:
+        stated = np.fmin(points["arena_cache_size"], stated) if points.config.uses_sram else np.zeros(points.size)
+    return area_mm2(points, np.where(np.isfinite(stated), stated, schedule.sram_bytes))
 
 
 def _times(run: Run, count: int) -> Run:

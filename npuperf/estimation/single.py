@@ -37,14 +37,14 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
     schedule, arena_bytes = run.schedule, arena_bytes_for(tables.candidates, rung, roomiest, config)
     if schedule.footprint.tensor_arena_bytes not in (None, size_bytes := int(arena_bytes[0])):
         schedule = replace(schedule, footprint=schedule.footprint._replace(tensor_arena_bytes=size_bytes))
-    rows = pass_rows(run)
     stated = tuple(fits_of(tables.candidates, schedule, points, is_predicted=not (graph.is_compiled or cpu_only)))
     columns, confidence = summary_of(run, swing_of(tables, rung, run, search.budgets), arena_bytes)
     summary = cast(Summary, {name: _plain(value) for name, value in columns.items()})
     # Only an array of floats can say that a figure is not known.
     if (budget_bytes := summary["sram_budget_bytes"]) is not None:
         summary["sram_budget_bytes"] = int(budget_bytes)
-    summary["runs"] = schedule.verdict.runs
+    summary["runs"] = None if summary["runs"] is None else bool(summary["runs"])
+    rows = pass_rows(run, has_energy=summary["energy"] is not None)
     if not stated:
         summary["fits"] = None
     return Estimate(
@@ -68,6 +68,7 @@ def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool
         config=config,
         cpu_only=cpu_only,
         footprint=schedule.footprint,
+        arena_parts=schedule.arena_parts,
         confidence=confidence,
         spans=partial(spans_of, run, [row["start_time"] for row in rows], [row["time"] for row in rows]),
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
-from npuperf.cost.energy import energy_joules
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
 from npuperf.estimation.confidence import Confidence, confidence_in
 from npuperf.estimation.footprint import arena_bytes_for, excess_bytes, used_bytes
 from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
+from npuperf.estimation.power import power_columns
 from npuperf.estimation.rivals import Swing, swing_of
 from npuperf.estimation.run import Run, run_schedule
 from npuperf.estimation.selection import RungSearch, chunks
@@ -29,6 +29,7 @@ _KIB = 2**10
 _GIB = 2**30
 # What Vela writes when there is no budget: a 32-bit address space.
 _NO_BUDGET_BYTES = 2**32
+_TOO_SLOW = "an inference takes longer than the rate allows"
 HOST_BOUND = "host overhead"
 
 
@@ -108,17 +109,8 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
     macs = sum([step.nn_macs for step in schedule.passes]) * schedule.invocations
     moved = dict(zip(MOVES, map(int, run.moved_bytes.sum(axis=(1, 2)).tolist()), strict=True))
 
-    area = run.area_mm2
-    energy = energy_joules(
-        points,
-        byte_macs=run.byte_macs.sum(axis=0),
-        local_ram_bytes=run.local_ram_bytes.sum(axis=0),
-        moved_bytes={area: float(moved[area, "total", "total"]) for area in Area},
-        cpu_cycles=cpu,
-        seconds=time,
-        area=area,
-    )
-    total_energy = reduce(np.add, energy.values())
+    power, verdict = power_columns(run, time), schedule.verdict
+    is_late = power["duty_cycle"] > 1
     excess = excess_bytes(footprint, points, arena_bytes)
 
     bound = np.array([*run.bounds, HOST_BOUND], object)[np.vstack([_seconds_by_bound(run), host_time]).argmax(axis=0)]
@@ -162,7 +154,7 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
         "misses_by_bytes": whole(excess),
         "sram_budget_bytes": np.where(np.isfinite(budget), budget, np.nan),
         "bound": bound,
-        "peak_macs_per_cycle": config.npu.array.macs,
+        "peak_macs_per_cycle": config.npu.array.macs if config.has_npu else 0,
         "mac_utilisation": useful / np.maximum(cycles, 1),
         "cycles_useful": whole(useful),
         "cycles_underuse": whole(compute - useful),
@@ -173,14 +165,13 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
         "model_file_bytes": footprint.stored_bytes,
         "host": config.names.host,
         "expected_error_percent": confidence.error_percent,
-        "energy": total_energy,
-        **{f"energy_{part}": joules for part, joules in energy.items()},
-        "average_power": total_energy * rate,
-        "area": area,
+        **{name: values for name, values in power.items() if name.startswith(("energy", "average"))},
+        "area": run.area_mm2,
         "cpu_assumed_time": assumed_seconds(schedule, points),
         "cycles_padding": whole(run.padding_cycles.sum(axis=0)),
-        "runs": np.nan if schedule.verdict.runs is None else float(schedule.verdict.runs),
-        "reason": schedule.verdict.reason,
+        "runs": np.where(is_late, 0, np.nan if verdict.runs is None else float(verdict.runs)),
+        "reason": verdict.reason or np.where(is_late, _TOO_SLOW, "").astype(object),
+        **power,
     }
     return second_level_last(columns), confidence
 

@@ -37,10 +37,6 @@ def _per(multiples: Units, stored: str) -> Units:
     return {symbol: Decimal(size) / multiples[stored] for symbol, size in multiples.items()}
 
 
-def _with_small_prefixes(symbol: str) -> Units:
-    return {prefix + symbol: Decimal(10) ** power for prefix, power in (("", 0), ("m", -3), ("u", -6), ("n", -9))}
-
-
 _SIZE_FORMATS = {"KiB": ",.2f", "B": ".0f"}
 _RATES: Units = {f"{symbol}/s": size for symbol, size in units.BYTES.items()}
 
@@ -51,8 +47,15 @@ GIB_PER_SECOND = ColumnUnit("GiB/s", _per(_RATES, "GiB/s"), {"GB/s": ".4g"})
 SECONDS = ColumnUnit("s", units.SECONDS, {"s": ".3f", "ms": ".3f", "us": ".1f"})
 HERTZ = ColumnUnit("Hz", units.HERTZ, {"MHz": "g"})
 CYCLES = ColumnUnit("cycles", units.CYCLES, {"cycles": ",.10g"})
-JOULES = ColumnUnit("J", _with_small_prefixes("J"), {"uJ": ",.1f"})
-WATTS = ColumnUnit("W", _with_small_prefixes("W"), {"mW": ",.1f"})
+JOULES = ColumnUnit("J", units.JOULES, {"mJ": ",.3f", "uJ": ",.1f"})
+WATTS = ColumnUnit("W", units.WATTS, {"mW": ",.1f", "uW": ".1f"})
+_LONG_TIMES = {"min": 60, "h": 3600, "hours": 3600, "d": 86400, "days": 86400, "weeks": 7 * 86400, "years": 365 * 86400}
+LIFETIME = ColumnUnit(
+    "s",
+    {"s": 1, **_LONG_TIMES, **{name[:-1]: seconds for name, seconds in _LONG_TIMES.items() if name.endswith("s")}},
+    {"years": ",.1f", "days": ".1f", "hours": ".1f", "min": ".1f"},
+)
+PER_SECOND = ColumnUnit("Hz", units.PER_SECOND, {"Hz": "g"})
 SQUARE_MILLIMETRES = ColumnUnit("mm²", {"mm2": 1}, {"mm2": ".3f"})
 PERCENT = ColumnUnit("%", {"%": 1}, {"%": ".3g"})
 SHARE = ColumnUnit("0 to 1", {"%": Decimal("0.01")}, {"%": ".1f"})
@@ -69,18 +72,13 @@ _PATTERNS = (
     (SECONDS, ("time", "*_time", "time_*")),
     (HERTZ, ("*_clock",)),
     (CYCLES, ("cycles_*", "*_cycles", "[A-Z]*_latency")),
-    (JOULES, ("energy", "energy_*")),
+    (JOULES, ("energy", "energy_*", "battery")),
     (WATTS, ("*_power",)),
     (SQUARE_MILLIMETRES, ("area", "*_area_mm2")),
     (PERCENT, ("*_percent",)),
-    (
-        SHARE,
-        (
-            "*_utilisation",
-            "*_load",
-            "cpu_share",
-        ),
-    ),
+    (SHARE, ("*_utilisation", "*_load", "cpu_share", "duty_cycle", "waiting_share")),
+    (LIFETIME, ("battery_life",)),
+    (PER_SECOND, ("rate",)),
     (RATIO, ("*_per_second", "nn_tops")),
 )
 

@@ -7,8 +7,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from npuperf.errors import NpuperfError
+from npuperf.estimation.power import POWER_COLUMNS
 from npuperf.estimation.rows import Row, number_in
-from npuperf.explore.column_units import BYTES, HERTZ, JOULES, KIB, SECONDS, SHARE, WATTS, unit_of
+from npuperf.explore.column_units import BYTES, HERTZ, JOULES, KIB, LIFETIME, SECONDS, SHARE, WATTS, unit_of
 from npuperf.explore.columns import numeric_column, units_of
 from npuperf.hardware import Config
 from npuperf.hardware.units import quantity
@@ -75,7 +76,8 @@ class Requirement(NamedTuple):
         if (self.needs_running or self.column == "runs") and summary["reason"]:
             return f"{self.text} is not met: it does not run: {summary['reason']}"
         if summary[self.column] is None:
-            return f"{self.text} is not met: {self.column} is not known"
+            why = (summary["power_reason"] or "no --battery is given") if self.column.startswith(POWER_COLUMNS) else ""
+            return f"{self.text} is not met: {self.column} is not known" + (f", since {why}" if why else "")
         value = number_in(summary, self.column)
         margin = ""
         if self.limit not in (0, value):
@@ -89,6 +91,8 @@ class Requirement(NamedTuple):
         """If the limit has no unit, and is so far from the column's usual size that another was probably meant."""
         unit = unit_of(self.column)
         low, high, likely = _USUAL_LIMITS.get(unit.stored, (0, inf, ""))
+        if unit is LIFETIME:
+            low, high, likely = 3600, inf, "days"
         if self.unit or not self.limit or low <= self.limit < high or self.column == "misses_by_bytes":
             return None
         return f"{self.text} is read as {self._text(self.limit)}; if you meant {self.limit:.10g}{likely}, write that"

@@ -46,7 +46,7 @@ class SavedSummary(_Fields):
     tensor_arena_bytes: int | None = None
     cpu_operators: int
     npu_runs: int
-    energy: float
+    energy: float | None
     fits: bool | None
     # Neither of the first two releases saved it.
     runs: bool | None = None

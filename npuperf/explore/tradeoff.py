@@ -5,6 +5,7 @@ from math import ceil, inf
 
 import numpy as np
 
+from npuperf.estimation.footprint import sram_for_plans
 from npuperf.hardware import Area, Config, Points
 from npuperf.hardware.resolve import with_settings
 from npuperf.pipeline import Estimator
@@ -37,8 +38,10 @@ def sram_tradeoff(estimator: Estimator, config: Config, most_budgets: int) -> tu
     least = ladder.sram_bytes(0)
     most = max(ladder.budgets[-1], ladder.sram_bytes(len(ladder.budgets) - 1), least)
     rungs = sorted({least, *(whole_kib(budget) for budget in (*ladder.budgets[1:-1], most) if budget > least)})
-    if config.system.board:
-        rungs = [rung for rung in rungs if rung <= max(least, free_sram_bytes(config))]
+    if config.system.board and config.memories[Area.SRAM].capacity_bytes is not None:
+        unlimited = Points(config, 1, {"arena_cache_size": np.full(1, np.nan)})
+        room = sram_for_plans(ladder.schedule(len(ladder.budgets) - 1).footprint, unlimited).item()
+        rungs = [rung for rung in rungs if rung <= max(least, room)]
     chosen = sorted({round(place) for place in np.linspace(0, len(rungs) - 1, most_budgets).tolist()})
     budgets = np.array(rungs, np.float64)[chosen]
     points = Points(config, len(budgets), {"arena_cache_size": budgets, "Sram_capacity": budgets * np.nan})

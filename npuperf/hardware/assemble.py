@@ -9,10 +9,11 @@ from pydantic import BaseModel, ValidationError
 from npuperf.errors import ConfigError
 from npuperf.hardware.config import Config, Source
 from npuperf.hardware.host import Host
-from npuperf.hardware.ini import Setting, Settings
+from npuperf.hardware.ini import Setting, Settings, shipped_files
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, first_problem, keys_of
 from npuperf.hardware.npu import Npu
 from npuperf.hardware.physical import settings_in_cycles, stated_durations
+from npuperf.hardware.power import Power
 from npuperf.hardware.rates import parsed_rates
 from npuperf.hardware.system import Area, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
@@ -32,7 +33,7 @@ def assemble(names: Selection, settings: Settings, notes: list[str], source: Sou
     on_ports = _memories_in_use(system, settings)
     npu = _npu(names.accelerator_config, settings)
     notes += _idle_overrides(names, source, on_ports)
-    notes += [*unit_slips(settings), *_assumed_timing(names, settings, on_ports)]
+    notes += [*unit_slips(settings), *_assumed_timing(names, source, settings, on_ports)]
     # Its parts are checked already, and building a validator for the whole is a noticeable part of start-up.
     config = Config.model_construct(
         names=names,
@@ -42,6 +43,7 @@ def assemble(names: Selection, settings: Settings, notes: list[str], source: Sou
         mode=_part(MemoryMode, settings),
         host=_part(Host, settings),
         technology=_part(Technology, settings),
+        power=_part(Power, settings),
         validation=_part(Validation, settings),
         coverage=_part(Coverage, settings),
         durations={key: duration for key, duration in durations.items() if KEYS[key].area in on_ports},
@@ -89,10 +91,14 @@ def _idle_overrides(names: Selection, source: Source, on_ports: Sequence[Area]) 
                 yield f"{name} has no effect: set L2_capacity too"
 
 
-def _assumed_timing(names: Selection, settings: Settings, on_ports: Sequence[Area]) -> Iterator[str]:
+def _assumed_timing(names: Selection, source: Source, settings: Settings, on_ports: Sequence[Area]) -> Iterator[str]:
     def is_default(key: str) -> bool:
         return key in settings and (settings[key].origin == DEFAULT or "[Accelerator." in settings[key].origin)
 
+    # A shipped system has been checked, or fitted, with the defaults that it takes.
+    section = source.document.get("System_Config", names.system_config)
+    if section is None or section.file in {path.name for path in shipped_files()}:
+        return
     timing = ("clock_scale", "read_latency", "max_reads", "pause_cycles")
     if assumed := [f"{area}_{key}" for area in on_ports for key in timing if is_default(f"{area}_{key}")]:
         values = ", ".join(f"{key}={settings[key].value}" for key in assumed)

@@ -14,6 +14,7 @@ from npuperf.hardware.ini import Document
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Selection, Sizing, find_key
 from npuperf.hardware.npu import Npu
 from npuperf.hardware.part import Part
+from npuperf.hardware.power import Power
 from npuperf.hardware.system import Area, Axi, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
 from npuperf.hardware.units import Duration
@@ -57,6 +58,7 @@ class Config(Part):
     mode: MemoryMode
     host: Host
     technology: Technology
+    power: Power
     validation: Validation
     coverage: Coverage
     durations: Mapping[str, Duration] = Field({}, description="The latencies that were stated as times, by key")
@@ -105,6 +107,11 @@ class Config(Part):
     def is_board(self) -> bool:
         """What is bought or has been measured is as it is: its NPU and its memories cannot be changed."""
         return bool(self.system.board) or self.validation.board_checked is not None
+
+    @property
+    def is_metered(self) -> bool:
+        """Whether energy comes from readings of power, and not from the technology's first-order prices."""
+        return self.is_board or self.power.npu_watts is not None or self.power.cpu_watts is not None
 
     @property
     def is_validated(self) -> bool:

@@ -9,6 +9,7 @@ from npuperf.hardware.config import Config
 from npuperf.hardware.host import Host
 from npuperf.hardware.ini import DEFAULTS, SECTION_KINDS
 from npuperf.hardware.keys import KEYS, NPU_PARTS, Key, Selection, keys_of
+from npuperf.hardware.power import Power
 from npuperf.hardware.system import Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
 from npuperf.hardware.validation import Coverage, Validation
@@ -24,10 +25,16 @@ def value_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
+def _stated(config: Config, name: str) -> str | None:
+    """Latencies keep their unit, and power and energy are not read without one."""
+    if (value := config.durations.get(name) or config.value(name)) is None:
+        return None
+    return value_text(value) + ("W" if name.endswith("_power") else "J" if name == "battery" else "")
+
+
 def resolved_values(config: Config) -> dict[str, str]:
     """Every key that has a value."""
-    values = {name: config.durations.get(name) or config.value(name) for name in KEYS}
-    return {name: value_text(value) for name, value in values.items() if value is not None}
+    return {name: text for name in KEYS if (text := _stated(config, name)) is not None}
 
 
 def own_keys(config: Config) -> list[str]:
@@ -49,7 +56,7 @@ def resolved_ini(config: Config) -> str:
     is_board = config.is_board
     contents = {
         "accelerator_config": keys(*NPU_PARTS.values(), Coverage) + ([] if is_board else keys(Validation)),
-        "system_config": keys(System) + memory_keys + (keys(Validation) if is_board else []),
+        "system_config": keys(System, Power) + memory_keys + (keys(Validation) if is_board else []),
         "memory_mode": keys(MemoryMode),
         "host": keys(Host),
         "technology": keys(Technology),
@@ -65,10 +72,10 @@ def _lines(config: Config, keys: list[Key]) -> Iterator[str]:
     """Settings under a comment that says where they came from: Vela reads no comments at the ends of lines."""
     last_origin = None
     for key in keys:
-        if (value := config.durations.get(key.name) or config.value(key.name)) is None:
+        if (text := _stated(config, key.name)) is None:
             continue
         origin = config.source.origins.get(key.name, "default")
         if origin != last_origin:
             yield f"; {origin}"
         last_origin = origin
-        yield f"{key.name}={value_text(value)}"
+        yield f"{key.name}={text}"

@@ -17,6 +17,7 @@ from npuperf.hardware.migration import RETIRED, canonical
 from npuperf.hardware.npu import Design, LocalRam, MacArray, OutputStage, Sequencer, Timing
 from npuperf.hardware.part import Part
 from npuperf.hardware.pipeline import Pipeline
+from npuperf.hardware.power import Power
 from npuperf.hardware.support import Support
 from npuperf.hardware.system import Area, Memory, MemoryMode, System
 from npuperf.hardware.technology import Technology
@@ -139,7 +140,7 @@ def keys_of(part: type[BaseModel], area: Area | None = None) -> tuple[Key, ...]:
     return tuple(Key(prefix + (info.alias or field), part, field, area) for field, info in part.model_fields.items())
 
 
-_OTHER_PARTS = (System, MemoryMode, Host, Technology, Validation, Coverage)
+_OTHER_PARTS = (System, MemoryMode, Host, Technology, Power, Validation, Coverage)
 _PARTS = (Selection, Sizing, *NPU_PARTS.values(), *_OTHER_PARTS)
 KEYS = {key.name: key for part in _PARTS for key in keys_of(part)} | {
     key.name: key for area in Area for key in keys_of(Memory, area)

@@ -13,6 +13,7 @@ from npuperf.hardware.host import HOST_FIXED_KEYS, Host
 from npuperf.hardware.keys import keys_of
 from npuperf.hardware.npu import Timing
 from npuperf.hardware.physical import in_cycles
+from npuperf.hardware.power import Power
 from npuperf.hardware.system import Area, Memory
 from npuperf.hardware.technology import Technology
 
@@ -22,8 +23,13 @@ _SHAPES_TRANSFERS = ("port_width_bytes", "burst_bytes")
 BROADCAST_KEYS = frozenset(
     ["core_clock", "arena_cache_size"]
     + [key.name for area in Area for key in keys_of(Memory, area) if key.field not in (*_SHAPES_TRANSFERS, "label")]
-    + [key.name for part in (Timing, Host, Technology) for key in keys_of(part) if key.name not in HOST_FIXED_KEYS]
-) - {"L2_capacity"}
+    + [
+        key.name
+        for part in (Timing, Host, Technology, Power)
+        for key in keys_of(part)
+        if key.name not in HOST_FIXED_KEYS
+    ]
+) - {"L2_capacity", "npu_power", "cpu_power", "power_measured_at"}
 
 
 @lru_cache(maxsize=512)

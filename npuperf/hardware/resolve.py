@@ -39,7 +39,7 @@ _VELA_U65_SYSTEM = "Ethos_U65_Client_Server"
 _USUAL_HOST = "cortex-m55"
 # The keys that describe the NPU. `ignore_ops` is the compiler's choice among what it offers, and leaves it as it is.
 _NPU_KEYS = {key.name for part in (Sizing, *NPU_PARTS.values()) for key in keys_of(part)} - {"ignore_ops"}
-_VALIDATION_KEYS = {key.name for key in keys_of(Validation)}
+_MEASURED_KEYS = {"npu_power", *(key.name for key in keys_of(Validation))}
 # What Vela takes a missing key to be.
 _MISSING = {"clock_scale": 1, "ports_used": 1, "burst_length": 1, "read_latency": 1, "write_latency": 1}
 _UNSTATED_IF_ZERO = {f"{area}_{key}" for area in Area for key in ("max_reads", "burst_length", "ports_used")} | {
@@ -108,6 +108,7 @@ def _resolve(document: Document, overrides: Mapping[str, object], checked: Mappi
     settings = _stacked_on(chosen.settings, own)
     if "board_checked" in settings and not chosen.has_usual_npu:
         settings = settings | {"board_checked": own.get("board_checked", Setting(False, "not the board's own NPU"))}
+        settings = {key: setting for key, setting in settings.items() if key != "npu_power" or key in own}
     origins = {key: setting.origin for key, setting in settings.items()}
     return assemble(chosen.names, settings, list(chosen.notes), Source(document, overrides, origins, checked))
 
@@ -170,7 +171,7 @@ def _stack(layers: Iterable[Mapping[str, Setting]]) -> Settings:
 def _stacked_on(settings: Settings, layer: Settings) -> Settings:
     if _alters_the_npu(layer):
         # Measurements vouch for an NPU as it was, not for variants of it.
-        settings = {key: setting for key, setting in settings.items() if key not in _VALIDATION_KEYS}
+        settings = {key: setting for key, setting in settings.items() if key not in _MEASURED_KEYS}
     return with_layer(settings, _without_unstated(layer))
 
 

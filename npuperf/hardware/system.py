@@ -18,6 +18,7 @@ from npuperf.hardware.units import (
     Latency,
     PositiveBytes,
     Rate,
+    Watts,
 )
 
 # The length is stated apart: counted in the pattern, it takes longer to compile than a small estimate to run.
@@ -76,6 +77,7 @@ class Memory(Part):
     label: _Name = Field("", description="What reports call it, such as PSRAM")
     part: _Name = Field("", description="What it really is, such as MRAM, where its area is only a role")
     energy_pj_per_byte: Amount = Field(description="Energy to move one byte")
+    power_watts: Watts | None = Field(None, alias="power", description="On a board: what it adds while it is busy")
     interface_mm2_per_gb_per_s: Amount = Field(0, description="Area of banks, controller and buffers, for each GB/s")
 
     @property
@@ -91,6 +93,9 @@ class System(Part):
     ports_share_memory: bool = Field(False, description="Whether all ports lead to the SRAM, and share its capacity")
     board: str = Field("", description="The board that this system is; `npuperf boards` lists those that name one")
     board_memory_modes: tuple[str, ...] = Field((), description="The memory modes that can be used on that board")
+    other_npus: tuple[str, ...] = Field(
+        (), description="The systems of the chip's other NPUs, which can work at the same time from the same memories"
+    )
 
 
 Axi = Literal["Axi0", "Axi1", "Axi2"]

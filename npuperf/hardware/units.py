@@ -17,6 +17,17 @@ HERTZ: Units = {"Hz": 1, "kHz": 10**3, "MHz": 10**6, "GHz": 10**9}
 SECONDS: Units = {"s": 1, "ms": Decimal("1e-3"), "us": Decimal("1e-6"), "μs": Decimal("1e-6"), "ns": Decimal("1e-9")}
 BYTES_PER_SECOND: Units = {f"{name}/s": size for name, size in (BYTES | {"TB": 10**12}).items()}
 CYCLES: Units = {"cycle": 1, "cycles": 1}
+PER_SECOND: Units = {"Hz": 1, "kHz": 1000, "fps": 1}
+
+
+def _with_small_prefixes(symbol: str, size: int = 1) -> dict[str, Decimal]:
+    powers = {"": 0, "m": -3, "u": -6, "μ": -6, "n": -9}
+    return {prefix + symbol: size * Decimal(10) ** power for prefix, power in powers.items()}
+
+
+WATTS, JOULES, AMPERES, VOLTS = map(_with_small_prefixes, "WJAV")
+_STORED_ENERGY = JOULES | _with_small_prefixes("Wh", 3600)
+_CHARGE = _with_small_prefixes("Ah", 3600)
 
 # Far above any hardware, and low enough that products of settings stay finite.
 LARGEST = 2**48
@@ -71,6 +82,26 @@ def _bandwidth(value: object) -> object:
     return number
 
 
+def at_a_voltage(text: str, units: Units, electric_units: Units, examples: str) -> float:
+    """Power or energy, as such or as current or charge at a voltage. A bare number could be any of them."""
+    amount, is_electric, voltage = text.partition("@")
+    try:
+        if re.search(r"[^\W\d]\s*$", amount) or float(amount) == 0:
+            return quantity(amount, electric_units) * quantity(voltage, VOLTS) if is_electric else quantity(text, units)
+    except ValueError as error:
+        if "comma" in str(error):
+            raise
+    raise ValueError(f"give it a unit, and a current or a charge its voltage, as in {examples}")
+
+
+def _watts(value: object) -> object:
+    return at_a_voltage(value, WATTS, AMPERES, "110mW or 33mA@3.3V") if isinstance(value, str) else value
+
+
+def _battery(value: object) -> object:
+    return at_a_voltage(value, _STORED_ENERGY, _CHARGE, "2Wh or 500mAh@3.7V") if isinstance(value, str) else value
+
+
 def _extents(value: object) -> object:
     return [extent.strip() for extent in value.lower().split("x")] if isinstance(value, str) else value
 
@@ -96,6 +127,9 @@ Cycles = Annotated[float, _real(0, 10**9, CYCLES)]
 # `Key.parse` takes a time as well, before this type is asked.
 Latency = Annotated[float, _real(0, 10**9, {**CYCLES, **SECONDS})]
 Bandwidth = Annotated[float, _read_by(_bandwidth, core_schema.float_schema, gt=0, le=LARGEST)]
+Watts = Annotated[float, _read_by(_watts, core_schema.float_schema, ge=0, le=10**6)]
+BatteryEnergy = Annotated[float, _read_by(_battery, core_schema.float_schema, gt=0, le=LARGEST)]
+PerSecond = Annotated[float, _read_by(_reads(PER_SECOND), core_schema.float_schema, gt=0, le=10**9)]
 Amount = Annotated[float, _real(0, 10**9, {})]
 Rate = Annotated[float, _real(SMALLEST, 10**9, {})]
 Share = Annotated[float, _real(0, 1, {})]

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from npuperf.estimation import Estimate
+from npuperf.estimation.rows import number_in
 from npuperf.explore.advice.search import Advice, Suggestion
 from npuperf.hardware.dump import value_text
-from npuperf.report.figures import duration, size
+from npuperf.report.figures import duration, figure, size
+from npuperf.report.verdict import need
 
 _OWN_FLAGS = ("config", "system_config", "accelerator_config", "memory_mode", "optimise", "arena_cache_size")
 _MOST_TRADEOFF_LINES = 8
@@ -34,7 +36,7 @@ def headline(estimate: Estimate, suggestion: Suggestion) -> str:
     if suggestion.kind == "less_sram":
         return f"{-suggestion.sram_saved_bytes / estimate.sram_bytes:+.0%} SRAM"
     if suggestion.kind == "smaller_npu":
-        return f"{suggestion.estimate.summary['area'] / estimate.summary['area'] - 1:+.0%} area"
+        return f"{number_in(suggestion.estimate.summary, 'area') / number_in(estimate.summary, 'area') - 1:+.0%} area"
     # Rounding must not make it seem that no time is left.
     return f"{max(-suggestion.time_saved / estimate.inference_time, -0.99):+.0%} time"
 
@@ -46,12 +48,18 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
         parts = ["Time unchanged"]
     elif suggestion.kind == "fallback":
         parts[0] += ", roughly (its replacement is priced as a copy on the NPU, or as a layer with its MACs)"
-    if abs(saved) >= 1024:
+    missed = {limit.key for limit in estimate.limits if limit.excess_bytes}
+    if needs := [need(limit, after.config) for limit in after.limits if limit.key in missed]:
+        parts += needs
+    elif abs(saved) >= 1024:
         parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:
         parts.append(f"{runs} NPU run{'' if runs == 1 else 's'}, not {estimate.summary['npu_runs']}")
     if suggestion.kind in ("channels", "input") and estimate.nn_macs:
         parts.append(f"{after.nn_macs / estimate.nn_macs - 1:+.1%} MACs")
+    if (life := after.summary["battery_life"]) and life != (before := estimate.summary["battery_life"]):
+        gain = f" ({life / before - 1:+.1%})" if before else ""
+        parts.append(f"battery life {figure('battery_life', before)} -> {figure('battery_life', life)}{gain}")
     if after.fits is False:
         parts.append("still does not fit")
     return "; ".join(parts) + "."
@@ -72,7 +80,7 @@ def tradeoff_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
     step = -(-(len(curve) - 1) // (_MOST_TRADEOFF_LINES - 1))
     yield "SRAM budget against time:"
     for point in (*curve[:-1:step], curve[-1]):
-        least = "the least that works" if not estimate.config.has_cache else "no cache"
+        least = "the smallest plan" if not estimate.config.has_cache else "no cache"
         remark = least if point is curve[0] else "no gain beyond this" if point is curve[-1] else ""
         change = point.inference_time / estimate.inference_time - 1
         yield f"  {size(point.budget_bytes):>14}  {duration(point.inference_time):>11}  {change:>+7.1%}  {remark}"
@@ -91,5 +99,20 @@ def advice_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
             yield f"  {'' if at else headline(estimate, suggestion):<9}  {line}"
     if estimate.graph.is_compiled and estimate.summary["cpu_time"] > _LARGE_CPU_SHARE * estimate.inference_time:
         yield "The compiler has settled what runs on the CPU. Estimate the source model to see what could leave it."
-    if not advice.is_complete:
-        yield "--advise tries more changes to the model and the hardware."
+
+
+def next_step(estimate: Estimate, advice: Advice) -> Iterator[str]:
+    """The best change, and the flags that try it."""
+    more = " --advise lists more." if len(advice.suggestions) > 1 or not advice.is_complete else ""
+    if advice.suggestions:
+        best = advice.suggestions[0]
+        yield f"Best next step ({headline(estimate, best)}): {best.action}."
+        yield f"  {outcome(estimate, best)}{more}"
+        if command := flags(best.settings, best.outputs):
+            yield f"  Try: {command}"
+    elif estimate.fits is False or not estimate.config.has_npu:
+        yield "Best next step: `npuperf boards` tries " + (
+            "larger boards." if estimate.config.has_npu else "those with an NPU."
+        )
+    elif not advice.is_complete:
+        yield "Best next step: --advise tries more changes to the model and the hardware."

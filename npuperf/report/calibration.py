@@ -1,14 +1,19 @@
 """A calibration as text, and as the config that it found."""
 
+from math import isnan
 from statistics import fmean
+from typing import get_args
 
 from npuperf.explore.calibration.fit import Calibration, Parameter
+from npuperf.explore.calibration.headings import PowerColumn
 from npuperf.hardware.dump import resolved_ini
-from npuperf.report.figures import duration
+from npuperf.report.figures import figure
 from npuperf.report.plain import aligned
 
 
 def _finding(parameter: Parameter) -> str:
+    if isnan(parameter.uncertainty):
+        return "fitted"
     if not parameter.is_fitted:
         return "unchanged: not needed" if parameter.is_pinned else "unchanged: these measurements cannot pin it down"
     if parameter.is_pinned:
@@ -17,13 +22,15 @@ def _finding(parameter: Parameter) -> str:
 
 
 def _setting(key: str, value: float) -> str:
-    return duration(value) if key.endswith("_time") else f"{value:.4g}"
+    return figure(key, value) if key.endswith(("_time", "_power")) else f"{value:.4g}"
 
 
 def _verdict(calibration: Calibration) -> str:
     config = calibration.config
     if calibration.failure:
         return "The fit failed, so the board counts as not checked."
+    if all(one.column in get_args(PowerColumn) for one in calibration.measurements):
+        return "No time was measured, so the times are as they were."
     arena, constants = (config.part(home.memory) for home in (config.arena, config.constants))
     percent = config.validation.expected_error_percent
     return f"Expected error: {percent:g}%, while the arena is in {arena} and the constants are in {constants}."
@@ -34,14 +41,15 @@ def calibration_text(calibration: Calibration) -> str:
     measurements = [
         (
             one.model.name,
-            f"{one.value:,.0f} cycles" if one.column == "cycles_total" else duration(one.value),
-            *(f"{error:+.1%}" for error in own),
+            figure(one.column, round(one.value) if one.column == "cycles_total" else one.value),
+            *("" if isnan(error) else f"{error:+.1%}" for error in own),
         )
         for one, *own in zip(calibration.measurements, *errors, strict=True)
     ]
+    known = [[abs(error) for error in column if not isnan(error)] for column in errors]
     totals = [
-        (label, "", *(f"{figure(map(abs, column)):.1%}" for column in errors))
-        for label, figure in (("Mean error", fmean), ("Worst error", max))
+        (label, "", *(f"{statistic(column):.1%}" if column else "" for column in known))
+        for label, statistic in (("Mean error", fmean), ("Worst error", max))
     ]
     parameters = [
         (one.name, one.key, _setting(one.key, one.before), _setting(one.key, one.after), _finding(one))

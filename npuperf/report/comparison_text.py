@@ -31,7 +31,7 @@ _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "tensor_arena_bytes": ("Tensor arena", lambda held: figure("tensor_arena_bytes", held)),
     "cpu_operators": ("CPU operators", str),
     "npu_runs": ("NPU runs", str),
-    "energy": ("Energy (first-order)", lambda joules: f"{joules * 1e6:,.2f} uJ"),
+    "energy": ("Energy", lambda joules: figure("energy", joules)),
     "runs": ("Runs", _VERDICTS.__getitem__),
     "fits": ("Fits", _VERDICTS.__getitem__),
     "bound": ("Mostly bound by", str),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from npuperf.estimation import Estimate
-from npuperf.estimation.confidence import MOST_DOUBTED_SHARE
+from npuperf.estimation.confidence import MOST_DOUBTED_SHARE, time_range
 from npuperf.hardware import Config
 from npuperf.report.figures import duration
 
@@ -16,20 +16,27 @@ def error_range(estimate: Estimate) -> tuple[float, float] | None:
     if estimate.summary["expected_error_percent"] is None:
         return None
     seconds = estimate.summary["inference_time" if estimate.config.is_board else "npu_time"]
-    # An estimate that is off by a share e of the truth lies between truth x (1 - e) and truth x (1 + e).
-    over, under = estimate.confidence.over_percent.item() / 100, estimate.confidence.under_percent.item() / 100
-    return seconds / (1 + over), seconds / max(1 - under, 0.01)
+    return time_range(seconds, estimate.confidence.over_percent.item(), estimate.confidence.under_percent.item())
 
 
 def confidence(estimate: Estimate) -> Iterator[str]:
+    yield expected_error(estimate)
+    yield from grounds(estimate)
+
+
+def expected_error(estimate: Estimate) -> str:
+    if not (expected := error_range(estimate)):
+        return "Expected error: unknown."
+    low, high = map(duration, expected)
+    what = "" if estimate.config.is_board else "NPU time "
+    return f"Expected error: {estimate.summary['expected_error_percent']:g}% ({what}{low} to {high})."
+
+
+def grounds(estimate: Estimate) -> Iterator[str]:
     summary, config, measured = estimate.summary, estimate.config, estimate.config.validation
-    doubts = sorted(((share.item(), what) for what, share in estimate.confidence.doubts), reverse=True)
-    doubted = " and ".join(f"{share:.0%} for {what}" for share, what in doubts if share >= _LEAST_SHARE)
-    if expected := error_range(estimate):
-        low, high = map(duration, expected)
-        what = "inference time" if config.is_board else "NPU time"
-        yield f"Expected error: {summary['expected_error_percent']:g}% ({what} {low} to {high})."
-        yield f"{measured.expected_error_percent:g}% is from {measured.validated_against}."
+    doubted = _doubted(estimate)
+    if summary["expected_error_percent"] is not None:
+        yield f"An error of {measured.expected_error_percent:g}% is from {measured.validated_against}."
         if (planner := estimate.confidence.planner_percent.item()) >= 100 * _LEAST_SHARE:
             yield f"Predicting the compiler can be {planner:.0f}% out as well; a compiled file avoids that."
         if estimate.confidence.is_close.item():
@@ -37,13 +44,20 @@ def confidence(estimate: Estimate) -> Iterator[str]:
         if doubted:
             yield f"Time that no measurement covers is added: {doubted}."
     elif doubted:
-        yield f"Expected error: unknown. No measurement covers over {MOST_DOUBTED_SHARE:.0%} of the time: {doubted}."
-    elif summary["npu_runs"] or config.is_board:
-        yield "Expected error: unknown." + ("" if config.is_board else " This hardware is unvalidated.")
-    if config.is_board:
+        yield f"No measurement covers over {MOST_DOUBTED_SHARE:.0%} of the time: {doubted}."
+    elif summary["npu_runs"] and not config.is_board:
+        yield "This hardware is unvalidated."
+    if config.has_npu and not summary["npu_runs"]:
+        yield "Nothing runs on the NPU. docs/cpu.md has the errors of the CPU's costs."
+    elif config.is_board:
         yield _board_checks(config)
     elif summary["cpu_time"] > summary["npu_time"] / 10:
         yield "CPU time is rougher: it comes from costs for each class of operator (docs/cpu.md)."
+
+
+def _doubted(estimate: Estimate) -> str:
+    doubts = sorted(((share.item(), what) for what, share in estimate.confidence.doubts), reverse=True)
+    return " and ".join(f"{share:.0%} for {what}" for share, what in doubts if share >= _LEAST_SHARE)
 
 
 def _board_checks(config: Config) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from npuperf.estimation.power import POWER_COLUMNS
 from npuperf.explore.column_units import BYTES, KIB, unit_of
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.search import Search
@@ -39,8 +40,9 @@ def _lines(sweep: Sweep) -> Iterator[str]:
     if sweep.valid_points and sweep.influence:
         yield from ("", "What matters most (mean time at the key's worst value over that at its best):")
         yield from aligned([(f"  {key}", f"{ratio:.2f}x") for key, ratio in sweep.influence.items()], left=(0,))
-    if any(one.column.startswith(("area", "energy", "average_power")) for one in (job.goal, *job.front_objectives)):
-        yield from ("", "Energy, power and area are first-order.")
+    if any(one.column.startswith(("area", *POWER_COLUMNS)) for one in (job.goal, *job.front_objectives)):
+        is_metered = all(config.is_metered for config in job.configs.values())
+        yield from ("", "Area is first-order." if is_metered else "Energy, power and area are first-order.")
 
 
 def _table(sweep: Sweep, numbers: Sequence[int]) -> list[str]:

@@ -7,32 +7,52 @@ from npuperf.estimation import Estimate
 from npuperf.estimation.rows import number_in
 from npuperf.explore.advice.search import Advice
 from npuperf.hardware import Area
-from npuperf.report.advice_text import advice_lines, tradeoff_lines
-from npuperf.report.confidence import confidence
+from npuperf.report.advice_text import advice_lines, next_step, tradeoff_lines
+from npuperf.report.confidence import expected_error, grounds
 from npuperf.report.figures import duration, shape, shortened, size
 from npuperf.report.plain import printable
-from npuperf.report.verdict import meaning_of_bound, time_by_bound, verdict_on_fit
+from npuperf.report.power import power_sentences
+from npuperf.report.verdict import arena_sentence, meaning_of_bound, time_by_bound, verdict_on_fit
 
 _LABEL_WIDTH = 46
 _VALUE_WIDTH = 14
 _PEAK_TENSORS_SHOWN = 4
+# An arena that is this many times the tensors is explained.
+_NOTABLY_MORE = 1.05
 _GIB = 2**30
 
 
-def summary_text(estimate: Estimate, advice: Advice | None = None, *, cpu_operations: bool = False) -> str:
+def summary_text(
+    estimate: Estimate, advice: Advice | None = None, *, cpu_operations: bool = False, lists_advice: bool = False
+) -> str:
+    """A terminal shows the end, so the verdict stands there."""
+    listed = (tradeoff_lines(estimate, advice), advice_lines(estimate, advice)) if advice and lists_advice else ()
     sections = [
         _configuration(estimate),
-        _memory(estimate),
+        _memory(estimate, shows_peak=lists_advice),
         _placement(estimate, cpu_operations),
         *(_traffic(estimate, area) for area in estimate.config.areas),
         _work(estimate),
-        _energy(estimate),
-        _time(estimate),
-        (f"Note: {note}" for note in estimate.notes),
-        *((tradeoff_lines(estimate, advice), advice_lines(estimate, advice)) if advice else ()),
+        [*grounds(estimate), *(f"Note: {note}" for note in estimate.notes)],
+        *listed,
+        _verdict(estimate, advice),
     ]
     blocks = ("\n".join(printable(line.rstrip()) for line in section) for section in sections)
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _verdict(estimate: Estimate, advice: Advice | None) -> Iterator[str]:
+    summary, config = estimate.summary, estimate.config
+    share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
+    yield "Verdict"
+    sentences = [
+        *verdict_on_fit(estimate),
+        f"It takes {duration(estimate.inference_time)}. {expected_error(estimate)}",
+        f"Mostly bound by {summary['bound']} ({share:.0%} of the time). {meaning_of_bound(summary['bound'])}",
+        *power_sentences(summary, config, has_rate=config.power.rate_hz is not None),
+        *(next_step(estimate, advice) if advice else ()),
+    ]
+    yield from (f"  {sentence}" for sentence in sentences)
 
 
 def _line(label: str, value: object, unit: str = "") -> str:
@@ -43,14 +63,21 @@ def _line(label: str, value: object, unit: str = "") -> str:
 def _configuration(estimate: Estimate) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
     yield f"Network summary for {estimate.network}"
-    yield _line(
-        "Accelerator configuration", summary["accelerator_configuration"], "(unused)" if estimate.cpu_only else ""
-    )
+    if config.system.board:
+        yield _line("Board", config.system.board, "" if config.has_npu else "(no NPU)")
+    if config.has_npu:
+        unused = "(unused)" if estimate.cpu_only else ""
+        yield _line("Accelerator configuration", summary["accelerator_configuration"], unused)
     yield _line("System configuration", summary["system_config"])
     yield _line("Memory mode", summary["memory_mode"])
-    yield _line("Accelerator clock", f"{summary['core_clock'] / 1e6:g}", "MHz")
+    if config.has_npu:
+        yield _line("Accelerator clock", f"{summary['core_clock'] / 1e6:g}", "MHz")
     yield from (_line(*fact) for fact in backend_of(config).facts(config))
-    yield _line("Host CPU", summary["host"], f"at {(config.host.cpu_clock_hz or summary['core_clock']) / 1e6:g} MHz")
+    yield _line(
+        "Host CPU" if config.has_npu else "CPU",
+        summary["host"],
+        f"at {(config.host.cpu_clock_hz or summary['core_clock']) / 1e6:g} MHz",
+    )
     for area in config.areas:
         yield _line(
             f"Design peak {config.label(area)} bandwidth",
@@ -59,7 +86,7 @@ def _configuration(estimate: Estimate) -> Iterator[str]:
         )
 
 
-def _memory(estimate: Estimate) -> Iterator[str]:
+def _memory(estimate: Estimate, *, shows_peak: bool) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
     count = estimate.footprint.weight_count or summary["total_original_weights"]
     for area in config.areas:
@@ -67,21 +94,26 @@ def _memory(estimate: Estimate) -> Iterator[str]:
         if area is config.constants.area and count:
             bits = 8 * summary["total_npu_encoded_weights"] / count
             unit += f" ({bits:.2f} bits per weight)"
+        used_kib = number_in(summary, f"{area.column}_memory_used")
+        if area is config.constants.area and not config.has_npu:
+            used_kib += summary["cpu_constant_bytes"] / 1024
         name = config.part(area) if backend_of(config).words.names_parts else config.label(area)
-        yield _line(f"Total {name} used", number_in(summary, f"{area.column}_memory_used"), unit)
-    extra_bytes = summary["command_stream_bytes"] + summary["cpu_constant_bytes"]
-    yield _line("Also stored: commands, CPU operators' constants", extra_bytes / 1024, "KiB")
+        yield _line(f"Total {name} used", used_kib, unit)
     if estimate.footprint.tensor_arena_bytes is not None:
-        yield _line(
-            "Tensor arena for the interpreter",
-            summary["tensor_arena_bytes"],
-            f"bytes, in {config.label(config.arena.area)}",
-        )
+        where = f"bytes, in {config.label(config.arena.area)}"
+        yield _line("Tensor arena for the interpreter", summary["tensor_arena_bytes"], where)
+    if config.has_npu:
         yield _line("Model file as deployed", summary["model_file_bytes"], "bytes")
-    yield from verdict_on_fit(estimate)
     if config.npu.support.operator_rules != "generic" and not (estimate.graph.is_compiled or estimate.cpu_only):
         yield "These sizes are predicted. `npuperf deploy` compiles a quantised .tflite file, and writes its firmware."
-    if estimate.pass_rows and (tensors := estimate.peak_tensors):
+    parts = estimate.arena_parts
+    is_short = any(limit.excess_bytes and limit.area is Area.SRAM for limit in estimate.limits)
+    if parts and (
+        is_short or (summary["tensor_arena_bytes"] > _NOTABLY_MORE * estimate.sram_bytes and parts.scratch_bytes)
+    ):
+        yield arena_sentence(estimate)
+    is_peak_decisive = is_short and not (parts and parts.is_scratch_bound)
+    if (shows_peak or is_peak_decisive) and estimate.pass_rows and (tensors := estimate.peak_tensors):
         peak = estimate.pass_rows[estimate.peak_pass]
         work = f"{peak['operators']} -> {peak['ofm_shape']}"
         yield f"SRAM peaks during pass {estimate.peak_pass}, {shortened(peak['name'], 40)} ({work}), which holds:"
@@ -94,19 +126,23 @@ def _memory(estimate: Estimate) -> Iterator[str]:
 def _placement(estimate: Estimate, cpu_operations: bool) -> Iterator[str]:
     summary = estimate.summary
     on_cpu, on_npu = summary["cpu_operators"], summary["npu_operators"]
-    total, kind = max(on_cpu + on_npu, 1), backend_of(estimate.config).words.passes.replace("passes", "")
-    yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']} {kind}"
+    total, has_npu = max(on_cpu + on_npu, 1), estimate.config.has_npu
+    if has_npu:
+        kind = backend_of(estimate.config).words.passes.replace("passes", "")
+        yield f"{summary['passes_before_fusing']} passes fused into {summary['passes_after_fusing']} {kind}"
     yield f"CPU operators = {on_cpu} ({on_cpu / total:.1%}) {summary['cpu_operator_types']}"
     if cpu_operations:
         for fallback in estimate.fallbacks:
             inputs, outputs = (", ".join(map(shape, side)) for side in (fallback.input_shapes, fallback.output_shapes))
             name = shortened(fallback.name, 60)
             yield f"   CPU: {fallback.operator_type} {name} ({inputs} -> {outputs}), {duration(fallback.seconds)}"
-            yield f"        {fallback.rule} Found: {fallback.found}."
-            yield f"        {fallback.remedy}"
-    elif on_cpu and not estimate.cpu_only:
+            if has_npu:
+                yield f"        {fallback.rule} Found: {fallback.found}."
+                yield f"        {fallback.remedy}"
+    elif on_cpu and has_npu and not estimate.cpu_only:
         yield "   (--show-cpu-operations gives the reasons)"
-    yield f"NPU operators = {on_npu} ({on_npu / total:.1%})"
+    if has_npu:
+        yield f"NPU operators = {on_npu} ({on_npu / total:.1%})"
 
 
 def _traffic(estimate: Estimate, area: Area) -> Iterator[str]:
@@ -126,38 +162,20 @@ def _traffic(estimate: Estimate, area: Area) -> Iterator[str]:
 
 
 def _work(estimate: Estimate) -> Iterator[str]:
-    summary, total = estimate.summary, estimate.cycles_total
+    summary, config = estimate.summary, estimate.config
     yield _line("Neural network macs", estimate.nn_macs, "MACs/batch")
     yield _line("Network Tops/s", f"{summary['nn_tops']:.4f}", "Tops/s")
-    if not total:
-        return
-    yield _line("NPU cycles", summary["cycles_npu"], "cycles/batch")
-    for area in estimate.config.areas:
-        yield _line(
-            f"{estimate.config.label(area)} Access cycles",
-            number_in(summary, f"cycles_{area.column}_access"),
-            "cycles/batch",
-        )
-    yield _line("Total cycles", total, "cycles/batch")
-    for label, column in (("useful MACs", "useful"), ("array under-used", "underuse"), ("stalled", "stall")):
-        cycles = number_in(summary, f"cycles_{column}")
-        yield _line(f"  {label}", cycles, f"({cycles / total:.0%})")
-
-
-def _energy(estimate: Estimate) -> Iterator[str]:
-    summary = estimate.summary
-    yield _line("Energy (first-order)", summary["energy"] * 1e6, f"uJ/batch ({estimate.config.names.technology})")
-    yield _line("Average power (first-order)", summary["average_power"] * 1e3, "mW")
-    yield _line("Area of NPU and SRAM (first-order)", summary["area"], "mm2")
-
-
-def _time(estimate: Estimate) -> Iterator[str]:
-    summary = estimate.summary
+    if total := estimate.cycles_total:
+        yield _line("NPU cycles", summary["cycles_npu"], "cycles/batch")
+        for area in config.areas:
+            cycles = number_in(summary, f"cycles_{area.column}_access")
+            yield _line(f"{config.label(area)} Access cycles", cycles, "cycles/batch")
+        useful, stalled = summary["cycles_useful"] / total, summary["cycles_stall"] / total
+        yield _line("Total cycles", total, f"cycles/batch ({useful:.0%} useful MACs, {stalled:.0%} stalled)")
+    if summary["area"] and not config.is_board:
+        yield _line("Area of NPU and SRAM (first-order)", summary["area"], "mm2")
     rate = f"ms, {summary['inferences_per_second']:,.2f} inferences/s (batch size {summary['batch_size']})"
     yield _line("Batch Inference time", f"{estimate.inference_time * 1e3:,.3f}", rate)
-    for label, column in (("NPU", "npu_time"), ("CPU fallback", "cpu_time"), ("host overhead", "host_overhead_time")):
-        yield _line(f"  {label}", f"{number_in(summary, column) * 1e3:,.3f}", "ms")
-    share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
-    yield _line("Mostly bound by", summary["bound"], f"({share:.0%} of the time)")
-    yield f"  {meaning_of_bound(summary['bound'])}"
-    yield from confidence(estimate)
+    if config.has_npu:
+        npu, cpu, host = (duration(number_in(summary, f"{one}_time")) for one in ("npu", "cpu", "host_overhead"))
+        yield f"  NPU {npu}, CPU fallback {cpu}, host overhead {host}"

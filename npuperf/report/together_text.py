@@ -7,9 +7,12 @@ from typing import Any
 from npuperf.backends.table import backend_of
 from npuperf.explore.format_version import FORMAT_VERSION
 from npuperf.explore.together import Together, joint_footprint
-from npuperf.report.figures import duration, figure, size
+from npuperf.explore.together.memory import by_npu
+from npuperf.report.figures import duration, size
 from npuperf.report.plain import aligned, csv_text, printable
+from npuperf.report.power import power_sentences
 from npuperf.report.tables import as_document
+from npuperf.report.verdict import need
 
 
 def together_csv(together: Together) -> str:
@@ -29,7 +32,7 @@ def together_document(together: Together) -> dict[str, Any]:
 
 def together_text(together: Together) -> str:
     notes = (f"Note: {note}" for note in together.notes)
-    sections = (_table(together), _memory(together), _time(together), notes)
+    sections = (_table(together), notes, _memory(together), _time(together))
     blocks = ("\n".join(map(printable, lines)) for lines in sections)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -56,6 +59,9 @@ def _table(together: Together) -> Iterator[str]:
             )
         )
     yield from aligned(rows, left=(0,))
+    npus = {model.estimate.network: model.estimate.config.names for model in together.models}
+    if any(names.system_config != config.names.system_config for names in npus.values()):
+        yield from (f"{name} runs on the {on.accelerator_config} ({on.system_config})." for name, on in npus.items())
 
 
 def _memory(together: Together) -> Iterator[str]:
@@ -64,20 +70,18 @@ def _memory(together: Together) -> Iterator[str]:
     if not together.limits:
         yield "Fit not checked: the config states no limit. Pass a board's --config, or --arena-cache-size."
     for limit in together.limits:
-        against = (
-            f"{config.part(limit.area)} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)} ({limit.key})"
-        )
+        against = f"{need(limit, config)} ({limit.key})"
         if limit.excess_bytes:
             yield f"They do not fit: {against}."
         else:
             yield f"{'There is room' if together.reason else 'Fits'}: {against}."
     if together.fits is False and config.system.board:
         yield "`npuperf boards --together` tries the board's other memories, and other boards."
-    for estimate in estimates:
+    for estimate in estimates if together.fits else ():
         budget = estimate.config.mode.arena_cache_bytes
         # Where models keep their SRAM, the compiler shares it out among them, and the notes say what each gets.
         if budget != config.mode.arena_cache_bytes and not backend_of(config).keeps_sram:
-            yield f"To leave room for the rest, compile {estimate.network} with --arena-cache-size {budget}."
+            yield f"To leave room for the rest, compile {estimate.network} with --arena-cache-size {budget} (bytes)."
     separate, shared = (
         joint_footprint(estimates, config, arenas).working_bytes[config.arena.area] for arenas in ("separate", "shared")
     )
@@ -89,14 +93,14 @@ def _memory(together: Together) -> Iterator[str]:
 
 def _time(together: Together) -> Iterator[str]:
     summary = together.summary
-    power = figure("average_power", summary["average_power"])
     if summary["total_load"] is None:
-        yield f"One inference of each takes {duration(together.inference_time)}, at {power} (first-order)."
-        yield "Give each a --rate for the load and the average power."
+        yield f"One inference of each takes {duration(together.inference_time)}. Give each a --rate for the load."
     elif summary["total_load"] > 1:
         yield f"The board cannot keep these rates: they need {summary['total_load']:.0%} of its time."
     else:
-        yield f"The board is busy for {summary['total_load']:.1%} of the time. Average power: {power} (first-order)."
+        has_several = len(by_npu([model.estimate for model in together.models])) > 1
+        busy = "busier NPU works" if has_several else "board is busy"
+        yield f"The {busy} for {summary['total_load']:.1%} of the time."
         for model in together.models:
             if model.is_late and model.rate_hz and model.worst_wait_time is not None:
                 yield (
@@ -105,3 +109,4 @@ def _time(together: Together) -> Iterator[str]:
                 )
     percent = summary["expected_error_percent"]
     yield "Expected error: unknown." if percent is None else f"Expected error of these times: {percent:g}%."
+    yield from power_sentences(summary, together.config, has_rate=summary["total_load"] is not None, of="one of each")

@@ -17,9 +17,10 @@ class Firmware:
         self._graph, self._micro = graph, MicroSizes(graph, build)
 
     def sized(self, schedule: Schedule, arena: Area) -> Schedule:
+        parts = None
         if self._graph.toolchain is not Toolchain.TFLITE:
             arena_bytes, file_bytes = sizes_through_tosa(self._graph, schedule, arena)
         else:
-            arena_bytes, file_bytes = self._micro.of(schedule, arena)
+            arena_bytes, file_bytes, parts = self._micro.of(schedule, arena)
         footprint = schedule.footprint._replace(tensor_arena_bytes=arena_bytes, model_file_bytes=file_bytes)
-        return replace(schedule, footprint=footprint)
+        return replace(schedule, footprint=footprint, arena_parts=parts)

@@ -3,6 +3,7 @@
 from npuperf.schedule.candidates import Amended, Candidates, Rival, Settled
 from npuperf.schedule.contents import (
     Allocated,
+    ArenaParts,
     Calls,
     Fallback,
     Footprint,
@@ -18,6 +19,7 @@ from npuperf.schedule.words import Words
 __all__ = [
     "Allocated",
     "Amended",
+    "ArenaParts",
     "Calls",
     "Candidates",
     "Fallback",

@@ -101,6 +101,19 @@ class Footprint(NamedTuple):
         return self.model_file_bytes or self.npu_constant_bytes + self.cpu_constant_bytes + self.command_stream_bytes
 
 
+class ArenaParts(NamedTuple):
+    """What an interpreter's arena holds beside the tensors, when it is fullest."""
+
+    interpreter_bytes: int
+    scratch_bytes: int = 0
+    # The type of the CPU operator whose scratch that is.
+    scratch_user: str = ""
+    # Whether that operator runs after the NPU has finished, so that no smaller plan makes the arena smaller.
+    is_scratch_bound: bool = False
+    # What is allowed for gaps that only the compiler's addresses can settle.
+    allowance_bytes: int = 0
+
+
 class Origin(StrEnum):
     """How much of a schedule is a prediction of what other tools will do."""
 
@@ -159,6 +172,7 @@ class Schedule:
     words: Words = field(default_factory=Words)
     verdict: Verdict = field(default_factory=Verdict)
     calls: Calls = field(default_factory=Calls)
+    arena_parts: ArenaParts | None = None
 
     @cached_property
     def run_starts(self) -> frozenset[int]:

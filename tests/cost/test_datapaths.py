@@ -50,7 +50,7 @@ def estimate(model, file, what_if=None, **settings):
 @pytest.mark.parametrize(("file", "macs"), [("nvdla.ini", 2048), ("coral-edge-tpu.ini", 4096)])
 def test_each_pair_of_types_has_its_rate_and_width(file, macs, what_if, rate, bits):
     settings = {"mac_rates": RATES, "sparse_speedup": 2, "tile_efficiency": 1, "weight_decode_rate": 1e5}
-    summary = estimate(wide_layer(), file, what_if, **settings).summary
+    summary = estimate(wide_layer(), file, what_if, broadcast_bytes_per_cycle=1e5, **settings).summary
     assert summary["cycles_npu"] == pytest.approx(MACS / (macs * rate), rel=0.01)
     assert summary["total_npu_encoded_weights"] == WEIGHTS * bits / 8
 
@@ -170,7 +170,7 @@ def test_a_second_level_takes_the_maps_that_would_go_outside(file):
     net.conv(net.conv(net.input, 128), 64)
     between_bytes = 16 * 16 * 128
     without, small, large = (
-        estimate(net.graph(), file, arena_cache_size=0, L2_capacity=size).summary
+        estimate(net.graph(), file, arena_cache_size=0, tile_map_bytes=0, L2_capacity=size).summary
         for size in (0, between_bytes // 2, between_bytes)
     )
     assert (small["l2_memory_used"], large["l2_memory_used"]) == (0, between_bytes / 1024)

@@ -266,4 +266,4 @@ def test_a_transposed_convolution_of_stride_3_is_on_the_cpu_with_the_reason(tmp_
 def test_an_arena_beyond_the_sram_does_not_fit_and_says_by_how_much(tmp_path):
     model = saved(onnx_model("float[1,16,8,8] x", "y = Conv(x, w)", w=(16, 16, 3, 3)), tmp_path)
     text = run("estimate", model, "--arena-cache-size", 1000, "--output-dir", tmp_path).out
-    assert "does not fit" in text.lower() and f"{8 * 8 * 16 + 6 * 6 * 16 - 1000} bytes" in text
+    assert "does not fit" in text.lower() and f"{8 * 8 * 16 + 6 * 6 * 16 - 1000} B" in text

@@ -59,11 +59,11 @@ def test_a_network_that_mixes_images_runs_them_one_by_one_and_says_why():
     assert any("TRANSPOSE" in note and "cannot be changed" in note for note in many.notes)
 
 
-@pytest.mark.parametrize("config", ["stm32n6.ini", "coral-edge-tpu.ini"])
+@pytest.mark.parametrize(("config", "stored_filters"), [("stm32n6.ini", 32), ("coral-edge-tpu.ini", 64)])
 @pytest.mark.parametrize("bits", [3, 4])
-def test_weights_are_stored_at_their_width(config, bits):
+def test_weights_are_stored_at_their_width(config, stored_filters, bits):
     result = npuperf.estimate(classifier(), config, weight_bits=bits)
-    assert result.summary["total_npu_encoded_weights"] == (32 * 9 * 32 + 2048 * 128) * bits / 8
+    assert result.summary["total_npu_encoded_weights"] == (stored_filters * 9 * 32 + 2048 * 128) * bits / 8
 
 
 def test_narrow_weights_stay_on_an_ethos_u_and_compress():
@@ -110,12 +110,12 @@ def test_a_senseless_change_is_refused(flag, value):
     assert result.status == 2 and value in result.err
 
 
-@pytest.mark.parametrize("file", ["systolic.ini", "coral-edge-tpu.ini"])
+@pytest.mark.parametrize("file", ["systolic.ini", "coral-edge-tpu.ini --set micro_blocks=1x1x1 --set ifm_lanes=1"])
 @pytest.mark.parametrize(
     ("flags", "bits"), [("", 8), ("--weight-bits 4", 4), ("--precision fp16 --set mac_rates=fp16xfp16:1", 16)]
 )
 def test_the_summary_gives_the_width_of_stored_weights(file, flags, bits):
-    assert f"({bits}.00 bits per weight)" in run("estimate", "--config", file, *flags.split()).out
+    assert f"({bits}.00 bits per weight)" in run("estimate", "--config", *file.split(), *flags.split()).out
 
 
 @pytest.mark.parametrize(("granule", "stored_channels"), [(1, 10), (16, 16), (64, 64)])

@@ -101,7 +101,7 @@ def test_the_text_has_the_load_and_a_gate_can_ask_for_it(files, tmp_path):
         (("--together", "--rate", "bug=1Hz"), "did you mean big"),
         (("--together", "--rate", "big=5ms"), "cannot read the rate"),
         (("--together", "--rate", "big=0"), "above zero"),
-        (("--together", "--rate", "10Hz"), "MODEL=RATE"),
+        (("--together", "--rate", "10Hz"), "name the model"),
         (("--together", "missing.tflite"), "missing.tflite"),
     ],
 )
@@ -121,3 +121,40 @@ def test_a_compiled_file_settles_the_npu_and_two_must_agree(tmp_path):
     assert {model.estimate.config.npu.array.macs for model in together([MODELS[0], small]).models} == {64}
     with pytest.raises(npuperf.ModelError, match="compiled for several"):
         together([small, large])
+
+
+def small_and_large():
+    small, large = Net((1, 8, 8, 16), name="small"), Net((1, 96, 96, 32), name="large")
+    small.conv(small.input, 16)
+    large.conv(large.input, 64, 3)
+    return [small.graph(), large.graph()]
+
+
+def test_on_a_chip_with_two_npus_neither_model_waits_for_the_other():
+    both = npuperf.estimate_together(small_and_large(), "alif-ensemble.ini", rates={"small": 500, "large": 10})
+    small, large = (model.estimate for model in both.models)
+    assert [one.config.names.accelerator_config for one in (small, large)] == ["ethos-u55-128", "ethos-u55-256"]
+    assert (both.summary["worst_wait_time"], both.summary["late_models"]) == (0, 0)
+    assert both.summary["total_load"] == pytest.approx(max(500 * small.inference_time, 10 * large.inference_time))
+
+
+def test_the_user_can_choose_the_npus_and_only_models_on_one_share_an_arena():
+    def on(npu):
+        npus = {"small": npu, "large": "ethos-u55-256"}
+        return npuperf.estimate_together(small_and_large(), "alif-ensemble.ini", npus=npus, arenas="shared")
+
+    one, two = on("ethos-u55-256"), on("ethos-u55-128")
+    assert one.models[0].worst_wait_time == pytest.approx(one.models[1].estimate.inference_time)
+    assert one.footprint.working_bytes["Sram"] == max(model.estimate.sram_bytes for model in one.models)
+    assert two.footprint.working_bytes["Sram"] == sum(model.estimate.sram_bytes for model in two.models)
+    with pytest.raises(npuperf.NpuperfError, match="this system has ethos-u55-256 and ethos-u55-128"):
+        on("ethos-u85-256")
+
+
+def test_a_board_sleeps_between_the_invokes_of_all_its_models():
+    config = npuperf.load_config("himax-we2.ini", sleep_power="1mW", rate=2)
+    both = npuperf.estimate_together(small_and_large(), config, rates={"small": 50}, battery="1Wh")
+    small, large = (model.estimate.summary for model in both.models)
+    asleep = 1 - 50 * small["inference_time"] - 2 * large["inference_time"]
+    watts = 50 * small["energy"] + 2 * large["energy"] + asleep * 1e-3
+    assert (both.summary["average_power"], both.summary["battery_life"]) == pytest.approx((watts, 3600 / watts))

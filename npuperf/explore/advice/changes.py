@@ -56,7 +56,9 @@ def _least_sram(estimate: Estimate, short: Sequence[Fit]) -> Iterator[Change]:
     elif "Sram_capacity" in settings:
         settings["Sram_capacity"] = needed + sram.reserved_bytes
     other = "To do with less, shrink the tensors that make the peak: a smaller input, or fewer channels there."
-    if estimate.graph.is_compiled:
+    if (parts := estimate.arena_parts) and parts.is_scratch_bound:
+        other = f"To do with less, move {parts.scratch_user} out of the model: its scratch fills the arena."
+    elif estimate.graph.is_compiled:
         other = "To do with less, compile the model again with a smaller --arena-cache-size, or --optimise Size."
     yield Change("more_sram", action, (other,), settings)
 

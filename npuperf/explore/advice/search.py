@@ -85,7 +85,10 @@ def advise_on(estimate: Estimate, *, full: bool, made_by: Estimator | None = Non
     walks = _QUICK_PASSES // len(estimate.pass_rows)
     budgets = _FULL_BUDGETS if full else min(_QUICK_BUDGETS, walks + 1)
     estimator = made_by if made_by and made_by.graph is estimate.graph else Estimator(estimate.graph)
-    curve = sram_tradeoff(estimator, estimate.config, budgets) if budgets > 1 and not estimator.compiled else ()
+    # Where the SRAM itself is too small, no budget works.
+    is_short = any(limit.excess_bytes and limit.key == "Sram_capacity" for limit in estimate.limits)
+    has_curve = budgets > 1 and not (estimator.compiled or is_short)
+    curve = sram_tradeoff(estimator, estimate.config, budgets) if has_curve else ()
     if estimator.compiled:
         cheap, leads = _settled_search(estimate)
     else:
@@ -117,7 +120,11 @@ def _by_promise(found: Iterable[Change]) -> list[Change]:
 
 
 def _costly_operators(estimator: Estimator, estimate: Estimate) -> list[Change]:
-    on_cpu = model_changes.cpu_work(estimate, estimator.placement(estimate.config)) if estimate.fallbacks else ()
+    on_cpu: Iterable[Change] = ()
+    if not estimate.config.has_npu:
+        on_cpu = model_changes.integer_io(estimate, estimator.placement(estimate.config).graph)
+    elif estimate.fallbacks:
+        on_cpu = model_changes.cpu_work(estimate, estimator.placement(estimate.config))
     return _by_promise([*on_cpu, *model_changes.cut_decoding(estimate), *model_changes.cheaper_operators(estimate)])
 
 

@@ -1,7 +1,7 @@
 """A model on each board, placed there as well as it can be."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from math import inf
@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, TypedDict
 
 from npuperf.errors import ConfigError, ModelError, NpuperfError
 from npuperf.estimation import Estimate
+from npuperf.estimation.confidence import time_range
 from npuperf.estimation.rows import Row
 from npuperf.explore.boards.catalogue import Board, boards_of, shipped_boards
 from npuperf.explore.column_units import BYTES
 from npuperf.explore.requirements import Requirement
 from npuperf.explore.together import Arenas, Together, together_on
+from npuperf.explore.together.npus import npus_of
 from npuperf.graph import Graph
 from npuperf.hardware import Area, Config, with_settings
 from npuperf.hardware.keys import find_key
@@ -70,6 +72,8 @@ class BoardResult:
     estimate: Result | None = field(repr=False)
     # Why the board is ruled out: the model does not run, does not fit, or misses a requirement. Else empty.
     reason: str
+    # The best and the worst place by time that its error allows, among the boards that will do and have a range.
+    places: tuple[int, int] | None = None
 
     @property
     def runs(self) -> bool | None:
@@ -84,7 +88,8 @@ class BoardResult:
     def row(self) -> Row:
         labels = {"network": self.network, "board": self.board, "config": self.file}
         verdict = {"fits": self.fits, "runs": self.runs, "reason": self.reason}
-        figures = {**placement_of(self.estimate), **self.estimate.summary} if self.estimate else {}
+        places = dict(zip(("best_place", "worst_place"), self.places or (None, None), strict=True))
+        figures = {**placement_of(self.estimate), **self.estimate.summary, **places} if self.estimate else {}
         return {**labels, **verdict, **{name: value for name, value in figures.items() if name not in verdict}}
 
 
@@ -127,7 +132,7 @@ def compare_boards(
     boards = boards_of(files) or shipped_boards()
     if together:
         models = list(map(Estimator, graphs))
-        place = partial(together_on, models, asked=rates, arenas=arenas)
+        place = partial(together_on, models, asked=rates, arenas=arenas, on_npus={})
         return Boards(tuple(_on_each(boards, models, settings, place, requirements)))
     each = (_on_each(boards, [model], settings, model.estimate, requirements) for model in map(Estimator, graphs))
     return Boards(tuple(chain.from_iterable(each)))
@@ -146,7 +151,22 @@ def _on_each(
         BoardResult(network, board.name, board.file, *_best_on(board, models, settings, place, requirements))
         for board in boards
     ]
-    return sorted(results, key=lambda one: (bool(one.reason), one.estimate.inference_time if one.estimate else inf))
+    results.sort(key=lambda one: (bool(one.reason), one.estimate.inference_time if one.estimate else inf))
+    return _with_places(results)
+
+
+def _with_places(results: list[BoardResult]) -> list[BoardResult]:
+    """Boards whose ranges overlap cannot be told apart, so each may have any of their places."""
+    ranges = {
+        one: time_range(one.estimate.inference_time, percent, percent)
+        for one in results
+        if one.estimate and not one.reason and (percent := one.estimate.summary["expected_error_percent"]) is not None
+    }
+    places = {
+        one: (1 + sum(high < least for _, high in ranges.values()), sum(low <= most for low, _ in ranges.values()))
+        for one, (least, most) in ranges.items()
+    }
+    return [replace(one, places=places.get(one)) for one in results]
 
 
 def _best_on(
@@ -199,7 +219,8 @@ def _settings_for(placement: Config, settings: Mapping[str, object]) -> dict[str
 
 
 def _require_its_npu(models: Sequence[Estimator], config: Config) -> None:
-    own = config.names.accelerator_config
+    own = list(npus_of(config)) if len(models) > 1 else [config.names.accelerator_config]
     for model in models:
-        if model.compiled and (name := model.compiled.npu_name) and name != own:
-            raise ModelError(f"it is compiled for the {name}, and this board has the {own}")
+        if model.compiled and (name := model.compiled.npu_name) and name not in own:
+            has = f"has the {own[0]}" if config.has_npu else "has no NPU"
+            raise ModelError(f"it is compiled for the {name}, and this board {has}")

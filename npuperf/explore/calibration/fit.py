@@ -1,15 +1,18 @@
 """Fits a system's few free parameters to a user's measurements."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import nan
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
 from npuperf.cost.arrays import Array
 from npuperf.errors import NpuperfError, closest
-from npuperf.explore.calibration.measurements import Measurement
+from npuperf.estimation import Tables
+from npuperf.explore.calibration.measurements import IDLE_ROW, Column, Measurement
+from npuperf.explore.calibration.power import Reading, fitted_watts, stated_watts, watts_of, working_shares
 from npuperf.explore.calibration.problem import LEAST_NOISE, Problem, fewest_that_explain
 from npuperf.explore.calibration.sureness import distinct_networks, expected_percent
 from npuperf.graph import Graph
@@ -40,7 +43,7 @@ class Parameter:
     before: float
     after: float
     is_fitted: bool
-    # The relative standard error; infinite if the measurements do not see it.
+    # The relative standard error; infinite if the measurements do not see it, and NaN for a power.
     uncertainty: float
 
     @property
@@ -83,13 +86,68 @@ def calibrate_config(
     names: Sequence[str],
     notes: Sequence[str] = (),
 ) -> Calibration:
-    """Fits the named parameters; or, if none is named, those that the measurements call for."""
+    """Fits the times, and then the power to the times that each part then works."""
     estimators = {path: Estimator(graph) for path, graph in graphs.items()}
     for path, estimator in estimators.items():
         if mismatch := estimator.mismatch(config):
             raise NpuperfError(f"{path} was not measured on this board: {mismatch}. Pass the file and config that ran")
     config = config_for_all(estimators.values(), config)
-    plans = {path: estimator.tables(config) for path, estimator in estimators.items()}
+    timed = [one for one in measurements if one.column in get_args(Column)]
+    result = Calibration(config, (), (), (), (), ())
+    if timed or names:
+        result = _with_times(config, timed, {one.model: estimators[one.model].tables(config) for one in timed}, names)
+    if len(timed) < len(measurements):
+        result = _with_power(result, [one for one in measurements if one not in timed], estimators)
+    return replace(result, notes=(*config.notes, *notes))
+
+
+def _with_power(
+    timed: Calibration, metered: Sequence[Measurement], estimators: Mapping[Path, Estimator]
+) -> Calibration:
+    """An energy is spread over the measured time, or else over the estimated one."""
+    config, start = timed.config, stated_watts(timed.config)
+    estimates = {one.model: estimators[one.model].estimate(config) for one in metered if one.model is not IDLE_ROW}
+    seconds = {model: estimate.inference_time for model, estimate in estimates.items()}
+    seconds |= {one.model: one.value for one in timed.measurements if one.column == "inference_time"}
+    shares = {model: working_shares(estimate) for model, estimate in estimates.items()}
+    readings = [
+        Reading(shares.get(one.model, {}), one.value / seconds[one.model] if one.column == "energy" else one.value)
+        for one in metered
+    ]
+
+    def error(reading: Reading, watts: Mapping[str, float]) -> float:
+        return (watts_of(reading.shares, watts) or nan) / reading.watts - 1
+
+    def without(reading: Reading) -> dict[str, float]:
+        return fitted_watts([one for one in readings if one.shares != reading.shares], start)
+
+    fitted = fitted_watts(readings, start)
+    after = [error(one, fitted) for one in readings]
+    failure = ""
+    if (mean := np.abs(after).mean()) > _MOST_MEAN_ERROR:
+        failure = f"the fit of the power fails: it is {mean:.0%} out. Check the units, and add a row for the idle board"
+    about = {
+        "power_clock": config.system.core_clock_hz,
+        "power_readings": len(metered),
+        "power_measured_at": "your meter",
+    }
+    settings = {key: float(f"{watts:.4g}") for key, watts in fitted.items()}
+    changed = (key for key in settings if fitted[key] != start.get(key))
+    return Calibration(
+        with_settings(config, {**settings, **about}),
+        (*timed.parameters, *(Parameter(key, key, start.get(key, nan), settings[key], True, nan) for key in changed)),
+        (*timed.measurements, *metered),
+        (*timed.errors_before, *(error(one, start) for one in readings)),
+        (*timed.errors_after, *after),
+        (*timed.errors_left_out, *(error(one, without(one)) for one in readings)),
+        timed.failure or failure,
+    )
+
+
+def _with_times(
+    config: Config, measurements: Sequence[Measurement], plans: Mapping[Path, Tables], names: Sequence[str]
+) -> Calibration:
+    """Fits the named parameters; or, if none is named, those that the measurements call for."""
     problem = Problem(config, measurements, plans)
     names = list(dict.fromkeys(name.strip().lower().replace("-", "_") for name in names))
     for name in set(names) - problem.keys.keys():
@@ -128,9 +186,8 @@ def calibrate_config(
         for name, (key, *_) in problem.keys.items()
     )
     errors_before, errors_after, errors_left_out = (tuple(one.tolist()) for one in (before, after, left_out))
-    notes = (*config.notes, *notes)
     return Calibration(
-        calibrated, parameters, tuple(measurements), errors_before, errors_after, errors_left_out, failure, notes
+        calibrated, parameters, tuple(measurements), errors_before, errors_after, errors_left_out, failure
     )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Column = Literal["cycles_total", "inference_time"]
+PowerColumn = Literal["average_power", "energy"]
 
 
 class Meaning(NamedTuple):
-    column: Literal["model", "log"] | Column
-    # Of a time that has none of its own.
+    column: Literal["model", "log", "current", "voltage"] | Column | PowerColumn
+    # Of a number that has none of its own.
     unit: str = "ms"
 
 
@@ -34,6 +35,13 @@ _FILLERS = {"total", "mean", "average", "avg", "median", "measured", "in", "per"
 _TIME_WORDS = _FILLERS | {"time", "latency", "duration", "elapsed", "runtime"}
 _CYCLE_WORDS = _FILLERS | {"npu", "cycles", "cycle", "count"}
 _MODEL_WORDS = {"model", "network", "file", "filename", "name", "path", "tflite"}
+# The words that name each electrical figure, and the symbol of its unit.
+_ELECTRICAL: dict[Literal["current", "voltage"] | PowerColumn, tuple[set[str], str]] = {
+    "average_power": ({"power"}, "W"),
+    "energy": ({"energy"}, "J"),
+    "current": ({"current"}, "A"),
+    "voltage": ({"voltage", "supply", "vdd"}, "V"),
+}
 
 
 def meanings_of(headings: Sequence[str]) -> list[Meaning | None]:
@@ -45,7 +53,19 @@ def meanings_of(headings: Sequence[str]) -> list[Meaning | None]:
     return [one or other for one, other in zip(usual, described, strict=True)]
 
 
+def _electrical(words: Sequence[str]) -> Meaning | None:
+    """If the heading has no unit, each cell needs one."""
+    for column, (names, symbol) in _ELECTRICAL.items():
+        units = [word for word in words if re.fullmatch(f"[muμn]?{symbol}", word, re.IGNORECASE)]
+        rest = set(words).difference(units, _FILLERS, ("supply", "board"))
+        if len(units) <= 1 and rest <= names and (units or names.intersection(words)):
+            return Meaning(column, "".join(units))
+    return None
+
+
 def _described(words: Sequence[str]) -> Meaning | None:
+    if electrical := _electrical(words):
+        return electrical
     units, rest = [_UNITS[word] for word in words if word in _UNITS], set(words) - _UNITS.keys()
     if len(units) == 1 and rest <= _TIME_WORDS:
         return Meaning("inference_time", units[0])

@@ -2,15 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from npuperf.errors import NpuperfError
 from npuperf.explore.calibration.headings import Column as Column
-from npuperf.explore.calibration.headings import Meaning, meanings_of
-from npuperf.hardware.units import CYCLES, SECONDS, quantity
+from npuperf.explore.calibration.headings import Meaning, PowerColumn, meanings_of
+from npuperf.hardware.units import AMPERES, CYCLES, JOULES, SECONDS, WATTS, at_a_voltage, quantity
 from npuperf.text_files import read_text
 
 # What stands between the model and the rest of a row, in the order in which they are tried.
@@ -19,13 +19,16 @@ _FREE_TEXT = ("", "note", "notes", "comment", "comments", "remarks")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f]\d{3})+(?![\d.,eE])")
 # With two kinds of mark, the last can only be the decimal one.
 _GROUPED_WITH_DECIMALS = re.compile(r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,.' \u00a0\u202f])\d{3})(?!(?P=mark))[.,](?=\d)")
+# In place of a model, for the power of a board that does nothing.
+IDLE_ROW = Path("idle")
+_REAL_COLUMNS = ("inference_time", "average_power", "energy", "current", "voltage")
 
 
 @dataclass(frozen=True)
 class Measurement:
     model: Path
     # The summary column that was measured, and its value in that column's unit.
-    column: Column
+    column: Column | PowerColumn
     value: float
 
 
@@ -58,7 +61,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 return index, delimiter, [heading.partition("#")[0].strip() for heading in headings]
     raise NpuperfError(
         f"{path} has no header with a `model` column, and one of `log`, of `cycles` or of times with their unit, such "
-        "as `milliseconds` or `Time (us)`: add it"
+        "as `milliseconds` or `Time (us)`, or `Power (mW)`: add it"
     )
 
 
@@ -67,15 +70,17 @@ def _measurements(path: Path, lines: list[str], notes: list[str]) -> Iterator[Me
     understood = meanings_of(headings)
     meanings = [meaning.column if meaning else "" for meaning in understood]
     _check_headings(path, headings, meanings, notes)
-    unit = next((one.unit for one in understood if one and one.column == "inference_time"), "")
+    units: dict[str, str] = dict(one for one in understood if one)
     reader = csv.reader(
         (re.sub(r"(^|\s)#.*", "", line) for line in lines[start + 1 :]), delimiter=delimiter, skipinitialspace=True
     )
     rows = [(start + 1 + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    times = [dict(zip(meanings, cells, strict=False)).get("inference_time", "") for _, cells in rows]
+    reals = [
+        cell for _, cells in rows for meaning, cell in zip(meanings, cells, strict=False) if meaning in _REAL_COLUMNS
+    ]
     has_decimal_commas = any(
-        "," in time and not re.search(r",.*\.\d", time) and (delimiter == ";" or not _GROUPED.match(time))
-        for time in times
+        "," in real and not re.search(r",.*\.\d", real) and (delimiter == ";" or not _GROUPED.match(real))
+        for real in reals
     )
     for number, cells in rows:
         where = f"{path} line {number}"
@@ -89,16 +94,20 @@ def _measurements(path: Path, lines: list[str], notes: list[str]) -> Iterator[Me
         if not any(cells):
             continue
         row = dict(zip(meanings, cells, strict=False))
-        given = [(column, row[column]) for column in get_args(Column) if row.get(column)]
-        if not row.get("model") or not (given or row.get("log")):
+        timed = [column for column in get_args(Column) if row.get(column)]
+        metered = [column for column in (*get_args(PowerColumn), "current") if row.get(column)]
+        if not row.get("model") or not (timed or metered or row.get("log")):
             raise NpuperfError(
-                f"{where} needs a model, and its cycles or milliseconds, or a log: fill it in, or remove it"
+                f"{where} needs a model, and its cycles, milliseconds or power, or a log: fill it in, or remove it"
             )
-        # Beside figures, a log is only where they came from.
-        if not given:
-            yield Logged(path.parent / row["model"], path.parent / row["log"])
-        for column, text in given:
-            yield Measurement(path.parent / row["model"], column, _value(where, column, text, unit, has_decimal_commas))
+        model = IDLE_ROW if row["model"].casefold() == IDLE_ROW.name else path.parent / row["model"]
+        if model is IDLE_ROW and (timed or not metered or "energy" in metered):
+            raise NpuperfError(f"{where}: the row for an idle board takes only a power, or a current and its voltage")
+        # Beside times, a log is only where they came from.
+        if row.get("log") and not timed:
+            yield Logged(model, path.parent / row["log"])
+        for column in (*timed, *metered):
+            yield _measurement(where, model, column, row, units, has_decimal_commas)
 
 
 def _check_headings(path: Path, headings: list[str], meanings: Sequence[str], notes: list[str]) -> None:
@@ -109,14 +118,27 @@ def _check_headings(path: Path, headings: list[str], meanings: Sequence[str], no
         notes.append(f"{path.name}: ignored the column{'s' if len(ignored) > 1 else ''} {', '.join(ignored)}")
 
 
-def _value(where: str, column: Column, text: str, unit: str, has_decimal_commas: bool) -> float:
+def _measurement(
+    where: str, model: Path, column: Any, row: Mapping[str, str], units: Mapping[str, str], has_decimal_commas: bool
+) -> Measurement:
+    def with_unit(name: str) -> str:
+        return _with_unit(row[name], units[name], has_decimal_commas)
+
     try:
-        value = _cycles(text) if column == "cycles_total" else _seconds(text, unit, has_decimal_commas)
+        if column == "cycles_total":
+            value = _cycles(row[column])
+        elif column == "inference_time":
+            value = quantity(with_unit(column), SECONDS)
+        elif column == "energy":
+            value = at_a_voltage(with_unit(column), JOULES, {}, "1.2mJ")
+        else:
+            voltage = f"@{with_unit('voltage')}" if column == "current" and row.get("voltage") else ""
+            value = at_a_voltage(with_unit(column) + voltage, WATTS, AMPERES, "110mW or 33mA@3.3V")
     except ValueError as error:
-        raise NpuperfError(f"{where}: {text!r}: {error}") from None
+        raise NpuperfError(f"{where}: {row[column]!r}: {error}") from None
     if value <= 0:
-        raise NpuperfError(f"{where}: {text!r}: a measurement must be above zero")
-    return value
+        raise NpuperfError(f"{where}: {row[column]!r}: a measurement must be above zero")
+    return Measurement(model, "average_power" if column == "current" else column, value)
 
 
 def _split_number(
@@ -146,10 +168,10 @@ def _cycles(text: str) -> float:
     return quantity(re.sub(r",(?=\d{1,2}\b|\d+[eE])", ".", text), CYCLES)
 
 
-def _seconds(text: str, unit: str, has_decimal_commas: bool) -> float:
+def _with_unit(text: str, unit: str, has_decimal_commas: bool) -> str:
     if both := _GROUPED_WITH_DECIMALS.match(text):
         text, has_decimal_commas = re.sub(r"\D", "", both["whole"]) + "." + text[both.end() :], False
     if has_decimal_commas and "." in text and _GROUPED.match(text):
         raise ValueError("this file has decimal commas, so the point could mark thousands; leave the point out")
     number = text.replace(",", ".") if has_decimal_commas else text
-    return quantity(number + unit if number[-1] in "0123456789." else number, SECONDS)
+    return number + unit if number[-1] in "0123456789." else number

@@ -8,11 +8,11 @@ from math import prod
 from typing import NamedTuple
 
 from npuperf.graph import DType, Graph, Operator, Tensor
-from npuperf.graph.compiled import all_operators, npu_run, operands_of
+from npuperf.graph.compiled import NPU_RUN, all_operators, npu_run, operands_of
 from npuperf.hardware import Area
 from npuperf.runtimes.tflite_micro.head import ALIGNMENT_BYTES, aligned, head_bytes
 from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, MicroBuild, persistent_bytes, scratch_bytes
-from npuperf.schedule import Schedule
+from npuperf.schedule import ArenaParts, Schedule
 
 # Measured on a desktop, and in the logs of 32-bit boards: the interpreter's allocators; its record of each tensor; and
 # the fuller records of the network's inputs and outputs.
@@ -43,21 +43,31 @@ class MicroSizes:
         self._as_it_is = cache(partial(_as_it_is, graph, build))
         self._compiled = lru_cache(maxsize=16)(partial(_compiled, graph, build))
 
-    def of(self, schedule: Schedule, arena: Area) -> tuple[int, int]:
-        """The tensor arena, and the size of the file."""
-        if self._graph.is_compiled or not schedule.run_starts:
-            return self._as_it_is()
-        footprint, on_cpu = schedule.footprint, _cpu_operators(self._graph, schedule)
-        compiled = self._compiled(tuple(on_cpu.values()), len(schedule.run_starts), arena)
+    def of(self, schedule: Schedule, arena: Area) -> tuple[int, int, ArenaParts]:
+        """The tensor arena, the size of the file, and what is in the arena."""
+        footprint = schedule.footprint
         # The interpreter plans the tensor that stands for the cache too, although the driver then uses another memory.
         planned = max(footprint.working_bytes.get(area, 0) for area in (Area.SRAM, arena))
-        heads = [planned + compiled.address_bytes]
+        if self._graph.is_compiled or not schedule.run_starts:
+            arena_bytes, file_bytes, parts = self._as_it_is()
+            # Scratch that lies in the tensors' gaps adds nothing.
+            is_larger = arena_bytes - parts.interpreter_bytes > planned
+            return arena_bytes, file_bytes, parts if is_larger else ArenaParts(parts.interpreter_bytes)
+        on_cpu = _cpu_operators(self._graph, schedule)
+        compiled = self._compiled(tuple(on_cpu.values()), len(schedule.run_starts), arena)
+        heads = [(planned + compiled.address_bytes, ArenaParts(0))]
         for index, operator in on_cpu.items():
-            # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use.
-            below = planned if index < max(schedule.run_starts) else _top_bytes(schedule, arena, index)
-            heads.append(below + sum(map(aligned, scratch_bytes(self._build, operator))))
+            if scratch := sum(map(aligned, scratch_bytes(self._build, operator))):
+                # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use. After that the
+                # compiler decides where the live tensors lie, and as much again is allowed for gaps below them.
+                live = _live_bytes(schedule, arena, index) if index > max(schedule.run_starts) else planned
+                below = min(planned, 2 * live)
+                parts = ArenaParts(0, scratch, operator.type_name, below < planned, max(below - live, 0))
+                heads.append((below + scratch, parts))
+        head, parts = max(heads)
+        arena_bytes = compiled.own.arena_bytes(head)
         stored = footprint.npu_constant_bytes + footprint.command_stream_bytes
-        return compiled.own.arena_bytes(max(heads)), stored + compiled.file_bytes
+        return arena_bytes, stored + compiled.file_bytes, parts._replace(interpreter_bytes=arena_bytes - head)
 
 
 class _Own(NamedTuple):
@@ -79,9 +89,12 @@ class _Compiled(NamedTuple):
     file_bytes: int
 
 
-def _as_it_is(graph: Graph, build: MicroBuild) -> tuple[int, int]:
+def _as_it_is(graph: Graph, build: MicroBuild) -> tuple[int, int, ArenaParts]:
     head = head_bytes(graph, partial(scratch_bytes, build))
-    return _own_bytes(graph, build, 0).arena_bytes(head), graph.file_bytes or _file_bytes(graph)
+    arena_bytes = _own_bytes(graph, build, 0).arena_bytes(head)
+    users = (operator for operator in graph.operators if operator.builtin != NPU_RUN)
+    scratch, user = max(((sum(scratch_bytes(build, one)), one.type_name) for one in users), default=(0, ""))
+    return arena_bytes, graph.file_bytes or _file_bytes(graph), ArenaParts(arena_bytes - head, scratch, user)
 
 
 def _compiled(graph: Graph, build: MicroBuild, on_cpu: tuple[Operator, ...], npu_runs: int, arena: Area) -> _Compiled:
@@ -127,9 +140,9 @@ def _state_listings(operator: Operator) -> int:
     return 2 * (prod(sequence.shape[:-1]) + 2)
 
 
-def _top_bytes(schedule: Schedule, arena: Area, index: int) -> int:
+def _live_bytes(schedule: Schedule, arena: Area, index: int) -> int:
     live = (one for one in schedule.allocations if one.area is arena and one.first_pass <= index <= one.last_pass)
-    return max((one.offset_bytes + one.size_bytes for one in live), default=0)
+    return sum(aligned(one.size_bytes) for one in live)
 
 
 def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
