@@ -30,8 +30,8 @@ _LIKENESSES = (
 # files reuse Arm's.
 _OPTIONAL_CHOICES = ("arena_cache_size",)
 _CHOICES = (
-    *("accelerator_config", "system_config", "memory_mode", "board", "macs", "core_clock", "axi0_port", "axi1_port"),
-    *("const_mem_area", "arena_mem_area", "cache_mem_area", "optimise", *_OPTIONAL_CHOICES),
+    *("accelerator_config", "system_config", "memory_mode", "board", "macs", "cores", "core_clock", "axi0_port"),
+    *("axi1_port", "const_mem_area", "arena_mem_area", "cache_mem_area", "optimise", *_OPTIONAL_CHOICES),
 )
 # A count that moves by less than this explains little.
 _NOTABLE_SHARE = 0.1

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -143,7 +144,9 @@ class Config(Part):
         key = KEYS.get(name) or find_key(name)
         if key.part is Sizing:
             array = self.npu.array
-            return {"macs": array.macs, "array_rows": array.ifm_lanes}.get(key.field, array.micro_blocks[0][2])
+            columns = array.micro_blocks[0][2] * array.cores_in_lockstep
+            macs = columns * prod(array.micro_blocks[0][:2]) * array.ifm_lanes
+            return {"macs": macs, "array_rows": array.ifm_lanes, "array_columns": columns}[key.field]
         if key.area:
             return getattr(self.memories.get(key.area), key.field, None)
         return getattr(_PARTS[key.part](self), key.field) if key.part in _PARTS else None

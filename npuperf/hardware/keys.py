@@ -39,7 +39,7 @@ class Selection(Part):
 class Sizing(Part):
     """Keys from which the MAC array and the parts around it are derived."""
 
-    macs: Count = Field(description="MACs a cycle; derives a micro-block, local RAM and output stage")
+    macs: Count = Field(description="MACs a cycle of one core; derives a micro-block, local RAM and output stage")
     array_rows: Count = Field(description="Rows of a systolic array, or input channels a cycle")
     array_columns: Count = Field(description="Columns of a systolic array, or output channels a cycle")
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from npuperf.errors import ConfigError
 from npuperf.hardware.ini import Setting, Settings
 from npuperf.hardware.keys import KEYS
+from npuperf.hardware.library import library
 from npuperf.hardware.npu import Datapath
 from npuperf.hardware.physical import superseded
 
@@ -17,6 +18,9 @@ _OUTPUT_RATES = ("output_cycles", "table_cycles", "add_cycles", "mul_cycles", "m
 _DECODE_RATES = ("weight_decode_rate", "fast_weight_decode_rate")
 _RAM_PARTS = ("reserved_ram_bytes", "ifm_granule_bytes", "accumulator_granule_bytes")
 _SIZING_KEYS = ("macs", "array_rows", "array_columns")
+# These say in other words what the sizing keys do, so the later layer's win whoever stated them.
+_SHAPE = ("micro_blocks", "depthwise_micro_blocks", "ifm_lanes")
+_DERIVED = "derived from"
 
 
 class _Array(NamedTuple):
@@ -29,29 +33,32 @@ class _Array(NamedTuple):
 
 
 def with_layer(below: Settings, layer: Mapping[str, Setting]) -> Settings:
-    """`layer` on top of `below`. What its sizing keys imply goes between the two, so that explicit keys win."""
+    """`layer` on top of `below`, with what its sizes imply for the keys that neither it nor the user has stated."""
     replaced = superseded(layer)
     below = {key: setting for key, setting in below.items() if key not in replaced} if replaced else below
     above = below | dict(layer)
+    sources = [key for key in _SIZING_KEYS if key in layer]
+    derived = _resized(below, above, layer) if sources else {}
     if "local_ram_bytes" in layer and "local_ram_bytes" in below:
-        granules = _scaled_ram(below, _value(above, "local_ram_bytes"))
-        above |= _derived(granules, ["local_ram_bytes"]) | dict(layer)
-    asked = [key for key in _SIZING_KEYS if key in layer]
-    if not asked:
-        return above
+        above |= _derived(_scaled_ram(below, _value(above, "local_ram_bytes")), ["local_ram_bytes"], below)
+    elif derived and not _stated_by_user(["local_ram_bytes"], below):
+        derived |= _scaled_ram(below, derived["local_ram_bytes"])
+    return above | _derived(derived, sources, below) | dict(layer)
 
+
+def _resized(below: Settings, above: Settings, layer: Collection[str]) -> dict[str, Any]:
+    # Cores in lockstep are one deeper array, and the sizes are those of it all.
+    gang = min(_value(above, "cores"), _value(above, "lockstep_cores")) if "lockstep_cores" in above else 1
     old = _Array(_value(below, "ifm_lanes"), _value(below, "micro_blocks")[0])
-    new = _array_asked_for(old, above, layer)
-    if "macs" in layer and _value(above, "macs") != (built := _value(above, "cores") * new.macs):
+    new = _array_asked_for(old, above, layer, gang)
+    if "macs" in layer and _value(above, "macs") != (built := gang * new.macs):
         raise ConfigError(f"macs={_value(above, 'macs')}, but the array described has {built}; leave macs out")
-    if new == old or (new.macs == old.macs and asked == ["macs"]):
-        return above
-    derived = _scaled_datapath(old, new, below, above)
-    if "local_ram_bytes" not in layer:
-        grown_kib = _value(below, "local_ram_bytes") * (new.macs / old.macs) ** RAM_GROWTH_EXPONENT / _KIB
-        size_bytes = max(4, round(grown_kib)) * _KIB
-        derived |= {"local_ram_bytes": size_bytes, **_scaled_ram(below, size_bytes)}
-    return above | _derived(derived, asked) | dict(layer)
+    if new == old or (new.macs == old.macs and "array_rows" not in layer and "array_columns" not in layer):
+        return {}
+    growth = (new.macs / old.macs) ** RAM_GROWTH_EXPONENT
+    sizes = {key: _value(below, key) for key in ("local_ram_bytes", "accumulator_ram_bytes") if key in below}
+    rams = {key: max(4, round(size * growth / _KIB)) * _KIB for key, size in sizes.items() if size}
+    return _scaled_datapath(old, new, below, above) | rams
 
 
 def without_ram_size(npu: Datapath) -> Datapath:
@@ -67,21 +74,43 @@ def _value(settings: Settings, key: str) -> Any:
         raise ConfigError(f"{settings[key].origin}: {error}") from None
 
 
-def _derived(values: Mapping[str, object], sources: Sequence[str]) -> Settings:
-    return {key: Setting(value, f"derived from {' and '.join(sources)}") for key, value in values.items()}
+def _derived(values: Mapping[str, object], sources: Sequence[str], below: Settings) -> Settings:
+    origin, stated = f"{_DERIVED} {' and '.join(sources)}", _stated_by_user(values.keys() - _SHAPE, below)
+    return {key: Setting(value, origin) for key, value in values.items() if key not in stated}
 
 
-def _array_asked_for(old: _Array, above: Settings, stated: Collection[str]) -> _Array:
+def _stated_by_user(keys: Collection[str], settings: Settings) -> set[str]:
+    origins = {key: settings[key].origin for key in keys if key in settings}
+    own = {one for one in set(origins.values()) if not one.startswith(_DERIVED) and not _is_shipped(one, settings)}
+    return {key for key, origin in origins.items() if origin in own}
+
+
+def _is_shipped(origin: str, settings: Settings) -> bool:
+    """An edited copy of a shipped section is the user's own, even in a file of the same name."""
+    section = library().sections.get(origin.rpartition("[")[2].removesuffix("]").lower())
+    return section is not None and all(
+        setting == section.settings.get(key) for key, setting in settings.items() if setting.origin == origin
+    )
+
+
+def _array_asked_for(old: _Array, above: Settings, stated: Collection[str], gang: int) -> _Array:
     lanes = _value(above, "array_rows" if "array_rows" in stated else "ifm_lanes")
     if "array_rows" in stated or "array_columns" in stated:
-        return _Array(lanes, (1, 1, _value(above, "array_columns") if "array_columns" in stated else prod(old.block)))
+        columns = _shared(above, "array_columns", gang) if "array_columns" in stated else prod(old.block)
+        return _Array(lanes, (1, 1, columns))
     if "micro_blocks" in stated:
         return _Array(lanes, _value(above, "micro_blocks")[0])
-    macs, cores = _value(above, "macs"), _value(above, "cores")
     is_grid = old.block[:2] == (1, 1) and lanes >= old.block[2] and lanes > 8
     if is_grid or _value(above, "dataflow") != "block":
-        return _Array(*_plain_array(macs, cores))
-    return _Array(lanes, _micro_block(macs, cores, lanes))
+        return _squarest(_shared(above, "macs", gang))
+    return _Array(lanes, _micro_block(_shared(above, "macs", gang * lanes)))
+
+
+def _shared(settings: Settings, key: str, parts: int) -> int:
+    size: int = _value(settings, key)
+    if size % parts:
+        raise ConfigError(f"{key}={size} is not a multiple of {parts}, as this array needs; round it to one")
+    return size // parts
 
 
 def _scaled_datapath(old: _Array, new: _Array, below: Settings, above: Settings) -> dict[str, object]:
@@ -106,10 +135,7 @@ def _scaled_ram(below: Settings, size_bytes: int) -> dict[str, int]:
     return {key: max(int(size * growth), min(size, 1)) for key, size in parts.items()}
 
 
-def _micro_block(macs: int, cores: int, lanes: int) -> tuple[int, int, int]:
-    outputs, left_over = divmod(macs, cores * lanes)
-    if left_over:
-        raise ConfigError(f"macs={macs} is not a multiple of cores x ifm_lanes = {cores * lanes}; round it to one")
+def _micro_block(outputs: int) -> tuple[int, int, int]:
     # Like the Ethos-U: deep first, then across the plane once there are 8 channels to each position.
     height, width = next(
         (h, w) for h, w in ((2, 2), (1, 2), (1, 1)) if h * w == 1 or (outputs % (h * w) == 0 and outputs >= 8 * h * w)
@@ -117,10 +143,6 @@ def _micro_block(macs: int, cores: int, lanes: int) -> tuple[int, int, int]:
     return height, width, outputs // (height * width)
 
 
-def _plain_array(macs: int, cores: int) -> tuple[int, tuple[int, int, int]]:
-    """Rows and columns, as near to a square as the number allows."""
-    if macs % cores:
-        raise ConfigError(f"macs={macs} is not a multiple of cores={cores}; round it to one")
-    per_core = macs // cores
-    columns = next(size for size in range(isqrt(per_core), 0, -1) if per_core % size == 0)
-    return per_core // columns, (1, 1, columns)
+def _squarest(macs: int) -> _Array:
+    columns = next(size for size in range(isqrt(macs), 0, -1) if macs % size == 0)
+    return _Array(macs // columns, (1, 1, columns))

@@ -5,6 +5,7 @@ from builders import Net
 from command_line import run
 
 import npuperf
+from npuperf.text_files import SHIPPED
 
 
 def convolution_and_pool():
@@ -27,12 +28,56 @@ def test_a_mac_count_derives_the_rest_and_shows_it():
 
 
 def test_a_stated_key_wins_over_a_derived_one():
-    config = npuperf.load_config("ethos-u85.ini", macs=768, local_ram_bytes="100KiB", cores=2)
+    config = npuperf.load_config("ethos-u85.ini", macs=768, local_ram_bytes="100KiB")
     assert (config.npu.array.macs, config.npu.ram.local_ram_bytes) == (768, 100 * 1024)
 
 
+STATED = {"local_ram_bytes": 256 * 1024, "accumulator_ram_bytes": 8192, "ifm_granule_bytes": 512, "add_cycles": 0.5}
+MINE = "[Accelerator.mine]\ninherit=Accelerator.systolic-ws\n" + "".join(f"{k}={v}\n" for k, v in STATED.items())
+
+
+@pytest.mark.parametrize("size", [{"array_rows": 8, "array_columns": 8}, {"macs": 64}], ids=["shape", "macs"])
+@pytest.mark.parametrize("where", ["flag", "[Defaults]", "[Accelerator.child]\ninherit=Accelerator.mine"])
+def test_a_key_in_the_users_file_wins_wherever_the_size_is_set(where, size, tmp_path):
+    later = "" if where == "flag" else "\n".join([where, *(f"{key}={value}" for key, value in size.items())])
+    (file := tmp_path / "mine.ini").write_text(MINE + later)
+    name = "child" if "child" in where else "mine"
+    config = npuperf.load_config(file, accelerator_config=name, **size if where == "flag" else {})
+    assert {key: config.value(key) for key in STATED} == STATED
+    # What is not stated still follows: an output leaves each of the 8 columns in a cycle.
+    assert (config.npu.array.macs, config.value("output_cycles")) == (64, 1 / 8)
+
+
+def test_a_stated_granule_wins_over_a_later_size_of_ram(tmp_path):
+    (file := tmp_path / "mine.ini").write_text(MINE)
+    assert npuperf.load_config(file, local_ram_bytes="1MiB").value("ifm_granule_bytes") == 512
+
+
+def test_an_edited_copy_of_a_shipped_file_is_the_users_own(tmp_path):
+    edited = (SHIPPED / "systolic.ini").read_text().replace("max_kernel=32", "max_kernel=16")
+    (copy := tmp_path / "systolic.ini").write_text(edited)
+    own, shipped = (npuperf.load_config(file, array_rows=64).value("local_ram_bytes") for file in (copy, copy.name))
+    assert own == 256 * 1024 < shipped
+
+
+def test_a_printed_config_can_still_be_resized(tmp_path):
+    (copy := tmp_path / "copy.ini").write_text(run("configs", "ethos-u85.ini").out, encoding="utf-8")
+    config = npuperf.load_config(copy, macs=768)
+    assert (config.npu.array.macs, config.value("local_ram_bytes")) == (768, 48 * 1024)
+
+
+@pytest.mark.parametrize(("file", "cores", "gangs"), [("systolic.ini", 4, 4), ("ethos-u65.ini", 4, 2)])
+def test_cores_multiply_the_array_however_it_is_given(file, cores, gangs):
+    """The U65-512's cores work in pairs."""
+    names = {"accelerator_config": "ethos-u65-512"} if "u65" in file else {}
+    for size in ({"macs": 256}, {"array_rows": 16, "array_columns": 16}):
+        config = npuperf.load_config(file, cores=cores, **names, **size)
+        assert config.npu.array.macs == gangs * 256
+        assert {key: config.value(key) for key in size} == size
+
+
 def test_a_mac_count_that_no_array_has_is_refused():
-    with pytest.raises(npuperf.ConfigError, match="multiple of cores x ifm_lanes = 8"):
+    with pytest.raises(npuperf.ConfigError, match="macs=100 is not a multiple of 8"):
         npuperf.load_config("ethos-u85.ini", macs=100)
 
 

@@ -124,7 +124,7 @@ def _shipped_npu(config: Config) -> Config:
     for match in filter(None, (_VELA_NPU.fullmatch(one.lower()) for one in reversed(lineage))):
         if library().get("Accelerator", match[0]):
             shipped = read_config([f"{match[1]}.ini"], {"accelerator_config": match[0]})
-            for key in ("macs", "local_ram_bytes", "operator_rules"):
+            for key in ("macs", "cores", "local_ram_bytes", "operator_rules"):
                 if config.value(key) != shipped.value(key):
                     raise ConfigError(
                         f"Vela compiles only for the NPUs that Arm makes, and an {match[0]} has {key}="
