@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
-from npuperf.hardware.ini import Document, Section, merged, read_document
+from npuperf.hardware.ini import Document, Section, Settings, merged, read_document
+from npuperf.hardware.keys import KEYS
+from npuperf.hardware.validation import Coverage, Validation
 from npuperf.text_files import SHIPPED, read_text
 
 ETHOS_FILES = ("ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini")
@@ -38,3 +40,9 @@ class _Sections(Mapping[str, Section]):
 @cache
 def library() -> Document:
     return Document(_Sections())
+
+
+def systolic_evidence() -> Settings:
+    """The error of a systolic array that has none of its own, and what the runs behind that cover."""
+    settings = library().sections["accelerator.systolic-ws"].settings
+    return {key: setting for key, setting in settings.items() if KEYS[key].part in (Validation, Coverage)}

@@ -21,7 +21,7 @@ from npuperf.hardware.ini import (
     read_document,
 )
 from npuperf.hardware.keys import NPU_PARTS, Selection, Sizing, find_key, keys_of
-from npuperf.hardware.library import ETHOS_FILES, library
+from npuperf.hardware.library import ETHOS_FILES, library, systolic_evidence
 from npuperf.hardware.physical import superseded
 from npuperf.hardware.sizing import with_layer
 from npuperf.hardware.system import Area
@@ -109,8 +109,15 @@ def _resolve(document: Document, overrides: Mapping[str, object], checked: Mappi
     if "board_checked" in settings and not chosen.has_usual_npu:
         settings = settings | {"board_checked": own.get("board_checked", Setting(False, "not the board's own NPU"))}
         settings = {key: setting for key, setting in settings.items() if key != "npu_power" or key in own}
+    if "expected_error_percent" not in settings and _is_systolic(settings):
+        settings = systolic_evidence() | settings
     origins = {key: setting.origin for key, setting in settings.items()}
     return assemble(chosen.names, settings, list(chosen.notes), Source(document, overrides, origins, checked))
+
+
+def _is_systolic(settings: Settings) -> bool:
+    stated = {key: str(settings[key].value).strip().lower() for key in ("backend", "dataflow") if key in settings}
+    return stated.get("backend", "blocks") == "blocks" and stated["dataflow"] != "block"
 
 
 @lru_cache(maxsize=64)

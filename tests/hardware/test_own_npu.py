@@ -87,6 +87,22 @@ def test_a_changed_npu_is_no_longer_validated(file):
     assert estimate(file, macs=768).summary["expected_error_percent"] is None
 
 
+def test_any_systolic_array_gets_the_error_of_an_unfitted_one(tmp_path):
+    (file := tmp_path / "mine.ini").write_text("[Accelerator.mine]\ndataflow=Output_Stationary\nmacs=256\n")
+    unfitted, fitted = (npuperf.load_config(name).validation for name in ("systolic.ini", "gemmini.ini"))
+    assert unfitted.expected_error_percent >= fitted.expected_error_percent
+    for result in (estimate(file), estimate("systolic.ini", array_rows=8), estimate("gemmini.ini", array_rows=8)):
+        assert result.config.validation == unfitted
+        assert result.summary["expected_error_percent"] >= unfitted.expected_error_percent
+
+
+@pytest.mark.parametrize(
+    "change", [{"dataflow": "block"}, {"backend": "streaming"}, {"expected_error_percent": "none"}]
+)
+def test_that_error_is_for_no_other_npu_and_gives_way_to_the_users(change):
+    assert npuperf.load_config("systolic.ini", **change).validation.expected_error_percent is None
+
+
 def test_an_npu_from_nothing(tmp_path):
     (file := tmp_path / "mine.ini").write_text("[Accelerator.mine]\narray_rows=16\narray_columns=48\n")
     result = estimate(file)
