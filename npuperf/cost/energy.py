@@ -31,7 +31,8 @@ def area_mm2(points: Points, sram_bytes: Array) -> Array:
     """The NPU, the SRAM that it is given and its memory interfaces; not the CPU, pads, nor any other memory."""
     npu, points = points.config.npu, points.compact
     second_level_bytes = points.config.value("L2_capacity") or 0
-    ram_bits = 8 * (npu.array.cores * npu.ram.local_ram_bytes + sram_bytes + second_level_bytes)
+    core_bytes = npu.ram.local_ram_bytes + npu.ram.accumulator_ram_bytes
+    ram_bits = 8 * (npu.array.cores * core_bytes + sram_bytes + second_level_bytes)
     ram_um2 = ram_bits * points["sram_bit_area_um2"] / points["sram_array_efficiency"]
     logic_mm2 = points["control_area_mm2"] + npu.array.macs * points["mac_area_um2"] * _MM2_PER_UM2
     # A faster clock takes larger gates and more pipeline registers.

@@ -54,6 +54,12 @@ def test_inputs_cannot_use_the_room_for_sums():
     assert 64 < row["block_config_height"] * row["block_config_width"] <= 128
 
 
+def test_room_for_sums_takes_the_area_of_any_local_ram():
+    sizes = ({"accumulator_ram_bytes": "256KiB"}, {"local_ram_bytes": "512KiB"})
+    apart, shared = (npuperf.estimate(layer(8, 16, 16), npuperf.load_config("systolic.ini", **one)) for one in sizes)
+    assert apart.summary["area"] == shared.summary["area"]
+
+
 def test_blocks_with_the_most_positions_read_the_input_once_for_each_depth():
     row = only_pass(layer(16, 64, 64), accumulator_ram_bytes="32KiB", positions_first=True)
     assert (row["bytes_dram_weights_read"], row["bytes_dram_feature_map_read"]) == (64 * (64 + 10), 4 * 256 * 64)

@@ -26,6 +26,8 @@ CONFIGS = [
         ("systolic.ini", {}),
         ("nvdla.ini", {"accelerator_config": "nvdla-256"}),
         ("systolic.ini", {"cores": 4, "mac_rates": "int16xint8:1", "L2_capacity": "64KiB", "arena_cache_size": 9000}),
+        ("gemmini.ini", {"strided_reads": True}),
+        ("rockchip-rk3588.ini", {}),
         ("stm32n6.ini", {}),
         ("stm32n6.ini", {"arena_cache_size": "32KiB", "L2_capacity": "16KiB"}),
         ("coral-edge-tpu.ini", {}),
