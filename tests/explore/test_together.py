@@ -101,7 +101,7 @@ def test_the_text_has_the_load_and_a_gate_can_ask_for_it(files, tmp_path):
         (("--together", "--rate", "bug=1Hz"), "did you mean big"),
         (("--together", "--rate", "big=5ms"), "cannot read the rate"),
         (("--together", "--rate", "big=0"), "above zero"),
-        (("--together", "--rate", "10Hz"), "name the model"),
+        (("--together", "--rate", "=10Hz"), "name the model"),
         (("--together", "missing.tflite"), "missing.tflite"),
     ],
 )

@@ -201,10 +201,10 @@ def test_no_report_says_that_it_fits(tmp_path):
     text = run("estimate", model, "--config", BOARD, "--html", "--output-dir", tmp_path).out
     page = (tmp_path / "m.html").read_text(encoding="utf-8")
     for report in (text, page):
-        assert "does not run: TFLite Micro has no kernel for TOPK_V2" in report and "Fits:" not in report
+        assert "does not run: TFLite Micro has no kernel for TOPK_V2" in report and "and fits" not in report
     assert ">Does not run<" in page and ">Fits<" not in page
-    (row,) = (line for line in run("boards", model, "--config", BOARD).out.splitlines() if line.startswith("Infineon"))
-    assert row.removeprefix("Infineon PSOC Edge E84").split()[0] == "no"
+    table = run("boards", model, "--config", BOARD).out
+    assert "Why not:\n  Infineon PSOC Edge E84  TFLite Micro has no kernel" in table
 
 
 def test_a_file_for_another_npu_is_estimated_but_does_not_run(tmp_path):
