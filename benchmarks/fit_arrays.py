@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from fitting import HERE, Misses, errors_at, find_model, fit, nine_in_ten, options, rows, write_values
+from evidence import RANGE_HEADINGS, coverage_of, range_cells
+from fitting import HERE, Misses, checks_of, errors_at, find_model, fit, nine_in_ten, options, rows, write_values
 from markdown_table import table
 from scipy.interpolate import RegularGridInterpolator
 
@@ -78,6 +79,10 @@ the networks that their shapes belong to; repeats of one layer differ by up to 5
 "Unfitted" has the first guesses in place of the fitted figures. A systolic array of your own has nothing fitted, so it
 is given Gemmini's unfitted error for nine in ten, or the left-out one if that is larger.
 
+Here each run's range comes from the other families alone: from their errors, and from what they cover.
+
+{ranges}
+
 ## What each mechanism is worth
 
 The mean error over all runs with one key changed, and the two figures fitted again.
@@ -116,6 +121,10 @@ class Measured:
 
     def text(self, key: str, value: float) -> str:
         return f"{_rounded(value):g}{self.array.figures[key].unit}"
+
+    def estimates(self) -> list[npuperf.Estimate]:
+        """With the config as it is shipped."""
+        return [npuperf.estimate(graph, self.file) for graph in self._graphs]
 
     def errors(self, change: Mapping[str, object], values: Mapping[str, float]) -> np.ndarray:
         config = npuperf.load_config(self.file, **change, **{key: self.text(key, values[key]) for key in values})
@@ -180,19 +189,17 @@ def write_config(measured: Measured, outcome: Outcome) -> None:
     file, array, left_out = measured.file, measured.array, outcome.left_out_errors
     for key, value in outcome.fits[0].values.items():
         write_values(file, array.figures[key].section, {key: measured.text(key, value)})
-    evidence = {
-        "validated_runs": str(len(left_out)),
-        "mean_error_percent": f"{100 * left_out.mean():.0f}",
-        "expected_error_percent": _expected_percent(left_out),
-    }
-    write_values(file, array.section, evidence)
+    write_values(file, array.section, checks_of(left_out))
+    # Every systolic array takes what Gemmini's runs cover.
+    where = ("systolic.ini", "Accelerator.systolic-ws") if file == GEMMINI else (file, array.section)
+    write_values(*where, coverage_of(measured.estimates()))
     if file == GEMMINI:
         own = {"expected_error_percent": _expected_percent(left_out, outcome.unfitted_errors)}
         write_values("systolic.ini", "Accelerator.systolic-ws", own)
 
 
 def report(outcomes: Mapping[Measured, Outcome]) -> str:
-    errors, rivals, runs = [], [], []
+    errors, ranges, rivals, runs = [], [], [], []
     for measured, outcome in outcomes.items():
         counts = measured.file, len(outcome.runs), len(set(measured.families))
         sets = {
@@ -202,6 +209,9 @@ def report(outcomes: Mapping[Measured, Outcome]) -> str:
         }
         for how, each in sets.items():
             errors.append((*counts, how, *(f"{one:.1%}" for one in (each.mean(), nine_in_ten(each), each.max()))))
+        everything = np.ones(len(outcome.runs), bool)
+        cells = range_cells(measured.estimates(), list(measured.families), outcome.left_out_errors, everything)
+        ranges.append((measured.file, *cells))
         for change, values, mean_error in outcome.fits:
             changed = ", ".join(f"`{key}={str(value).lower()}`" for key, value in change.items()) or "None"
             figures = ", ".join(f"`{key}={measured.text(key, value)}`" for key, value in values.items())
@@ -209,6 +219,7 @@ def report(outcomes: Mapping[Measured, Outcome]) -> str:
         runs += [(run.name, run.family, f"{run.error:+.0%}", f"{run.left_out_error:+.0%}") for run in outcome.runs]
     return REPORT.format(
         errors=table(("Config", "Runs", "Families", "Figures", "Mean error", "Nine in ten", "Worst"), errors),
+        ranges=table(("Config", *RANGE_HEADINGS), ranges),
         rivals=table(("Config", "Change", "Mean error", "Fitted"), rivals),
         runs=table(("Run", "Family", "Fitted to all", "Left out"), runs),
     )

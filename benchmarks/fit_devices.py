@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from evidence import RANGE_HEADINGS, coverage_of, range_cells
 from fitting import Misses, checks_of, find_model, fit, nine_in_ten, options, rows, write_table, write_values
 from markdown_table import table
 
@@ -88,6 +89,11 @@ class Device:
         config = npuperf.load_config(self.file, system_config=system or None, **dict(settings))
         return self._estimator(model).estimate(config).inference_time
 
+    def estimates(self) -> list[npuperf.Estimate]:
+        """With the config as it is shipped."""
+        configs = (npuperf.load_config(self.file, system_config=row["system_config"] or None) for row in self.rows)
+        return [self._estimator(row["model"]).estimate(config) for row, config in zip(self.rows, configs, strict=True)]
+
     def ratios(self, values: Mapping[str, float], chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Estimate / measurement."""
 
@@ -128,30 +134,35 @@ class Device:
         return values, [Run(*(row[name] for name in Run._fields[:-2]), *both) for row, *both in errors]
 
 
-def _report_rows(runs: Sequence[Run]) -> Iterator[tuple[object, ...]]:
+def _report_rows(runs: Sequence[Run], estimates: Sequence[npuperf.Estimate]) -> Iterator[tuple[object, ...]]:
+    families, unseen = [run.family for run in runs], np.array([run.left_out_error for run in runs])
     for config, kind in dict.fromkeys((run.config, run.kind) for run in runs):
         own = [run for run in runs if (run.config, run.kind) == (config, kind)]
         fitted, left_out = np.abs([(run.fitted_error, run.left_out_error) for run in own]).T
         errors = (f"{error:.1%}" for error in (fitted.mean(), left_out.mean(), nine_in_ten(left_out)))
         worst = f"{left_out.max():.0%}, {own[left_out.argmax()].family}"
-        yield config, kind, len(own), len({run.family for run in own}), *errors, worst
+        ranges = range_cells(estimates, families, unseen, np.array([run.kind == kind for run in runs]))
+        yield config, kind, len(own), len({run.family for run in own}), *errors, worst, *ranges
 
 
 def main() -> None:
-    asked, every_run = options(__doc__), []
+    asked, lines = options(__doc__), []
     for file in FIGURES:
         device = Device(file, asked.models)
         values, runs = device.fitted()
-        every_run += runs
+        estimates = device.estimates()
+        lines += _report_rows(runs, estimates)
         print(file, *(f"{name}={value:.3g}" for name, value in values.items()), sep="\n  ")
         for run in runs:
             print(f"  {run.id:56} {run.fitted_error:+5.0%}   left out {run.left_out_error:+5.0%}")
         if asked.write:
             for name, value in values.items():
                 write_values(file, device.figures[name].section, device.settings(name, value))
-            write_values(file, "Defaults", checks_of(np.array([run.left_out_error for run in runs])))
+            write_values(
+                file, "Defaults", checks_of(np.array([run.left_out_error for run in runs])) | coverage_of(estimates)
+            )
     header = ("Config", "Runs of", "Runs", "Families", "Mean, fitted", "Mean, left out", "Nine in ten", "Worst")
-    print(report := table(header, _report_rows(every_run)))
+    print(report := table((*header, *RANGE_HEADINGS), lines))
     if asked.write:
         write_table("devices.md", report)
 

@@ -80,7 +80,7 @@ def nine_in_ten(errors: Iterable[float]) -> float:
 
 
 def checks_of(left_out: np.ndarray) -> dict[str, str]:
-    """What a board's config says of its errors."""
+    """What a config says of its errors."""
     percents = 100 * np.abs(left_out)
     expected = max(ceil(np.quantile(percents, 0.9, method="inverted_cdf")), LEAST_EXPECTED_PERCENT)
     checks = {"validated_runs": len(percents), "mean_error_percent": round(percents.mean())}

@@ -6,7 +6,6 @@ from typing import Final, NamedTuple
 from mypy_extensions import mypyc_attr
 
 from npuperf.hardware import Home
-from npuperf.hardware.validation import WorkKind
 
 
 class Unit(StrEnum):
@@ -111,7 +110,6 @@ class Demand:
         head_start: float = 1,
         local_ram_bytes: int = 0,
         fixed_cycles: float = 0,
-        kind: WorkKind = WorkKind.ORDINARY,
     ) -> None:
         self.flows: Final = flows
         self.mac_cycles: Final = mac_cycles
@@ -126,9 +124,7 @@ class Demand:
         self.local_ram_bytes: Final = local_ram_bytes
         # Cycles that nothing overlaps, beside `issue_cycles` for each command.
         self.fixed_cycles: Final = fixed_cycles
-        # Decides only how sure the time is.
-        self.kind: Final = kind
 
     def __reduce__(self) -> tuple[object, ...]:
         work = self.flows, self.mac_cycles, self.output_cycles, self.decode_cycles, self.unit, self.issues
-        return Demand, (*work, self.blocking, self.head_start, self.local_ram_bytes, self.fixed_cycles, self.kind)
+        return Demand, (*work, self.blocking, self.head_start, self.local_ram_bytes, self.fixed_cycles)

@@ -13,6 +13,7 @@ from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.assumed_costs import assumed_seconds
+from npuperf.estimation.coverage import uncovered
 from npuperf.estimation.rivals import Swing
 from npuperf.estimation.run import Run
 from npuperf.hardware import Area, Config, Points
@@ -29,6 +30,8 @@ class Doubt(NamedTuple):
 
     what: str
     share: Array
+    # Empty where it is spread over them all.
+    passes: tuple[int, ...] = ()
 
 
 class Confidence(NamedTuple):
@@ -63,11 +66,15 @@ def confidence_in(run: Run, swing: Swing, npu_seconds: Array, seconds: Array) ->
     seconds = np.maximum(seconds, np.finfo(float).tiny)
     npu_share = npu_seconds / seconds if config.is_board else np.ones(1)
     per_cycle = npu_share / np.maximum(run.cycles.sum(axis=0), 1)
-    doubts = [Doubt(what, cycles * per_cycle) for what, cycles in (*_unmeasured_work(run), *_unmeasured_speeds(run))]
+    doubts = [Doubt(what, cycles * per_cycle, tuple(passes)) for what, passes, cycles in uncovered(run)]
+    doubts += [Doubt(what, cycles * per_cycle) for what, cycles in _unmeasured_speeds(run)]
     if config.is_board:
         doubts.append(Doubt("CPU costs that are assumed", assumed_seconds(schedule, run.points) / seconds))
         waiting = run.cpu_waiting_cycles.sum(axis=0) / cpu_clock_hz(run.points)
         doubts.append(Doubt("the CPU's waits for memory", waiting / seconds))
+        if WorkKind.HOST_OVERHEAD in config.coverage.unmeasured_work:
+            cpu_seconds = run.cpu_cycles.sum(axis=0) / cpu_clock_hz(run.points)
+            doubts.append(Doubt("the host's overhead", 1 - npu_share - cpu_seconds / seconds))
     doubted = sum((doubt.share for doubt in doubts), np.zeros(run.points.size))
     # The timing and the plan are wrong independently of each other.
     planner = _planner_percent(schedule.origin, config) * npu_share
@@ -85,17 +92,6 @@ def _planner_percent(origin: Origin, config: Config) -> float:
     coverage = config.coverage
     percents = {Origin.PLANNED: coverage.plan_error_percent, Origin.EXPORTED: coverage.export_error_percent}
     return percents.get(origin) or 0
-
-
-def cycles_by_kind(run: Run) -> dict[WorkKind, Array]:
-    """Apart from ordinary work."""
-    return {kind: run.cycles[passes].sum(axis=0) for kind, passes in run.schedule.unusual_passes.items()}
-
-
-def _unmeasured_work(run: Run) -> Iterator[tuple[str, Array]]:
-    for kind, cycles in cycles_by_kind(run).items():
-        if kind in run.points.config.coverage.unmeasured_work:
-            yield f"{kind} work", cycles
 
 
 def _unmeasured_speeds(run: Run) -> Iterator[tuple[str, Array]]:

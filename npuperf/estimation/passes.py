@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from npuperf.cost.arrays import Array
+from npuperf.estimation.coverage import spilling_passes
 from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.power import Usage, energy_by_kind
@@ -14,6 +15,7 @@ from npuperf.estimation.rows import PassRow
 from npuperf.estimation.run import Run
 from npuperf.estimation.summary import second_level_last, whole
 from npuperf.hardware import Area
+from npuperf.hardware.validation import WorkKind
 from npuperf.schedule import PassShape
 from npuperf.schedule.liveness import live_bytes
 
@@ -46,6 +48,7 @@ def _columns(run: Run, has_energy: bool) -> dict[str, Sequence[object]]:
     total, compute, useful, underuse, stall, *access = _listed(np.array([*own, *map(run.access_cycles.get, Area)]))
     shapes = dict(zip(PassShape._fields, zip(*[step.shape for step in passes], strict=True), strict=True))
     held = [(one.size_bytes, one.first_pass, one.last_pass) for one in schedule.allocations if one.area is Area.SRAM]
+    spilling = set(spilling_passes(run))
     return {
         "name": [step.name for step in passes],
         "operators": [" ".join(step.operator_types) for step in passes],
@@ -68,6 +71,11 @@ def _columns(run: Run, has_energy: bool) -> dict[str, Sequence[object]]:
         "energy": energy if has_energy else [None] * len(passes),
         "cpu_reason": [f"{one.rule} Found: {one.found}" if (one := step.fallback) else "" for step in passes],
         "pass_index": range(len(passes)),
+        "work_kinds": [
+            " ".join((*step.kinds, WorkKind.SPILLING) if index in spilling else step.kinds)
+            for index, step in enumerate(passes)
+        ],
+        "largest_map_bytes": [step.largest_map_bytes for step in passes],
     }
 
 

@@ -209,4 +209,6 @@ class PassRow(_PassTraffic):
     energy: float | None
     cpu_reason: str
     pass_index: int
+    work_kinds: str
+    largest_map_bytes: int
     cycles_l2_access: int

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from npuperf.hardware.part import Part
 from npuperf.hardware.system import Area
-from npuperf.hardware.units import Amount, CountOrZero
+from npuperf.hardware.units import Amount, Bytes, CountOrZero
 
 # Raised in each release that times the same commands differently, since a calibration's error then no longer holds.
 TIMING_MODEL = 3
@@ -15,18 +15,41 @@ TIMING_MODEL = 3
 class WorkKind(StrEnum):
     """Work that takes a path of its own through an NPU, so that measurements of other work say little about it."""
 
-    ORDINARY = "ordinary"
+    # Types. The first kind that applies to a pass is the one that reports name.
     INT16 = "16-bit"
     INT32 = "32-bit"
-    MATMUL = "matmul"
+    FLOAT = "floating-point"
+    NARROW_WEIGHTS = "narrow-weight"
+    SPARSE = "sparse"
+    # Ways to walk a layer.
+    BATCHED = "batched"
+    DILATED = "dilated"
     UPSCALING = "upscaling"
     TRANSPOSING = "transposing"
+    # Layers.
+    CONVOLUTION = "convolution"
+    POINTWISE = "pointwise"
+    DEPTHWISE = "depthwise"
+    DENSE = "dense"
+    MATMUL = "matmul"
+    RECURRENT = "recurrent"
+    POOLING = "pooling"
+    ELEMENTWISE = "elementwise"
+    SOFTMAX = "softmax"
+    COPYING = "copying"
+    # Feature maps in external memory.
+    SPILLING = "spilling"
+    HOST_OVERHEAD = "host-overhead"
 
 
 class Coverage(Part):
     """What an NPU's measured runs leave open. These only ever widen the expected error."""
 
-    unmeasured_work: tuple[WorkKind, ...] = Field((), description="Kinds of work that the measured runs hardly held")
+    unmeasured_work: tuple[WorkKind, ...] = Field(
+        (), description="Kinds of work that took a real share of no measured run"
+    )
+    most_map_bytes: Bytes | None = Field(None, description="The largest feature maps that took a real share of a run")
+    most_layer_weight_bytes: Bytes | None = Field(None, description="The same for the weights of a layer")
     most_sram_latency: Amount | None = Field(None, description="The longest latency of the SRAM in those runs")
     most_external_latency: Amount | None = Field(None, description="The same for the other memories")
     least_sram_scale: Amount | None = Field(None, description="The lowest clock scale of the SRAM in those runs")

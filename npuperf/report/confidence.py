@@ -1,11 +1,11 @@
 """Says how far a time can be trusted, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from npuperf.estimation import Estimate
 from npuperf.estimation.confidence import MOST_DOUBTED_SHARE, time_range
 from npuperf.hardware import Config
-from npuperf.report.figures import duration
+from npuperf.report.figures import duration, shortened
 
 # A share that would be printed as 0% is not named.
 _LEAST_SHARE = 0.005
@@ -49,15 +49,26 @@ def grounds(estimate: Estimate) -> Iterator[str]:
         yield "This hardware is unvalidated."
     if config.has_npu and not summary["npu_runs"]:
         yield "Nothing runs on the NPU. docs/cpu.md has the errors of the CPU's costs."
-    elif config.is_board:
+    elif config.is_board and (summary["expected_error_percent"] is not None or not doubted):
         yield _board_checks(config)
-    elif summary["cpu_time"] > summary["npu_time"] / 10:
+    elif not config.is_board and summary["cpu_time"] > summary["npu_time"] / 10:
         yield "CPU time is rougher: it comes from costs for each class of operator (docs/cpu.md)."
 
 
 def _doubted(estimate: Estimate) -> str:
-    doubts = sorted(((share.item(), what) for what, share in estimate.confidence.doubts), reverse=True)
-    return " and ".join(f"{share:.0%} for {what}" for share, what in doubts if share >= _LEAST_SHARE)
+    doubts = sorted(((share.item(), what, passes) for what, share, passes in estimate.confidence.doubts), reverse=True)
+    return " and ".join(
+        f"{share:.0%} for {what}{_layers(estimate, passes)}" for share, what, passes in doubts if share >= _LEAST_SHARE
+    )
+
+
+def _layers(estimate: Estimate, passes: Sequence[int]) -> str:
+    """The longest of them."""
+    if not passes:
+        return ""
+    row = max((estimate.pass_rows[index] for index in passes), key=lambda row: row["time"])
+    more = f", and {len(passes) - 1} more" if len(passes) > 1 else ""
+    return f" (pass {row['pass_index']}, {row['operators'].partition(' ')[0]} {shortened(row['name'], 30)}{more})"
 
 
 def _board_checks(config: Config) -> str:

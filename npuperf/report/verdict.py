@@ -38,8 +38,8 @@ def meaning_of_bound(bound: str) -> str:
 
 
 def need(limit: Fit, config: Config) -> str:
-    name = config.part(limit.area) + (" budget" if limit.key == "arena_cache_size" else "")
-    return f"{name} needs {size(limit.needed_bytes)} of {size(limit.limit_bytes)}"
+    budget = "a budget of " if limit.key == "arena_cache_size" else ""
+    return f"{config.part(limit.area)} needs {size(limit.needed_bytes)} of {budget}{size(limit.limit_bytes)}"
 
 
 def verdict_on_fit(estimate: Estimate) -> Iterator[str]:

@@ -6,6 +6,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import CpuWork
 from npuperf.cost.cpu_memory import CpuAccess
 from npuperf.hardware import Area
@@ -75,6 +78,9 @@ class ScheduledPass(NamedTuple):
     cpu_work: CpuWork | None = None
     fallback: Fallback | None = None
     cpu_accesses: tuple[CpuAccess, ...] = ()
+    # On the NPU. They decide only how sure the time is.
+    kinds: tuple[WorkKind, ...] = ()
+    largest_map_bytes: int = 0
 
     @property
     def on_cpu(self) -> bool:
@@ -182,10 +188,23 @@ class Schedule:
         return frozenset(after_cpu) | {job.pass_index for job in self.jobs if job.starts_run}
 
     @cached_property
-    def unusual_passes(self) -> Mapping[WorkKind, list[int]]:
-        """Those whose work is not ordinary, by its kind."""
-        kinds = {job.pass_index: job.demand.kind for job in self.jobs if job.demand.kind is not WorkKind.ORDINARY}
-        return {kind: [index for index in kinds if kinds[index] is kind] for kind in dict.fromkeys(kinds.values())}
+    def passes_by_kind(self) -> Mapping[WorkKind, list[int]]:
+        passes: dict[WorkKind, list[int]] = {}
+        for index, step in enumerate(self.passes):
+            for kind in step.kinds:
+                passes.setdefault(kind, []).append(index)
+        return passes
+
+    @cached_property
+    def sizes_by_pass(self) -> Array:
+        """Two rows: the bytes of the largest feature map, and of the weights."""
+        return np.array(
+            [
+                [step.largest_map_bytes for step in self.passes],
+                [step.shape.encoded_weight_bytes for step in self.passes],
+            ],
+            np.float64,
+        )
 
     @property
     def sram_bytes(self) -> int:

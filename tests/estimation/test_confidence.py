@@ -42,7 +42,7 @@ def test_a_source_model_gets_the_planners_error_too():
     assert "compiled file" in said(network(), plan_error_percent=5)
 
 
-@pytest.mark.parametrize("file", ["ethos-u55.ini", "ethos-u65.ini", "ethos-u85.ini"])
+@pytest.mark.parametrize("file", ["ethos-u55.ini", "ethos-u65.ini"])
 def test_16_bit_work_gets_no_range(file):
     assert error(network(DType.INT16), file) is None
     assert "16-bit work" in said(network(DType.INT16), file)
@@ -53,11 +53,48 @@ def test_a_little_unmeasured_work_widens_the_range_by_its_share():
     # The conversion is fused into the layer before it, so only the last pass reads 16 bits.
     wide = net.op("QUANTIZE", net.operators[-1].outputs, dtype=DType.INT16)
     net.pool(wide)
-    # With no latency, no pass only waits.
-    result = estimate(net, memory_mode="Sram_Only", Sram_read_latency=0, Sram_write_latency=0)
+    result = estimate(net, memory_mode="Sram_Only", unmeasured_work="16-bit")
     share = result.pass_rows[-1]["cycles_total"] / result.cycles_total
     assert 0.01 < share < 0.25
     assert result.summary["expected_error_percent"] == ceil(round(12 + 100 * share, 1))
+    assert f"16-bit work (pass {len(result.pass_rows) - 1}, MAX_POOL_2D" in " ".join(confidence(result))
+
+
+def test_unmeasured_work_counts_in_full_also_while_it_waits_for_memory():
+    slow = {"Dram_read_latency": 2000, "arena_cache_size": 0, "unmeasured_work": "16-bit"}
+    result = estimate(network(DType.INT16), **slow)
+    assert result.summary["bound"] == "DRAM latency"
+    assert "100% for 16-bit work" in " ".join(confidence(result))
+
+
+def test_a_layer_that_is_larger_than_any_measured_is_vouched_for_in_part():
+    # Both layers touch the map of 32 x 32 x 64 bytes.
+    assert error(network(), most_map_bytes=32 * 32 * 64) == 12
+    assert error(network(), most_map_bytes=32 * 32 * 64 * 7 // 8) == ceil(12 + 100 / 8)
+    assert "50% for feature maps this large" in said(network(), most_map_bytes=32 * 32 * 64 // 2)
+
+
+def test_spills_count_where_no_measured_run_had_any():
+    assert error(network(), "stm32n6.ini", unmeasured_work="spilling") == 12
+    assert "spilling work" in said(
+        network(), "stm32n6.ini", unmeasured_work="spilling", arena_cache_size=0, L2_capacity=0
+    )
+
+
+@pytest.mark.parametrize("file", ["stm32n6.ini", "coral-edge-tpu.ini", "rockchip-rk3588.ini"])
+def test_a_what_if_that_the_device_cannot_do_has_no_range(file):
+    net = Net((1, 128, 128, 64))
+    net.conv(net.conv(net.input, 128, 3), 64, 3)
+    plain, narrow = (npuperf.estimate(net.graph(), file, weight_bits=bits) for bits in (None, 2))
+    assert plain.summary["expected_error_percent"] and narrow.summary["expected_error_percent"] is None
+    assert "narrow-weight work" in " ".join(confidence(narrow))
+
+
+def test_the_cpus_waits_for_memory_are_not_measured():
+    net = Net((1, 500))
+    net.dense(net.op("RELU", [net.input]), 500)
+    assert "the CPU's waits for memory" in said(net, "himax-we2.ini", ignore_ops="FULLY_CONNECTED")
+    assert error(net, "himax-we2.ini", ignore_ops="FULLY_CONNECTED") is None
 
 
 def test_a_product_of_feature_maps_gets_no_range():

@@ -6,8 +6,7 @@ from typing import Final, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
-from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
-from npuperf.hardware.validation import WorkKind
+from npuperf.backends.blocks.datapath.work import Volume, Work
 
 # Addresses matter to the bus only as far as they decide where beats and bursts start.
 LARGEST_ALIGNMENT_BYTES: Final = 256
@@ -109,17 +108,6 @@ class Kernel:
     def surroundings(self) -> Hashable:
         """Where its operands lie, and what it waits for."""
         return self.ifms, self.ofm, self.weights, self.ofm_order, self.block_dependency
-
-    @property
-    def kind(self) -> WorkKind:
-        work = self.work
-        if work.engine is Engine.CONVOLUTION and len(self.ifms) > 1:
-            return WorkKind.MATMUL
-        if work.ifm_bits > 8:
-            return WorkKind.INT16 if work.ifm_bits == 16 else WorkKind.INT32
-        if work.rows.upscale * work.columns.upscale > 1:
-            return WorkKind.UPSCALING
-        return WorkKind.ORDINARY if self.ofm_order == "HWC" else WorkKind.TRANSPOSING
 
 
 class Dma(NamedTuple):

@@ -9,6 +9,7 @@ from npuperf.backends import streams
 from npuperf.backends.allocation import Allocation, Extent, allocate, as_allocated
 from npuperf.backends.description import cpu_pass_of
 from npuperf.backends.layerwise.steps import Chain, Chains
+from npuperf.backends.layerwise.work_kinds import kinds_of
 from npuperf.backends.levels import kept, kept_in_second_level, largest_first, sizes_below
 from npuperf.backends.support.operands import dimensions
 from npuperf.cost.cpu_memory import CpuAccess
@@ -183,7 +184,9 @@ class ChainLadder(ABC):
         shape = PassShape(self.engine(step), reads, writes, kernel=kernel, encoded_weight_bytes=stored_bytes)
         byte_macs = round(macs / layer.type_rate(self.npu.array)) if layer else macs
         peak_rate = self.npu.array.macs * (layer.rate(self.npu.array) if layer else 1)
-        return ScheduledPass(first.name, types, shape, macs, byte_macs, macs / peak_rate)
+        map_bytes = max((tensor.size_bytes for tensor in (*step.reads, *step.writes)), default=0)
+        counts, kinds = (macs, byte_macs, macs / peak_rate), kinds_of(step, self.npu.array)
+        return ScheduledPass(first.name, types, shape, *counts, kinds=kinds, largest_map_bytes=map_bytes)
 
     def _footprint(self, allocations: Mapping[Area, Allocation]) -> Footprint:
         def constant_bytes(steps: Sequence[Chain]) -> int:

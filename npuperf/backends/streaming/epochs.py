@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from npuperf.backends.layerwise.placement import CPU_ONLY, as_compiled, objections_to
 from npuperf.backends.layerwise.steps import Aliases, Chains
+from npuperf.backends.layerwise.work_kinds import is_dilated
 from npuperf.backends.streaming.floats import with_floats_restored
 from npuperf.backends.streaming.rules import ENGINES, StreamingEngine, rules_for
-from npuperf.backends.streaming.stages import is_dilated, staged
+from npuperf.backends.streaming.stages import staged
 from npuperf.graph import Graph, Operator, Tensor
 from npuperf.hardware import Datapath
 from npuperf.hardware.pipeline import Pipeline

@@ -5,18 +5,11 @@ from dataclasses import replace
 from math import ceil
 
 from npuperf.backends.layerwise.steps import Chain
+from npuperf.backends.layerwise.work_kinds import is_dilated
 from npuperf.backends.streaming.units import mapped
-from npuperf.backends.support.kinds import CONVOLUTIONS
 from npuperf.backends.support.operands import Operands, four_dimensional
 from npuperf.graph import DType, Operator, Shape, Tensor
 from npuperf.hardware import Datapath
-
-
-def is_dilated(operator: Operator) -> bool:
-    if operator.builtin not in CONVOLUTIONS:
-        return False
-    node = Operands(operator)
-    return any(size > 1 and spacing > 1 for size, spacing in zip(node.kernel, node.dilation, strict=True))
 
 
 def staged(step: Chain, npu: Datapath) -> Iterator[Chain]:

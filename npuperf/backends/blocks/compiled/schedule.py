@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from math import prod
 
 from npuperf.backends.blocks.commands import Stretch
 from npuperf.backends.blocks.compiled.layers import DecodedPass, pass_name
@@ -11,6 +12,7 @@ from npuperf.backends.blocks.compiled.npu import memory_notes
 from npuperf.backends.blocks.compiled.program import Decoded, holds_runs
 from npuperf.backends.blocks.costing.jobs import ArrayCosts, Buses, Costing
 from npuperf.backends.blocks.datapath.work import Volume
+from npuperf.backends.blocks.datapath.work_kinds import kinds_of
 from npuperf.backends.blocks.decoding.addresses import CACHE
 from npuperf.backends.description import cpu_pass_of
 from npuperf.backends.support import Objection
@@ -19,6 +21,7 @@ from npuperf.graph import Operator, Tensor
 from npuperf.graph.compiled import all_operators, operands_of
 from npuperf.hardware import Area, Datapath
 from npuperf.hardware.sizing import without_ram_size
+from npuperf.hardware.validation import WorkKind
 from npuperf.rewrites.batch import batch_size
 from npuperf.runtimes import cpu_caveats
 from npuperf.runtimes.tflite_micro.head import aligned, tensor_offsets
@@ -78,7 +81,9 @@ def _shapes(*volumes: tuple[int, ...]) -> str:
 def _npu_pass(layer: DecodedPass, index: int, cascades_before: int, npu: Datapath) -> ScheduledPass:
     name, ifms, ofm = pass_name(layer, index), _shapes(*layer.ifms), _shapes(layer.stored_ofm)
     if not layer.chain:
-        return ScheduledPass(name, layer.operator_types, PassShape("dma", ifms, ofm, "whole", stripe_height=1))
+        return ScheduledPass(
+            name, layer.operator_types, PassShape("dma", ifms, ofm, "whole", stripe_height=1), kinds=(WorkKind.COPYING,)
+        )
     kernel, work = layer.chain[0], layer.chain[0].work
     shape = PassShape(
         work.engine.value,
@@ -98,7 +103,10 @@ def _npu_pass(layer: DecodedPass, index: int, cascades_before: int, npu: Datapat
     )
     byte_macs = layer.macs * max(1, work.ifm_bits // 8)
     peak_rate = npu.array.macs * (npu.array.sparse_speedup if work.sparse else 1)
-    return ScheduledPass(name, layer.operator_types, shape, layer.macs, byte_macs, byte_macs / peak_rate)
+    counts = layer.macs, byte_macs, byte_macs / peak_rate
+    kinds = kinds_of(work, operands=len(kernel.ifms), ofm_order=kernel.ofm_order)
+    map_bits = max(prod(layer.stored_ofm) * work.ofm_bits, *(prod(ifm) * work.ifm_bits for ifm in layer.ifms), 0)
+    return ScheduledPass(name, layer.operator_types, shape, *counts, kinds=kinds, largest_map_bytes=map_bits // 8)
 
 
 def _block_input_channels(layer: DecodedPass, npu: Datapath) -> int:

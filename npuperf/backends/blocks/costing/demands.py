@@ -118,7 +118,6 @@ class CommandCosts:
             blocking=self._blocking(kernel, passage, buffers[0], batch),
             head_start=min(1.0, kernel.block_dependency * (walk.first_block_share / walk.pieces)),
             local_ram_bytes=round(fetched_bytes + (array_reads + accumulating) * repeats),
-            kind=kernel.kind,
         )
 
     def _effort(self, kernel: Kernel, passage: Passage, batch: int) -> Effort:

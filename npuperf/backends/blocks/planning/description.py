@@ -5,6 +5,7 @@ from typing import Final
 
 from npuperf.backends.blocks.costing.sharing import Split
 from npuperf.backends.blocks.datapath.work import Engine, ceil_div, round_up
+from npuperf.backends.blocks.datapath.work_kinds import kinds_of
 from npuperf.backends.blocks.passes import Pass, View
 from npuperf.backends.blocks.planning.layers import OnArray, OnNpu
 from npuperf.backends.blocks.planning.plan import Plan
@@ -12,6 +13,7 @@ from npuperf.backends.blocks.planning.program import ALIGNMENT_BYTES
 from npuperf.backends.blocks.planning.tiling import Tiling
 from npuperf.backends.description import cpu_pass_of
 from npuperf.hardware import Area
+from npuperf.hardware.validation import WorkKind
 from npuperf.runtimes import cpu_caveats
 from npuperf.schedule import Footprint, PassShape, ScheduledPass
 
@@ -67,7 +69,19 @@ class Describer:
         )
         byte_macs = round(step.nn_macs / work.rate)
         peak_rate = self._peak_rate * (self._array.npu.array.sparse_speedup if work.sparse else 1.0)
-        return ScheduledPass(step.name, _types(step), shape, step.nn_macs, byte_macs, byte_macs / peak_rate)
+        maps = (view.buffer.volume.elements * view.buffer.element_bytes for view in (*step.ifms, *step.ofms))
+        counts = step.nn_macs, byte_macs, byte_macs / peak_rate
+        own = step.links[0] if step.links else step
+        kinds = kinds_of(work, operands=len(own.ifms), ofm_order=step.ofm_order) + self._types_of(step)
+        return ScheduledPass(step.name, _types(step), shape, *counts, kinds=kinds, largest_map_bytes=max(maps))
+
+    def _types_of(self, step: Pass) -> tuple[WorkKind, ...]:
+        """Where weights are entropy-coded, narrow ones are only small values, which take the usual path."""
+        weights, is_coded = step.weights, self._array.npu.coding.weight_compression
+        if any(tensor.dtype.is_float for tensor in step.operators[0].outputs):
+            return (WorkKind.FLOAT,)
+        is_narrow = weights is not None and weights.original_bytes < weights.original_count and not is_coded
+        return (WorkKind.NARROW_WEIGHTS,) if is_narrow else ()
 
     def footprint(self, plan: Plan, working_bytes: dict[Area, int]) -> Footprint:
         sequencer, command_bytes = self._array.npu.sequencer, 0
