@@ -89,3 +89,31 @@ def test_a_call_that_stays_in_floats_is_the_kernels_that_the_program_has(call, a
     result = estimate(net)
     assert [one.kind for one in result.graph.operators if one.type_name == f"aten.{call}"] == kernels.split()
     assert [one.operator_type for one in result.fallbacks].count(f"aten.{call}") == len(kernels.split())
+
+
+def normalised(net, x):
+    return net.call("layer_norm", [x, [WIDTH]], net.shape(x))
+
+
+def normalised_for_a_sum(net, x):
+    x = normalised(net, x)
+    return net.call("add", [x, net.linear(x, WIDTH)], net.shape(x))
+
+
+@pytest.mark.parametrize(
+    ("between", "count"),
+    [(normalised, 2), (normalised_for_a_sum, 0), (lambda net, x: net.call("gelu", [x], net.shape(x)), 0)],
+    ids=["norm", "norm and sum", "activation"],
+)
+def test_an_image_is_transposed_there_and_back_around_a_norm_of_its_tokens(between, count):
+    net = Export((1, 8, 4, 5))
+    flat = net.call("flatten", [net.conv(net.input, WIDTH), 2], (1, WIDTH, TOKENS))
+    net.linear(between(net, net.call("transpose", [flat, 1, 2], (1, TOKENS, WIDTH))), 24)
+    # One more turns the input.
+    assert len(transposes(net)) == 1 + count
+
+
+def test_equal_sums_are_made_once():
+    net = Export((1, TOKENS, WIDTH))
+    net.call("mul", [net.call("sum", [net.input, [2], True], (1, TOKENS, 1)) for _ in range(2)], (1, TOKENS, 1))
+    assert [row["engine"] for row in on_npu(net)].count("reduce") == 1

@@ -123,3 +123,10 @@ def test_a_repeated_kernel_fetches_only_the_commands_that_change():
     transposed(net, net.input, (0, 1, 3, 2))
     # One strided copy for each row.
     assert npuperf.estimate(net.graph(), "ethos-u55.ini").summary["off_chip_flash_total_bytes"] == 128 + 53 * 20
+
+
+def test_a_constant_that_has_no_batch_is_read_again_for_each_batch():
+    net = Net((5, 3, 16, 32))
+    net.add(net.input, constant(np.ones((1, 3, 16, 32)), DType.INT8, UNIT))
+    (row,) = passes(net)
+    assert (row["repeats"], row["bytes_off_chip_flash_feature_map_read"]) == (5, 5 * 3 * 16 * 32)

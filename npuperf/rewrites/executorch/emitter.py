@@ -1,5 +1,6 @@
 """Emits canonical operators with the layouts, and the float leftovers, that ExecuTorch gives."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from math import prod
 
@@ -31,6 +32,7 @@ class TorchEmitter(Emitter):
         # What each stack was transposed from; and for each part of one, that and its place.
         self._stacks: dict[Tensor, Value] = {}
         self._parts: dict[Tensor, tuple[Value, dict[int, range]]] = {}
+        self._reductions: dict[Hashable, Value] = {}
 
     def converter(self, kind: Kind) -> Converter | None:
         # A clamp takes its scale from the operator before it.
@@ -73,6 +75,13 @@ class TorchEmitter(Emitter):
         if value.order[0] != 1 or value.shape[1] != 1:
             return self.stored_as(value)
         return self.reshape_stored(super().stored_as(value, (1, 0, 2, 3, 4)), value.shape)
+
+    def reduced(self, kind: str, value: Value, axes: Sequence[int]) -> Value:
+        """A quantised norm states the sum of its input twice, and the program makes it once."""
+        key = kind, value.tensor, value.order, tuple(axes)
+        if self.is_1_4 or key not in self._reductions:
+            self._reductions[key] = super().reduced(kind, value, axes)
+        return self._reductions[key]
 
     def windowed(self, value: Value, windows: dict[int, range]) -> Value:
         part = super().windowed(value, windows)

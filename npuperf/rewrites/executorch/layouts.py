@@ -22,6 +22,7 @@ _REDUCTIONS = onnx("ReduceMax ReduceMean ReduceMin ReduceSum")
 _PARTS = onnx("Concat Slice Split")
 _ARITHMETIC = onnx("Add Div LeakyRelu Max Min Mul Pow Sub")
 _COMPOSITES = onnx("BatchNormalization LayerNormalization LogSoftmax PRelu Softmax")
+_PASSABLE = _FUNCTIONS | _REDUCTIONS | _ARITHMETIC | _COMPOSITES
 TO_CHANNELS_LAST, TO_CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 _OF_A_SEQUENCE = (0, 2, 1)
 
@@ -60,11 +61,17 @@ class Layouts:
             for tensor in dict.fromkeys(_maps(operator)):
                 self._readers[tensor].append(operator)
         self._enclosed = {one for group in self._groups(graph) if self._is_enclosed(group) for one in group}
+        # The flattening of an image into tokens, and the operators that its transpose is moved past.
+        passed = {one: self._passed_by_transpose(one) for one in graph.operators if self._makes_tokens(one)}
+        self._flattened_plain = {one for one, others in passed.items() if others}
+        self._before_transpose = {other for others in passed.values() for other in others}
 
     def taken_plain(self, operator: Operator) -> list[Tensor]:
         """The inputs that reach the operator in PyTorch's layout, whatever it would like."""
-        if operator in self._enclosed:
+        if operator in self._enclosed or operator in self._before_transpose:
             return []
+        if operator in self._flattened_plain:
+            return _maps(operator)
         return [tensor for tensor in _maps(operator) if not self._is_handed_on(tensor, operator)]
 
     def is_transposed_as_image(self, sequence: Tensor) -> bool:
@@ -103,6 +110,27 @@ class Layouts:
             elif not reader or not (reader.key in _WINDOWS or reader.kind == "Transpose"):
                 return False
         return True
+
+    def _makes_tokens(self, operator: Operator) -> bool:
+        if self._is_1_4 or operator.key not in _RESHAPES or not (images := _maps(operator)):
+            return False
+        readers = self._readers[operator.outputs[0]]
+        swaps = [reader and tuple(reader.attributes.get("perm", ())) for reader in readers] == [_OF_A_SEQUENCE]
+        return swaps and len(images[0].shape) == 4 and images[0].shape[:2] == operator.outputs[0].shape[:2]
+
+    def _passed_by_transpose(self, flatten: Operator) -> set[Operator]:
+        """The transpose to tokens moves on through their norm, and so meets no other, unless a sum lies in its way."""
+        (tokens,) = (one.outputs[0] for one in self._readers[flatten.outputs[0]] if one)
+        passed, made, waiting = set[Operator](), {tokens}, [tokens]
+        while waiting:
+            for reader in self._readers[waiting.pop()]:
+                if reader and reader.key in _PASSABLE and reader not in passed and made.issuperset(_maps(reader)):
+                    passed.add(reader)
+                    made.update(reader.outputs)
+                    waiting += reader.outputs
+        ends = {reader for tensor in made - {tokens} for reader in self._readers[tensor]} - passed
+        has_arithmetic = any(one.key not in _FUNCTIONS for one in passed)
+        return passed if has_arithmetic and all(one and one.kind in ("Gemm", "Transpose") for one in ends) else set()
 
     def _is_shuffle(self, operator: Operator | None) -> bool:
         """A split of the channels that a transpose follows, which then stands for both transposes."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from math import prod
 
 from npuperf.backends.blocks.datapath.work import Engine, OutputStep
-from npuperf.backends.blocks.lowering.builder import Builder, lowers
+from npuperf.backends.blocks.lowering.builder import Builder, lowers, part
 from npuperf.backends.blocks.passes import Fusion, LookupTable, View
 from npuperf.backends.support import kinds
 from npuperf.backends.support.operands import Operands
@@ -35,7 +36,16 @@ def _arithmetic(builder: Builder, node: Operands) -> None:
         )
     scales = {tensor.quantisation.scales for tensor in node.ifms if tensor.quantisation}
     rescales = builder.habits.adds_zeros and node.kind in ("ADD", "SUB") and len(scales) > 1
-    builder.elementwise(_STEPS[node.kind], *ifms, into=ofm, rescales_operand=rescales)
+    # A map has one axis for its batch and its height. Where an operand lacks one of the two, each batch is a kernel.
+    batches = 1 if all(view.volume.height in (1, ofm.volume.height) for view in ifms) else prod(node.ofm.shape[:-3])
+    if batches > 1:
+        height = ofm.volume.height // batches
+        rows = [height if tensor.shape[-3:-2] == (height,) else 1 for tensor in (*node.ifms, node.ofm)]
+        *ifms, ofm = (
+            part(view, view.volume._replace(height=size)) for view, size in zip((*ifms, ofm), rows, strict=True)
+        )
+    step = _STEPS[node.kind]
+    builder.elementwise(step, *ifms, into=ofm, repeats=batches, is_unrolled=batches > 1, rescales_operand=rescales)
 
 
 def wide_product(builder: Builder, one: View, other: View) -> View:
