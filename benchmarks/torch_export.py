@@ -12,9 +12,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from npuperf.text_files import SHIPPED
+
+ALIF = str(SHIPPED / "alif-ensemble.ini")
+# The NPU, the system and the memory mode; and the file that both Vela and npuperf find them in.
 TARGETS = {
-    "u55": ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
-    "u85": ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB"),
+    "u55": ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram", "Arm/vela.ini"),
+    "u85": ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB", "Arm/vela.ini"),
+    "u55_ospi": ("ethos-u55-256", "RTSS_HP_SRAM_OSPI", "Shared_Sram", ALIF),
+    "u85_ospi": ("ethos-u85-256", "Ethos_U85_SRAM_OSPI", "Shared_Sram", ALIF),
 }
 
 
@@ -37,7 +43,8 @@ def deploy(exported, example, target, stem, **options):
     `options` are for the compile spec. Any .ptd files go beside these.
     """
     with tempfile.TemporaryDirectory() as folder:
-        spec = EthosUCompileSpec(*TARGETS[target], **options).dump_intermediate_artifacts_to(folder)
+        *names, file = TARGETS[target]
+        spec = EthosUCompileSpec(*names, **{"config_ini": file} | options).dump_intermediate_artifacts_to(folder)
         quantiser = EthosUQuantizer(spec)
         quantiser.set_global(get_symmetric_quantization_config())
         quantised = quantised_by(quantiser, exported, example)

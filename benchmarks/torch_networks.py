@@ -161,6 +161,18 @@ def encoder():
     return nn.Sequential(nn.Linear(40, 64), nn.TransformerEncoderLayer(64, 4, 128, 0.0, batch_first=True))
 
 
+def mobilevit():
+    def attend(x, norm, together, output):
+        tokens = x.flatten(2).transpose(1, 2)
+        query, key, value = together(norm(tokens)).view(1, -1, 3, 2, 16).permute(2, 0, 3, 1, 4)
+        mixed = ((query @ key.transpose(2, 3)) * 0.25).softmax(-1) @ value
+        return (tokens + output(mixed.transpose(1, 2).flatten(2))).transpose(1, 2).reshape(x.shape)
+
+    stem = nn.Conv2d(3, 24, 4, 4), nn.GELU(), layer(24, 32, 3, 2, activation=nn.SiLU)
+    attention = Wired(attend, nn.LayerNorm(32), nn.Linear(32, 96), nn.Linear(32, 32))
+    return nn.Sequential(*stem, attention, layer(32, 64, 1), classifier(64))
+
+
 class Rotary(nn.Module):
     def __init__(self, positions, width):
         super().__init__()
@@ -211,6 +223,7 @@ NETWORKS = {
         (convnext, (1, 3, 32, 32)),
         (mixer, (1, 36, 64)),
         (encoder, (1, 32, 40)),
+        (mobilevit, (1, 3, 64, 64)),
         (llama, (1, 32, 64)),
         (recurrent, (1, 4, 40)),
     )

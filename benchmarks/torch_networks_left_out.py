@@ -74,18 +74,6 @@ def matchbox():
     return nn.Sequential(separable(40, 64, 11), *blocks, Wired(lambda x, head: head(x.mean(2)), nn.Linear(64, 12)))
 
 
-def mobilevit():
-    def attend(x, norm, together, output):
-        tokens = x.flatten(2).transpose(1, 2)
-        query, key, value = together(norm(tokens)).view(1, -1, 3, 2, 16).permute(2, 0, 3, 1, 4)
-        mixed = ((query @ key.transpose(2, 3)) * 0.25).softmax(-1) @ value
-        return (tokens + output(mixed.transpose(1, 2).flatten(2))).transpose(1, 2).reshape(x.shape)
-
-    stem = nn.Conv2d(3, 24, 4, 4), nn.GELU(), layer(24, 32, 3, 2, activation=nn.SiLU)
-    attention = Wired(attend, nn.LayerNorm(32), nn.Linear(32, 96), nn.Linear(32, 32))
-    return nn.Sequential(*stem, attention, layer(32, 64, 1), classifier(64))
-
-
 def stylizer():
     def mirrored(inputs, outputs, stride=1):
         return nn.Sequential(nn.ReflectionPad2d(1), nn.Conv2d(inputs, outputs, 3, stride), nn.ReLU())
@@ -112,7 +100,6 @@ NETWORKS = {
         (ghostnet, (1, 3, 48, 48)),
         (pyramid, (1, 3, 96, 96)),
         (matchbox, (1, 40, 64)),
-        (mobilevit, (1, 3, 64, 64)),
         (stylizer, (1, 3, 48, 48)),
         (gated, (1, 16, 257)),
     )
