@@ -23,6 +23,7 @@ from npuperf.graph import Graph
 from npuperf.pipeline import Estimator
 from npuperf.report.advice_text import advice_lines
 from npuperf.report.files import write_files
+from npuperf.report.model_explorer import node_data, require_source_tflite
 from npuperf.report.module_table import module_table_text, per_module_csv
 from npuperf.report.pass_table import pass_table_text
 from npuperf.report.plain import json_text
@@ -33,7 +34,7 @@ from npuperf.report.verdict import caveats_on_fit
 from npuperf.rewrites.what_if import deployed
 
 _option = partial(Option, rich_help_panel="Output")
-_EXTRA_ENDINGS = (".html", ".xlsx", "_trace.json", ".json", "_per_module.csv")
+_EXTRA_ENDINGS = (".html", ".xlsx", "_trace.json", ".json", "_per_module.csv", "_nodes_time.json")
 
 
 class OutputOptions(NamedTuple):
@@ -48,6 +49,7 @@ class OutputOptions(NamedTuple):
     html: Annotated[bool, _option("--html", help="Write a report that works offline.")] = False
     xlsx: Annotated[bool, _option("--xlsx", help="Write an Excel workbook.")] = False
     trace: Annotated[bool, _option("--trace", help="Write a trace for Perfetto.")] = False
+    model_explorer: Annotated[bool, _option("--model-explorer", help="Write node data for Model Explorer.")] = False
 
     @property
     def asks_for_details(self) -> bool:
@@ -85,9 +87,11 @@ def estimate(
     config = hardware.load(**sharing.settings)
     more_columns = sharing.columns or (GENERATION_COLUMNS if tokens.are_given else ())
     requirements = requirements_for(config, require or (), more_columns)
-    if (output.html or output.xlsx or output.trace or output.by_module) and not output.folder:
+    if (output.html or output.xlsx or output.trace or output.by_module or output.model_explorer) and not output.folder:
         raise NpuperfError(f"--format {output.form} writes no files by itself: add --output-dir")
 
+    if output.model_explorer and (tokens.are_given or sharing.together):
+        raise NpuperfError("--model-explorer is for one call of one model: estimate each alone")
     if tokens.are_given:
         if sharing.together:
             raise NpuperfError("--together times one call of each model: leave it out, or --prompt-tokens")
@@ -107,12 +111,14 @@ def estimate(
     else:
 
         def run(graph: Graph) -> tuple[Estimate, Advice | None]:
+            if output.model_explorer:
+                require_source_tflite(graph)
             # The advice goes on from the same plans.
             estimator = Estimator(deployed(graph, precision, config.npu.support.precisions), cpu_only=cpu_only)
             result = estimator.estimate(config)
             is_full = output.advise or output.html
             advice = advise_on(result, full=is_full, made_by=estimator) if is_full or output.form != "csv" else None
-            _report(result, advice, output)
+            _report(result, advice, output, graph)
             return result, advice
 
         _report_all(list(reading.each_network(models, run)), requirements, output)
@@ -139,7 +145,7 @@ def _report_all(
         raise Exit(REQUIREMENT_NOT_MET)
 
 
-def _report(result: Estimate, advice: Advice | None, output: OutputOptions) -> None:
+def _report(result: Estimate, advice: Advice | None, output: OutputOptions, source: Graph | None = None) -> None:
     """Prints and writes what concerns one model alone."""
     text = summary_text(result, advice, cpu_operations=output.show_cpu_operations, lists_advice=output.advise)
     if output.form == "text":
@@ -152,6 +158,10 @@ def _report(result: Estimate, advice: Advice | None, output: OutputOptions) -> N
             note(f"{result.network}: {remark}")
     if folder := output.folder:
         extras = _extra_files(result, advice, output)
+        if output.model_explorer and source:
+            extras |= {
+                f"_nodes_{what}.json": json_text(data) for what, data in node_data(result, source.operators).items()
+            }
         files = {"_summary.csv": summary_csv([result]), "_per_pass.csv": per_pass_csv(result), "_summary.txt": text}
         files["_per-layer.csv"] = per_layer_csv(result)
         write_files({folder / f"{result.network}{ending}": content for ending, content in (files | extras).items()})
