@@ -120,7 +120,7 @@ def main():
     )
     if arguments.write:
         write_habits(tastes)
-        write_table("accuracy.md", text)
+        write_table("reports/checks.md", text)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python benchmarks/deploy.py [MODEL.tflite...] [--seeds FIRST COUNT] [--write]
 
-It needs `vela` and `g++` on the PATH, and the tflite-micro package. `--write` puts the table in docs/deploy.md.
+It needs `vela` and `g++` on the PATH, and the tflite-micro package. `--write` puts the table in reports/checks.md.
 The status is 1 if any check fails.
 """
 
@@ -129,7 +129,7 @@ def main():
     columns = [column(found) for found in cases.values()]
     print(text := table(["Board", *BOARDS], [[name, *(one[name] for one in columns)] for name in columns[0]]))
     if arguments.write:
-        write_table("deploy.md", text)
+        write_table("reports/checks.md", text)
     sys.exit(any(case.faults for found in cases.values() for case in found))
 
 

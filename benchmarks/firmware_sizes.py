@@ -88,14 +88,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep Vela's outputs for the next run")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/firmware.md")
+    parser.add_argument("--write", action="store_true", help="put the table in reports/checks.md")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         cases = measure(arguments.models, arguments.keep or Path(scratch))
     header = ["Input", "Models", "Arena, median error", "Range", "Below the head", "Too small", "File, median error"]
     print(text := table(header, [row(name, found) for name, found in cases.items() if found]))
     if arguments.write:
-        write_table("firmware.md", text)
+        write_table("reports/checks.md", text)
     for name, found in cases.items():
         for one in found:
             if not one.is_enough or abs(one.arena_error) > 0.08:

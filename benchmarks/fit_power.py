@@ -37,7 +37,7 @@ def main() -> None:
             write_values(file, f"System_Config.{system}", values | {"power_readings": str(len(runs))})
     print(table(HEADER, report))
     if asked.write:
-        write_table("power.md", table(HEADER, report))
+        write_table("docs/power.md", table(HEADER, report))
 
 
 if __name__ == "__main__":

@@ -99,11 +99,11 @@ def write_values(file: str, section: str, values: Mapping[str, str]) -> None:
 
 
 def write_table(page: str, table: str) -> None:
-    """Replaces the table of the manual that has the same headings."""
-    path, headings = HERE.parent / "docs" / page, table.partition("\n")[0]
+    """Replaces the table of the page that has the same headings."""
+    path, headings = HERE.parent / page, table.partition("\n")[0]
     text, found = re.subn(
         rf"{re.escape(headings)}\n(\|.*\n)+", lambda _: table + "\n", path.read_text(encoding="utf-8")
     )
     if not found:
-        raise SystemExit(f"docs/{page} has no table that starts with {headings}")
+        raise SystemExit(f"{page} has no table that starts with {headings}")
     path.write_text(text, encoding="utf-8")

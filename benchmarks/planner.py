@@ -3,7 +3,7 @@
 python benchmarks/planner.py [MODEL.tflite...] [--seeds FIRST COUNT] [--keep FOLDER] [--show SETUP] [--write]
 
 It needs `vela` on the PATH. `--seeds` adds generated networks. `--show` prints both schedules, pass by pass.
-`--worst N` lists the largest errors. `--write` puts the errors in docs/accuracy.md and in the configs.
+`--worst N` lists the largest errors. `--write` puts the errors in reports/checks.md and in the configs.
 """
 
 import argparse
@@ -139,7 +139,7 @@ def write_errors(cases):
         errors = (case.errors[figure] for case in cases if all(word in case.setup for word in words))
         return str(max(ceil(100 * nine_in_ten(errors)), 1))
 
-    write_table("accuracy.md", error_table(cases))
+    write_table("reports/checks.md", error_table(cases))
     for family, size in (("u55", 256), ("u65", 256), ("u85", 512)):
         values = {"plan_error_percent": percent("cycles", family)}
         if family != "u65":

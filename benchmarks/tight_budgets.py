@@ -2,7 +2,7 @@
 
 python benchmarks/tight_budgets.py [MODEL.tflite...] [--seeds FIRST COUNT] [--keep FOLDER] [--write]
 
-It needs `vela` on the PATH. `--write` puts the table in docs/fit.md.
+It needs `vela` on the PATH. `--write` puts the table in reports/checks.md.
 """
 
 import subprocess
@@ -89,7 +89,7 @@ def main():
         if case.fits and case.is_outside:
             print(f"Outside the range, at {case.cycles_error:+.0%}: {case.model} {case.setup}")
     if arguments.write:
-        write_table("fit.md", text)
+        write_table("reports/checks.md", text)
 
 
 if __name__ == "__main__":

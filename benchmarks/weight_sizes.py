@@ -1,6 +1,6 @@
 """The encoded sizes that are estimated from a source model, against those in the file that Vela compiles from it.
 
-Usage: python benchmarks/weight_sizes.py MODELS_FOLDER     It needs `vela` on the PATH, and writes to docs/weights.md.
+Usage: python benchmarks/weight_sizes.py MODELS_FOLDER     It needs `vela` on the PATH, and writes to reports/checks.md.
 """
 
 import subprocess
@@ -60,7 +60,7 @@ def main(folder: Path) -> None:
         (name, f"{len(errors):,}", *(f"{figure:.1%}" for figure in np.quantile(np.abs(errors), (0.5, 0.9, 1))))
         for name, errors in (("One layer, with its scales", layers), ("The sum over a network", networks))
     ]
-    write_table("weights.md", table(("Compared", "Cases", "Median error", "90th percentile", "Worst"), rows))
+    write_table("reports/checks.md", table(("Compared", "Cases", "Median error", "90th percentile", "Worst"), rows))
 
 
 if __name__ == "__main__":
