@@ -61,7 +61,8 @@ in several parts.
 These have a realistic width and length. `whole_conformer` has 16 layers, and the others one to three. They are compiled
 for `alif-ensemble.ini` in `Shared_Sram` mode: the U55-256 with `RTSS_HP_SRAM_OSPI`, and the U85-256 with
 `Ethos_U85_SRAM_OSPI`. Each error is the larger of the float export's and the quantised one's. The time is that of the
-whole call.
+whole call. `windowed` and `hybrid` count as learnt from because each needed a rule that the others did not: without it
+the U85's traffic from flash is 43% and 33% too low. A new kind of network can hold such a surprise too.
 
 {transformer_totals}
 
