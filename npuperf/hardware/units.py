@@ -91,7 +91,7 @@ def at_a_voltage(text: str, units: Units, electric_units: Units, examples: str) 
     except ValueError as error:
         if "comma" in str(error):
             raise
-    raise ValueError(f"give it a unit, and a current or a charge its voltage, as in {examples}")
+    raise ValueError(f"expected a number with its unit, and a voltage for a current or a charge, as in {examples}")
 
 
 def _watts(value: object) -> object:

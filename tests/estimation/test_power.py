@@ -111,7 +111,7 @@ def test_a_design_that_is_no_board_leaks_between_invokes():
 
 @pytest.mark.parametrize(("key", "text"), [("battery", "500"), ("battery", "500mAh"), ("idle_power", "110")])
 def test_a_bare_number_is_refused(key, text):
-    with pytest.raises(npuperf.ConfigError, match="give it a unit"):
+    with pytest.raises(npuperf.ConfigError, match="a number with its unit"):
         npuperf.load_config("himax-we2.ini", **{key: text})
 
 

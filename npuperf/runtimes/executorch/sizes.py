@@ -1,12 +1,12 @@
 """What firmware must provide where the runtime is not TFLite Micro's."""
 
 from collections.abc import Iterable
-from itertools import accumulate
 
 from npuperf.graph import Graph, Toolchain
 from npuperf.hardware import Area
 from npuperf.runtimes.tflite_micro.head import aligned
 from npuperf.schedule import Allocated, Schedule
+from npuperf.schedule.liveness import live_bytes
 
 
 def sizes_through_tosa(graph: Graph, schedule: Schedule, arena: Area) -> tuple[int, int]:
@@ -24,8 +24,4 @@ def sizes_through_tosa(graph: Graph, schedule: Schedule, arena: Area) -> tuple[i
 
 
 def _peak_bytes(allocations: Iterable[Allocated], passes: int) -> int:
-    changes = [0] * (passes + 1)
-    for one in allocations:
-        changes[one.first_pass] += aligned(one.size_bytes)
-        changes[one.last_pass + 1] -= aligned(one.size_bytes)
-    return max(accumulate(changes))
+    return max(live_bytes([(aligned(one.size_bytes), one.first_pass, one.last_pass) for one in allocations], passes))

@@ -13,6 +13,7 @@ from npuperf.hardware import Area
 from npuperf.runtimes.tflite_micro.head import ALIGNMENT_BYTES, aligned, head_bytes
 from npuperf.runtimes.tflite_micro.kernels import ADDRESS_BYTES, MicroBuild, persistent_bytes, scratch_bytes
 from npuperf.schedule import ArenaParts, Schedule
+from npuperf.schedule.liveness import live_bytes
 
 # Measured on a desktop, and in the logs of 32-bit boards: the interpreter's allocators; its record of each tensor; and
 # the fuller records of the network's inputs and outputs.
@@ -56,11 +57,17 @@ class MicroSizes:
         on_cpu = _cpu_operators(self._graph, schedule)
         compiled = self._compiled(tuple(on_cpu.values()), len(schedule.run_starts), arena)
         heads = [(planned + compiled.address_bytes, ArenaParts(0))]
+        held = [
+            (aligned(one.size_bytes), one.first_pass, one.last_pass)
+            for one in schedule.allocations
+            if one.area is arena
+        ]
+        in_use = live_bytes(held, len(schedule.passes)) if on_cpu else []
         for index, operator in on_cpu.items():
             if scratch := sum(map(aligned, scratch_bytes(self._build, operator))):
                 # Until its last run, the NPU's part of the arena is one tensor, with no gaps to use. After that the
                 # compiler decides where the live tensors lie, and as much again is allowed for gaps below them.
-                live = _live_bytes(schedule, arena, index) if index > max(schedule.run_starts) else planned
+                live = in_use[index] if index > max(schedule.run_starts) else planned
                 below = min(planned, 2 * live)
                 parts = ArenaParts(0, scratch, operator.type_name, below < planned, max(below - live, 0))
                 heads.append((below + scratch, parts))
@@ -138,11 +145,6 @@ def _state_listings(operator: Operator) -> int:
     if operator.builtin != "UNIDIRECTIONAL_SEQUENCE_LSTM" or not sequence:
         return 0
     return 2 * (prod(sequence.shape[:-1]) + 2)
-
-
-def _live_bytes(schedule: Schedule, arena: Area, index: int) -> int:
-    live = (one for one in schedule.allocations if one.area is arena and one.first_pass <= index <= one.last_pass)
-    return sum(aligned(one.size_bytes) for one in live)
 
 
 def _tensors(graph: Graph, operators: Iterable[Operator]) -> set[Tensor]:
