@@ -245,6 +245,11 @@ def sweep(
     config: ConfigLike | Sequence[str | Path] | Mapping[str, ConfigLike],
     vary: Mapping[str, str | Iterable[object]],
     *,
+    rates: Mapping[str, float | str] | None = None,
+    rate: float | str | None = None,
+    battery: float | str | None = None,
+    together: bool = False,
+    arenas: "Arenas" = "separate",
     require: Iterable[str] = (),
     minimise: str = "inference_time",
     pareto: Sequence[str] = DEFAULT_FRONT,
@@ -262,6 +267,7 @@ def sweep(
 ) -> "Sweep":
     """Estimates every model at every point of a grid. docs/sweeps.md describes the arguments.
 
+    With `rates` by network name, or one `rate` for the rest, the models share each design as in `estimate_together`.
     Several configs are alternatives. With `output`, rows stream to that file; without it they stay in memory.
     """
     from npuperf.explore.sweeping.request import make_job, make_space
@@ -272,7 +278,7 @@ def sweep(
     if isinstance(config, Config | str | Path):
         config = {"": config}
     named = config if isinstance(config, Mapping) else {str(file): file for file in config}
-    configs = {name: _as_config(one) for name, one in named.items()}
+    configs = {name: _as_config(one, rate=rate, battery=battery) for name, one in named.items()}
     job = make_job(
         graphs,
         configs,
@@ -282,6 +288,9 @@ def sweep(
         pareto=pareto,
         cpu_only=cpu_only,
         precision=precision,
+        together=together,
+        rates=rates or {},
+        arenas=arenas,
     )
     space = make_space(job.axes, sample=sample, search=search, seed=seed)
     store = FileStore(Path(output), job, space, resume=resume) if output else MemoryStore()

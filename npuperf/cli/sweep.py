@@ -14,6 +14,7 @@ from npuperf.cli.console import BAD_INPUT, INTERRUPTED, REQUIREMENT_NOT_MET, com
 from npuperf.cli.gates import echo_limits
 from npuperf.cli.hardware_options import DEFAULT_CONFIG, HardwareOptions
 from npuperf.cli.model_options import CpuOnly, ModelOptions, Models
+from npuperf.cli.together import TogetherOptions
 from npuperf.errors import NpuperfError
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.space import CONFIG_AXIS
@@ -34,7 +35,7 @@ def sweep(
     ] = None,
     output: Annotated[Path | None, _option(help="A .csv or .parquet file.")] = None,
     spec: Annotated[Path | None, _option(help="A TOML file; flags add to it.")] = None,
-    require: Annotated[list[str] | None, _option(help="Such as 'inference_time<=5ms', for every model.")] = None,
+    require: Annotated[list[str] | None, _option(help="Such as 'area<=1mm2', or 'kws:inference_time<=5ms'.")] = None,
     minimise: Annotated[str | None, _option(help="What the best point has least of. Default: inference_time.")] = None,
     pareto: Annotated[list[str] | None, _option(help="The front's objectives. Default: inference_time,area.")] = None,
     sample: Annotated[int | None, _option(help="Take this many points at random.")] = None,
@@ -47,6 +48,7 @@ def sweep(
     *,
     hardware: HardwareOptions,
     reading: ModelOptions,
+    sharing: TogetherOptions,
     precision: Annotated[Precision | None, Option(help="What the model runs in, as for `estimate`.")] = None,
     cpu_only: CpuOnly = False,
 ) -> None:
@@ -57,10 +59,14 @@ def sweep(
         raise NpuperfError("a sweep needs a file for its rows: add --output FILE.csv")
     axes = _axes(written, vary or ())
     files = _alternatives(hardware.files or written.config or [DEFAULT_CONFIG])
-    configs = {"+".join(group): api.load_config(group, **{**written.set, **hardware.settings}) for group in files}
+    paths, in_file = [*map(Path, written.models), *(models or ())], TogetherOptions(rates=written.rate_flags)
+    settings = written.set | in_file.settings | ({"battery": written.battery} if written.battery else {})
+    settings |= hardware.settings | sharing.settings
+    configs = {"+".join(group): api.load_config(group, **settings) for group in files}
+    rates = in_file.rates_of(paths) | sharing.rates_of(paths)
     dims, shapes = [*written.dim, *(reading.dims or ())], [*written.input_shape, *(reading.input_shapes or ())]
     reading = reading._replace(dims=dims, input_shapes=shapes)
-    loaded = list(reading.each_network([*map(Path, written.models), *(models or ())], lambda graph: graph))
+    loaded = list(reading.each_network(paths, lambda graph: graph))
     if None in loaded:
         # Requirements hold across all models, so a sweep of the rest would answer another question.
         raise Exit(BAD_INPUT)
@@ -71,6 +77,9 @@ def sweep(
                 list(filter(None, loaded)),
                 configs,
                 axes,
+                rates=rates,
+                together=sharing.together or written.together,
+                arenas=sharing.arenas or written.arenas or "separate",
                 require=[*written.require, *(require or ())],
                 minimise=minimise or written.minimise or "inference_time",
                 pareto=objectives or api.DEFAULT_FRONT,
@@ -97,7 +106,7 @@ def sweep(
         _write_page(result, output.with_suffix(".html"))
     else:
         note_stale([output.with_suffix(".html")])
-    if result.job.requirements and result.best_point is None:
+    if result.job.requirements and not result.feasible_points:
         raise Exit(REQUIREMENT_NOT_MET)
 
 
@@ -148,8 +157,7 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 def _write_page(result: Sweep, path: Path) -> None:
     from npuperf.report.sweep_page import sweep_html
 
-    networks = len(result.job.graphs)
-    if result.points * networks > MAX_HTML_ROWS:
+    if result.points * result.job.rows_per_point > MAX_HTML_ROWS:
         raise NpuperfError(f"a page holds at most {MAX_HTML_ROWS:,} rows: sweep again with --sample for --html")
     write_files({path: sweep_html(result, path.stem)})
     note(f"wrote {path}")

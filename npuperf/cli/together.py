@@ -89,11 +89,12 @@ def all_networks(reading: ModelOptions, paths: Sequence[Path] | None) -> list[Gr
 def report_together(together: "Together", requirements: Sequence[Requirement], form: str, folder: Path | None) -> None:
     from npuperf.report.together_text import together_csv, together_document, together_text
 
+    checks = [(requirement, row) for requirement in requirements for row in together.rows_with(requirement.column)]
     text, table = together_text(together), together_csv(together)
     sys.stdout.write(json_text(together_document(together)) if form == "json" else table if form == "csv" else text)
     for remark in together.notes if form != "text" else ():
         note(remark)
     if folder:
         write_files({folder / "together.csv": table, folder / "together.txt": text})
-    if not gate((requirement, row) for requirement in requirements for row in together.rows_with(requirement.column)):
+    if not gate(checks):
         raise Exit(REQUIREMENT_NOT_MET)

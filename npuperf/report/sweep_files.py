@@ -54,7 +54,7 @@ def _csv_part(rows: Rows) -> bytes:
         columns.append(cells := _cells(values))
         for index in np.flatnonzero(rows.is_missing(name)).tolist():
             cells[index] = ""
-    lines = [list(rows.columns), *zip(*columns, strict=True)]
+    lines = [_cells(np.array(list(rows.columns), object)), *zip(*columns, strict=True)]
     return "".join(",".join(line) + "\n" for line in lines).encode()
 
 
@@ -107,6 +107,8 @@ def _fingerprint(job: SweepJob, space: Space) -> str:
         job.front_objectives,
         job.cpu_only,
         job.precision,
+        job.sharing,
+        job.across,
         [one.what_if for one in job.sources],
     )
     digest = hashlib.sha256(repr((version("npuperf"), configs, asked, plugin_sources())).encode())
@@ -128,6 +130,7 @@ class FileStore:
         if suffix == ".parquet" and not find_spec("pyarrow"):
             raise NpuperfError("Parquet needs pyarrow: install npuperf with its `parquet` extra, or write a .csv")
         self.output, self._format, self._resume = output, _FORMATS[suffix], resume
+        self._headings = {csv_cell(name): name for name in job.across}
         self.encode = self._format.encode
         self._parts = Parts(output, _fingerprint(job, space))
 
@@ -184,7 +187,7 @@ class FileStore:
                 low_memory=False,
                 dtype=texts,
             )
-        return table.fillna({REASON: "", "cpu_operator_types": ""})
+        return table.rename(columns=self._headings).fillna({REASON: "", "cpu_operator_types": ""})
 
     @contextmanager
     def _disk(self) -> Iterator[None]:

@@ -45,7 +45,7 @@ def test_flash_is_summed_and_arenas_are_summed_or_shared():
 
 
 def test_load_power_and_waits_follow_the_rates():
-    result = together(rates={"big": "10Hz", "small": 200})
+    result = together(settings={"arena_cache_size": "1MiB"}, rates={"big": "10Hz", "small": 200})
     big, small = (model.estimate.summary for model in result.models)
     whole = result.summary
     assert whole["npu_load"] == pytest.approx(10 * big["npu_time"] + 200 * small["npu_time"])
@@ -73,6 +73,30 @@ def test_budgets_are_cut_until_both_fit():
     assert sum(model.estimate.sram_bytes for model in result.models) <= alone
 
 
+def test_area_and_leakage_are_those_of_the_sram_that_all_share():
+    def alone(graph, size_bytes):
+        return npuperf.estimate(graph, npuperf.load_config("ethos-u55.ini", arena_cache_size=size_bytes)).summary
+
+    size_bytes = npuperf.estimate(deep("one"), "ethos-u55.ini").sram_bytes
+    cut = together((deep("one"), deep("two")), {"arena_cache_size": size_bytes}, rates={"one": 1})
+    # With no size stated, the SRAM holds the two arenas.
+    unstated = together(rates={"big": 1})
+    arenas_bytes = sum(npuperf.estimate(graph, "ethos-u55.ini").sram_bytes for graph in MODELS)
+    for result, built in ((cut, alone(deep("one"), size_bytes)), (unstated, alone(MODELS[1], arenas_bytes))):
+        assert (result.summary["area"], result.summary["waiting_power"]) == (built["area"], built["waiting_power"])
+        assert result.summary["energy"] == sum(model.row["energy"] for model in result.models)
+
+
+def test_the_model_that_runs_seldom_gives_up_its_sram():
+    models, roomy = (deep("one"), deep("two")), npuperf.estimate(deep("one"), "ethos-u55.ini")
+    least = npuperf.estimate(deep("one"), npuperf.load_config("ethos-u55.ini", optimise="Size"))
+    assert least.inference_time > roomy.inference_time
+    for often, seldom in ((0, 1), (1, 0)):
+        rates = {models[often].name: 100, models[seldom].name: 0.01}
+        result = together(models, {"arena_cache_size": roomy.sram_bytes + least.sram_bytes}, rates=rates)
+        assert result.fits and result.models[often].estimate.inference_time == roomy.inference_time
+
+
 @pytest.fixture
 def files(tmp_path):
     return [write_tflite(graph, tmp_path / f"{graph.name}.tflite") for graph in MODELS]
@@ -94,6 +118,13 @@ def test_the_text_has_the_load_and_a_gate_can_ask_for_it(files, tmp_path):
     assert done.status == 1 and "The board is busy for" in done.out
 
 
+@pytest.mark.parametrize("command", [("estimate", "--format", "csv"), ("boards",)])
+def test_a_gate_can_be_on_one_model(files, command):
+    # The small model has 32 x 32 x 16 x 32 = 524,288 MACs, and the big one twice that.
+    words = (*command, *files, "--together", "--require")
+    assert [run(*words, f"{name}:nn_macs<=600000").status for name in ("small", "big.tflite")] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -102,6 +133,8 @@ def test_the_text_has_the_load_and_a_gate_can_ask_for_it(files, tmp_path):
         (("--together", "--rate", "big=5ms"), "cannot read the rate"),
         (("--together", "--rate", "big=0"), "above zero"),
         (("--together", "--rate", "=10Hz"), "name the model"),
+        (("--together", "--require", "bug:energy<=1mJ"), "did you mean big"),
+        (("--require", "big:energy<=1mJ"), "only with --together"),
         (("--together", "missing.tflite"), "missing.tflite"),
     ],
 )

@@ -1,6 +1,6 @@
 """What a sweep estimates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuperf.explore.requirements import Requirement
+from npuperf.explore.sweeping.across import Across
 from npuperf.explore.sweeping.model_axes import MODEL_AXES
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Axis
+from npuperf.explore.together.mix import Sharing
 from npuperf.graph import Graph
 from npuperf.hardware import Config, with_settings
 from npuperf.rewrites import Precision
@@ -29,6 +31,11 @@ class Objective:
         return f"max:{self.column}" if self.is_maximised else self.column
 
 
+def states_a_rate(configs: Mapping[str, Config], axes: Sequence[Axis]) -> bool:
+    """Whether there is one for the models that have none of their own."""
+    return any(axis.key == "rate" for axis in axes) or any(config.power.rate_hz for config in configs.values())
+
+
 @dataclass(frozen=True, eq=False)
 class SweepJob:
     # As they were read.
@@ -40,6 +47,18 @@ class SweepJob:
     front_objectives: tuple[Objective, ...]
     cpu_only: bool
     precision: Precision
+    # With this, the models share each design, which then has one row. Without, each has the design to itself.
+    sharing: Sharing | None
+    # The further columns that are made from the models' own, by their names.
+    across: Mapping[str, Across]
+
+    @property
+    def rows_per_point(self) -> int:
+        return 1 if self.sharing else len(self.sources)
+
+    @property
+    def has_loads(self) -> bool:
+        return self.sharing is not None and (bool(self.sharing.rates_hz) or states_a_rate(self.configs, self.axes))
 
     @property
     def precisions(self) -> tuple[str, ...]:
@@ -59,7 +78,11 @@ class SweepJob:
     def shown_columns(self) -> list[str]:
         """What a table of the best points says of each."""
         asked = [one.column for one in (self.goal, *self.front_objectives)] + [one.column for one in self.requirements]
-        return list(dict.fromkeys([*(["network"] if len(self.sources) > 1 else []), *asked, "inference_time", "bound"]))
+        if self.sharing:
+            usual = ["total_load", "late_models"] if self.has_loads else ["inference_time"]
+        else:
+            usual = ["inference_time", *(["network"] if len(self.sources) > 1 else []), "bound"]
+        return list(dict.fromkeys(asked + usual))
 
     def values_at(self, position: NDArray[np.int64]) -> dict[str, Any]:
         chosen = zip(self.axes, position.tolist(), strict=True)

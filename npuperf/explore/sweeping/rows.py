@@ -1,19 +1,18 @@
 """The rows that some points of a sweep give."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from npuperf.cost.arrays import Indices
-from npuperf.errors import NpuperfError
-from npuperf.estimation import RungSearch, time_together
+from npuperf.estimation import Columns
 from npuperf.estimation.summary import arena_cache_kib, whole
-from npuperf.explore.columns import summary_types
+from npuperf.explore.requirements import not_known
+from npuperf.explore.sweeping.derived import moved_keys
+from npuperf.explore.sweeping.figures import Group, Reasons, apart, reason_kept, together
 from npuperf.explore.sweeping.job import MEETS, REASON, SweepJob
 from npuperf.explore.sweeping.model_axes import MODEL_AXES
 from npuperf.explore.sweeping.space import Axis, Positions
@@ -21,16 +20,17 @@ from npuperf.graph import Graph
 from npuperf.graph.what_if import WhatIf
 from npuperf.hardware import Config, Points
 from npuperf.hardware.dump import value_text
-from npuperf.pipeline import Estimator, summarise_searches
+from npuperf.pipeline import Estimator
 from npuperf.rewrites.what_if import changed, converted
 
 _KEPT_VARIANTS = 16
-_BUDGET = "sram_budget_bytes"
+# Until the rows are made these are floats, so that they can be unknown.
+WHOLE_NUMBERS = ("sram_budget_bytes", "late_models")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One row for each point and network, the networks of a point together."""
+    """One row for each point and network, the networks of a point together. Networks that share a design have one."""
 
     columns: dict[str, NDArray[Any]]
     # False where the point is no valid design, and so has no figures.
@@ -45,6 +45,10 @@ class Rows:
             return np.zeros_like(self.is_valid)
         return ~self.is_valid | self.unknown.get(column, False)
 
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """NaN where there is none."""
+        return np.where(self.is_missing(column), np.nan, self.columns[column].astype(np.float64))
+
 
 class RowMaker:
     """Keeps the plans of a job's networks from one chunk of points to the next. Each thread needs its own."""
@@ -54,7 +58,11 @@ class RowMaker:
         kept = lru_cache(_KEPT_VARIANTS * len(job.sources))
         self._converted, self._estimator = kept(converted), kept(partial(_estimator, job.cpu_only))
 
-    def _estimator_at(self, network: int, position: NDArray[np.int64], config: Config) -> Estimator:
+    @cached_property
+    def _moved_keys(self) -> dict[str, type]:
+        return moved_keys(self.job)
+
+    def _estimator_at(self, position: NDArray[np.int64], config: Config, network: int) -> Estimator:
         job, source = self.job, self.job.sources[network]
         changes = {key: value for key, value in job.values_at(position).items() if key in MODEL_AXES}
         asked = changes.pop("precision", job.precision), config.npu.support.precisions
@@ -62,85 +70,72 @@ class RowMaker:
         return self._estimator(graph, source.what_if._replace(**changes))
 
     def rows(self, positions: Positions) -> Rows:
-        points, networks = positions.shape[1], len(self.job.graphs)
-        figures = {name: np.zeros((points, networks), kind) for name, kind in summary_types().items()}
-        is_fit_checked = np.zeros((points, networks), bool)
-        reasons = np.full((points, networks), "", object)
-        for axis, indices in zip(self.job.axes, positions, strict=True):
+        job, count = self.job, self.job.rows_per_point
+        faults = np.full(positions.shape[1], "", object)
+        for axis, indices in zip(job.axes, positions, strict=True):
             if any(axis.faults):
-                reasons = np.where(reasons == "", np.array(axis.faults, object)[indices, None], reasons)
-
-        for network in range(networks):
-            planned = list(self._planned(network, positions, reasons[:, network]))
-            time_together(search for _, searches in planned for search in searches)
-            groups, summaries = [], []
-            for group, searches in planned:
-                with _reason_kept(reasons[:, network], group):
-                    summaries.append(summarise_searches(searches))
-                    groups.append(group)
-                    is_fit_checked[group, network] = _states_a_limit(searches[0].points)
-            if groups:
-                chosen = np.concatenate(groups)
-                for name, values in figures.items():
-                    values[chosen, network] = np.concatenate([summary[name] for summary in summaries])
-        figures["network"][:] = [graph.name for graph in self.job.graphs]
-
+                faults = np.where(faults == "", np.array(axis.faults, object)[indices], faults)
+        # The blocks that are ranked for the most local RAM serve every smaller size too.
+        groups = list(self._groups(positions, faults))[::-1]
+        reasons = faults[:, None].repeat(count, axis=1)
+        if job.sharing:
+            figures, by_model = together(job, job.sharing, groups, reasons)
+        else:
+            figures = by_model = apart(job, groups, reasons)
         is_valid = reasons == ""
-        does_not_run = is_valid & (figures["runs"] == 0)
-        reasons[does_not_run] = figures.pop(REASON)[does_not_run]
-        misses = is_valid & ~does_not_run & ~figures["fits"]
-        reasons[misses] = [f"does not fit: misses by {size} bytes" for size in figures["misses_by_bytes"][misses]]
-        for requirement in self.job.requirements:
-            reasons[(reasons == "") & ~requirement.holds(figures)] = f"fails {requirement.text}"
-        meets = np.repeat((reasons == "").all(axis=1), networks)
-        varied = {
-            axis.key: np.repeat(_labels(axis)[indices], networks)
-            for axis, indices in zip(self.job.axes, positions, strict=True)
-        }
-        table = varied | {name: values.ravel() for name, values in figures.items() if name not in varied}
-        table |= {MEETS: meets, REASON: reasons.ravel()}
-        unknown = {"fits": ~is_fit_checked.ravel(), "runs": np.isnan(table["runs"]), _BUDGET: np.isnan(table[_BUDGET])}
+        figures |= {name: one.of(by_model, is_valid)[:, None].repeat(count, axis=1) for name, one in job.across.items()}
+        self._judge(figures, reasons)
+
+        varied = {axis.key: _labels(axis)[indices] for axis, indices in zip(job.axes, positions, strict=True)}
+        table = {name: np.repeat(values, count) for name, values in varied.items()}
+        table |= {name: values.ravel() for name, values in figures.items() if name not in (*varied, REASON)}
+        table |= {MEETS: np.repeat((reasons == "").all(axis=1), count), REASON: reasons.ravel()}
+        table |= {key: np.repeat(values, count) for key, values in self._derived(groups, len(faults))}
+        is_fit_checked = np.zeros(len(faults), bool)
+        for group in groups:
+            is_fit_checked[group.indices] = _states_a_limit(group.points)
+        unknown = {"fits": np.repeat(~is_fit_checked, count), "runs": np.isnan(table["runs"])}
         table["runs"] = table["runs"] == 1
-        table[_BUDGET] = whole(np.where(unknown[_BUDGET], np.inf, table[_BUDGET]))
+        for name in table.keys() & WHOLE_NUMBERS:
+            unknown[name] = np.isnan(table[name])
+            table[name] = whole(np.where(unknown[name], np.inf, table[name]))
         return Rows(table, is_valid.ravel(), (*varied, "network", MEETS, REASON), unknown)
 
-    def _planned(
-        self, network: int, positions: Positions, reasons: NDArray[np.object_]
-    ) -> Iterator[tuple[Indices, list[RungSearch]]]:
-        """Each group of points that share their plans. One that cannot be planned is given its reason instead."""
-        own_schedule = positions[[not axis.broadcasts for axis in self.job.axes]]
-        starts = np.flatnonzero((np.diff(own_schedule) != 0).any(axis=0)) + 1
-        designs = []
-        for group in np.split(np.arange(len(reasons)), starts):
-            if len(chosen := group[reasons[group] == ""]):
-                with _reason_kept(reasons, chosen):
-                    points = self._points(positions[:, chosen])
-                    estimator = self._estimator_at(network, positions[:, chosen[0]], points.config)
-                    designs.append((chosen, estimator, points))
-        # The blocks that are ranked for the most local RAM serve every smaller size too.
-        for chosen, estimator, points in reversed(designs):
-            with _reason_kept(reasons, chosen):
-                yield chosen, estimator.searches(points)
+    def _judge(self, figures: Columns, reasons: Reasons) -> None:
+        """Gives each valid row that is ruled out its reason."""
+        does_not_run = (reasons == "") & (figures["runs"] == 0)
+        reasons[does_not_run] = figures[REASON][does_not_run]
+        misses = (reasons == "") & ~figures["fits"]
+        reasons[misses] = [f"does not fit: misses by {size} bytes" for size in figures["misses_by_bytes"][misses]]
+        for one in self.job.requirements:
+            fails = (reasons == "") & ~one.holds(figures)
+            reasons[fails] = f"fails {one.text}"
+            is_empty = fails & np.isnan(figures[one.column])
+            reasons[is_empty] += [f": {not_known(one.column, why)}" for why in figures["power_reason"][is_empty]]
 
-    def _points(self, positions: Positions) -> Points:
-        varied = {
-            axis.key: _numbers(axis)[indices]
-            for axis, indices in zip(self.job.axes, positions, strict=True)
-            if axis.broadcasts
-        }
-        return Points(self.job.config_at(positions[:, 0]), positions.shape[1], varied)
+    def _groups(self, positions: Positions, faults: Reasons) -> Iterator[Group]:
+        """One that is no valid design is given its reason instead."""
+        axes = self.job.axes
+        starts = np.flatnonzero((np.diff(positions[[not axis.broadcasts for axis in axes]]) != 0).any(axis=0)) + 1
+        for group in np.split(np.arange(len(faults)), starts):
+            if len(chosen := group[faults[group] == ""]):
+                with reason_kept(faults, chosen):
+                    first, places = positions[:, chosen[0]], zip(axes, positions[:, chosen], strict=True)
+                    config = self.job.config_at(first)
+                    varied = {axis.key: _numbers(axis)[indices] for axis, indices in places if axis.broadcasts}
+                    yield Group(chosen, config, varied, partial(self._estimator_at, first, config))
+
+    def _derived(self, groups: Sequence[Group], size: int) -> Iterator[tuple[str, NDArray[Any]]]:
+        for key, kind in self._moved_keys.items():
+            values: NDArray[Any] = np.zeros(size, kind)
+            for group in groups:
+                value = group.config.value(key)
+                values[group.indices] = value_text(value) if kind is object else value
+            yield key, values
 
 
 def _estimator(cpu_only: bool, graph: Graph, what_if: WhatIf) -> Estimator:
     return Estimator(changed(graph, what_if), cpu_only=cpu_only)
-
-
-@contextmanager
-def _reason_kept(reasons: NDArray[np.object_], chosen: Indices) -> Iterator[None]:
-    try:
-        yield
-    except NpuperfError as error:
-        reasons[chosen] = str(error)
 
 
 def _states_a_limit(points: Points) -> NDArray[np.bool_]:

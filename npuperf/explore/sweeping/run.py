@@ -13,12 +13,14 @@ from npuperf.cost.arrays import Array
 from npuperf.errors import ConfigError, ModelError
 from npuperf.explore.processes import core_count
 from npuperf.explore.sweeping.clock import dragged_memories
-from npuperf.explore.sweeping.job import SweepJob
+from npuperf.explore.sweeping.derived import moved_keys
+from npuperf.explore.sweeping.job import SweepJob, states_a_rate
 from npuperf.explore.sweeping.ranking import Ranking
 from npuperf.explore.sweeping.rows import RowMaker, Rows
 from npuperf.explore.sweeping.search import Search
 from npuperf.explore.sweeping.space import CONFIG_AXIS, Space
 from npuperf.explore.sweeping.workers import Encoder, Finished, Task, workers_for
+from npuperf.explore.together.mix import NO_RATE
 from npuperf.graph import Graph
 from npuperf.pipeline import Estimator
 from npuperf.runtimes import cpu_caveats
@@ -92,7 +94,7 @@ class MemoryStore:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """A point is one design. It has a row for each network, and counts only if it suits them all."""
+    """A point is one design. It counts only if it suits every network, and has a row for each unless they share it."""
 
     points: int
     valid_points: int
@@ -127,8 +129,8 @@ class Sweep:
 
     def _repr_html_(self) -> str:
         heading = f"<p>{self.feasible_points:,} of {self.points:,} points are feasible. The Pareto front:</p>"
-        shown = [*(axis.key for axis in self.job.axes), "network", *(one.column for one in self.job.front_objectives)]
-        return heading + self.front[list(dict.fromkeys([*shown, "bound"]))].to_html(max_rows=40)
+        shown = [*(axis.key for axis in self.job.axes), "network", *self.job.shown_columns]
+        return heading + self.front[list(dict.fromkeys(shown))].to_html(max_rows=40)
 
 
 def run_sweep(
@@ -152,7 +154,7 @@ def run_sweep(
         valid_points=int(ranking.counts[0]),
         feasible_points=int(ranking.counts[1]),
         influence=dict(sorted(ratios.items(), key=lambda item: -item[1])),
-        notes=_notes(job),
+        notes=(*_notes(job), *(f"a point is not ranked where {why}" for why in ranking.why_unranked)),
         front_points=tuple(map(int, ranking.front[:, -1])),
         best_point=int(ranking.best[0, -1]) if len(ranking.best) else None,
         ranking=ranking,
@@ -179,6 +181,10 @@ def _fill(store: Store, job: SweepJob, space: Space, jobs: int, scheduler: str |
 def _notes(job: SweepJob) -> tuple[str, ...]:
     """What was assumed about each network, and about each config at the first valid value of every key."""
     notes = [f"{graph.name}: {note}" for graph in job.graphs for note in _network_notes(graph, job)]
+    if job.sharing and job.sharing.rates_hz and not states_a_rate(job.configs, job.axes):
+        notes += (NO_RATE.format(graph.name) for graph in job.graphs if graph.name not in job.sharing.rates_hz)
+    if moved := moved_keys(job):
+        notes.append(f"these keys follow from the varied ones, and have columns of their own: {', '.join(moved)}")
     first = np.array([axis.faults.index("") for axis in job.axes], np.int64)
     is_config = np.array([axis.key == CONFIG_AXIS for axis in job.axes], bool)
     for index, config in enumerate(job.configs.values()):

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from npuperf.errors import NpuperfError, closest
 from npuperf.explore.sweeping.space import TIE
+from npuperf.explore.together import Arenas
 from npuperf.hardware.keys import first_problem
 from npuperf.hardware.migration import RESIZE, canonical, implied_by_resize, migrated, without_retired
 from npuperf.rewrites import Precision
@@ -36,6 +37,17 @@ class Spec(BaseModel):
     dim: Texts = []
     input_shape: Texts = []
     output: str | None = None
+    # One for every model, some written MODEL=RATE, or a table by model.
+    rate: dict[str, float | str] | list[str] | float | str = []
+    battery: str | None = None
+    together: bool = False
+    arenas: Annotated[Arenas | None, BeforeValidator(lambda value: str(value).lower())] = None
+
+    @property
+    def rate_flags(self) -> list[str]:
+        if isinstance(self.rate, dict):
+            return [f"{model}={rate}" for model, rate in self.rate.items()]
+        return self.rate if isinstance(self.rate, list) else [str(self.rate)]
 
 
 def read_spec(path: Path, notes: list[str]) -> Spec:

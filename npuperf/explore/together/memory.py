@@ -1,30 +1,35 @@
 """The memory that several models take between them, and how the SRAM is shared out."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import isnan
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
 
 from npuperf.backends.table import backend_of
-from npuperf.estimation import Estimate
+from npuperf.cost.arrays import Array, Indices
+from npuperf.estimation import Columns, Estimate
 from npuperf.estimation.footprint import limits
 from npuperf.estimation.result import Fit
-from npuperf.explore.tradeoff import sram_tradeoff
-from npuperf.hardware import Area, Config, Points, with_settings
-from npuperf.pipeline import Estimator
+from npuperf.explore.together.plans import PLAN, Plans, alike
+from npuperf.hardware import Area, Config, Points
 from npuperf.schedule import Footprint
 
 Arenas = Literal["separate", "shared"]
+T = TypeVar("T")
 
-_BUDGETS_TRIED = 16
+
+def in_turns(npus: Iterable[str], models: Iterable[T]) -> list[list[T]]:
+    """The models of each NPU."""
+    groups = defaultdict(list)
+    for npu, model in zip(npus, models, strict=True):
+        groups[npu].append(model)
+    return list(groups.values())
 
 
 def by_npu(estimates: Sequence[Estimate]) -> list[list[Estimate]]:
-    """The models that take turns."""
-    groups = defaultdict(list)
-    for one in estimates:
-        groups[one.config.names.system_config].append(one)
-    return list(groups.values())
+    return in_turns((one.config.names.system_config for one in estimates), estimates)
 
 
 def _adds_up(area: Area, config: Config, arenas: Arenas) -> bool:
@@ -32,12 +37,12 @@ def _adds_up(area: Area, config: Config, arenas: Arenas) -> bool:
     return (arenas == "separate" and area is config.arena.area) or (area is Area.SRAM and backend_of(config).keeps_sram)
 
 
-def joint_footprint(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> Footprint:
-    """An interpreter's own memory is never shared."""
-    parts, arena = [one.footprint for one in estimates], config.arena.area
+def _joined(groups: Sequence[Sequence[Footprint]], config: Config, arenas: Arenas) -> Footprint:
+    """There is a group for each NPU. An interpreter's own memory is never shared."""
+    parts, arena = [part for group in groups for part in group], config.arena.area
 
     def working(area: Area) -> int:
-        sizes = ([one.footprint.working_bytes.get(area, 0) for one in group] for group in by_npu(estimates))
+        sizes = ([part.working_bytes.get(area, 0) for part in group] for group in groups)
         return sum(map(sum if _adds_up(area, config, arenas) else max, sizes))
 
     sums: dict[str, Any] = {
@@ -49,49 +54,62 @@ def joint_footprint(estimates: Sequence[Estimate], config: Config, arenas: Arena
     return Footprint(working_bytes={area: working(area) for area in Area}, **sums)
 
 
+def joint_footprint(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> Footprint:
+    return _joined([[one.footprint for one in group] for group in by_npu(estimates)], config, arenas)
+
+
 def joint_limits(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> tuple[Fit, ...]:
     footprint = joint_footprint(estimates, config, arenas)
     stated = (limit for limit in limits(footprint, Points(config)) if not isnan(limit.limit_bytes[0]))
     return tuple(Fit(limit.area, limit.key, limit.needed_bytes, int(limit.limit_bytes[0])) for limit in stated)
 
 
-def _sram_excess(estimates: Sequence[Estimate], config: Config, arenas: Arenas) -> bool:
-    return any(one.excess_bytes for one in joint_limits(estimates, config, arenas) if one.area is Area.SRAM)
+class Held(NamedTuple):
+    """What the models hold between them on many designs, few of which differ in that."""
+
+    footprints: list[Footprint]
+    # For each point, which of those it has.
+    kinds: Indices
+
+    def excess_bytes(self, points: Points, areas: Sequence[Area] = tuple(Area)) -> Array:
+        """By how much each point overruns the worst limit of these memories."""
+        each = [[limit for limit in limits(footprint, points) if limit.area in areas] for footprint in self.footprints]
+        needed = np.array([[limit.needed_bytes for limit in own] for own in each]).T[:, self.kinds]
+        excess: Array = np.fmax(needed - np.array([limit.limit_bytes for limit in each[0]]), 0).max(axis=0)
+        return excess
 
 
-def within_sram(
-    alone: Mapping[Estimator, Estimate], config: Config, rates: Mapping[str, float], arenas: Arenas
-) -> list[Estimate]:
+def _held(models: Sequence[Plans], chosen: Sequence[Columns], points: Points, arenas: Arenas) -> Held:
+    firsts, kinds = alike([one[name] for one in chosen for name in PLAN], points.size)
+
+    def joint_at(point: int) -> Footprint:
+        plans = ([one[name].item(point) for name in PLAN] for one in chosen)
+        parts = (model.footprint(*plan) for model, plan in zip(models, plans, strict=True))
+        return _joined(in_turns((model.npu for model in models), parts), points.config, arenas)
+
+    return Held(list(map(joint_at, firsts.tolist())), kinds)
+
+
+def within_sram(models: Sequence[Plans], points: Points, rates: Array, arenas: Arenas) -> tuple[list[Columns], Held]:
     """Alone, a model takes all the SRAM that helps it. This cuts budgets, where it costs least, until all fit."""
-    if not _sram_excess(list(alone.values()), config, arenas):
-        return list(alone.values())
-    ladders = [_smaller_plans(*model) for model in alone.items()]
-    usual_rate = min(rates.values(), default=1)
-
-    def cost_per_byte(ladder: list[Estimate]) -> float:
-        now, smaller = ladder[-1], ladder[-2]
-        lost = (smaller.inference_time - now.inference_time) * rates.get(now.network, usual_rate)
-        return lost / (now.sram_bytes - smaller.sram_bytes)
-
-    while _sram_excess(chosen := [ladder[-1] for ladder in ladders], config, arenas):
-        counted = chosen
-        if not _adds_up(Area.SRAM, config, arenas):
-            counted = [max(group, key=lambda one: one.sram_bytes) for group in by_npu(chosen)]
-        helpful = [ladder for ladder in ladders if len(ladder) > 1 and ladder[-1] in counted]
-        if not helpful:
-            break
-        min(helpful, key=cost_per_byte).pop()
-    return chosen
-
-
-def _smaller_plans(estimator: Estimator, estimate: Estimate) -> list[Estimate]:
-    """By rising SRAM, up to the estimate itself."""
-    if estimate.graph.is_compiled or estimate.cpu_only:
-        return [estimate]
-    by_sram = {}
-    for point in sram_tradeoff(estimator, estimate.config, _BUDGETS_TRIED):
-        if point.budget_bytes < estimate.sram_bytes:
-            smaller = with_settings(estimate.config, {"arena_cache_size": f"{point.budget_bytes}B"})
-            result = estimator.estimate(smaller)
-            by_sram[result.sram_bytes] = result
-    return [*(by_sram[size] for size in sorted(by_sram) if size < estimate.sram_bytes), estimate]
+    chosen = [model.alone() for model in models]
+    weights = np.where(np.isnan(rates), np.nan_to_num(np.fmin.reduce(rates), nan=1), rates)
+    npus = np.array([model.npu for model in models])
+    # Models x models: whether the two use the same bytes in turn.
+    overlay = np.eye(len(models), dtype=bool) if _adds_up(Area.SRAM, points.config, arenas) else npus == npus[:, None]
+    while True:
+        held = _held(models, chosen, points, arenas)
+        if not (excess := held.excess_bytes(points, [Area.SRAM])).any():
+            return chosen, held
+        sizes = np.array([one["sram_bytes"] for one in chosen])
+        spare = sizes - np.array([model.budgets[:1] for model in models])
+        offers = []
+        for model, now, others in zip(models, chosen, overlay, strict=True):
+            is_largest = now["sram_bytes"] == sizes[others].max(axis=0)
+            offers.append(model.cheapest_cut(now, excess - spare[~others].sum(axis=0), np.where(is_largest, excess, 0)))
+        costs = weights * np.array([cost for cost, _ in offers])
+        if not (can_cut := np.isfinite(costs).any(axis=0)).any():
+            return chosen, held
+        for number, (_, cut) in enumerate(offers):
+            is_cut = can_cut & (costs.argmin(axis=0) == number)
+            chosen[number] = {name: np.where(is_cut, cut[name], values) for name, values in chosen[number].items()}

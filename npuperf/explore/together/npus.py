@@ -1,12 +1,13 @@
 """Places each model on one of a chip's NPUs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
+from npuperf.cost.arrays import Array, Indices
 from npuperf.errors import NpuperfError
-from npuperf.estimation import Estimate
-from npuperf.explore.together.memory import by_npu
-from npuperf.hardware import Config, with_settings
-from npuperf.pipeline import Estimator, config_for_all
+from npuperf.hardware import Config, Points, with_settings
+from npuperf.pipeline import Estimator
 
 
 def npus_of(config: Config) -> dict[str, Config]:
@@ -19,35 +20,42 @@ def npus_of(config: Config) -> dict[str, Config]:
 
 
 def placed(
-    estimators: Sequence[Estimator], npus: Mapping[str, Config], asked: Mapping[str, str], rates: Mapping[str, float]
-) -> dict[Estimator, Estimate]:
-    """Models move, one at a time, for as long as that helps."""
-    board, *others = npus.values()
-    choices = {one: _choices(one, npus, asked.get(one.graph.name)) for one in estimators}
-    if not others:
-        config = config_for_all(estimators, board)
-        return {one: one.estimate(board if one.mismatch(board) else config) for one in estimators}
-    estimates = {one: list(map(one.estimate, configs)) for one, configs in choices.items()}
+    estimators: Sequence[Estimator],
+    npus: Mapping[str, Config],
+    asked: Mapping[str, str],
+    rates: Array,
+    points_on: Callable[[Config], Points],
+) -> Indices:
+    """Models x points: the place in `npus` of each one's NPU. Models move, one at a time, for as long as that helps."""
+    choices = [_choices(one, npus, asked.get(one.graph.name)) for one in estimators]
+    best = np.array([own[:1] for own in choices]).repeat(rates.shape[1], axis=1)
+    if len(npus) == 1:
+        return best
+    moves, configs = [(model, npu) for model, own in enumerate(choices) for npu in own], list(npus.values())
+    seconds, fails = np.zeros((2, len(npus), *rates.shape))
+    for model, npu in moves:
+        summary = estimators[model].summarise(points_on(configs[npu]))
+        seconds[npu, model], fails[npu, model] = summary["inference_time"], summary["runs"] == 0
 
-    def lateness(chosen: Mapping[Estimator, Estimate]) -> tuple[float, ...]:
+    def lateness(chosen: Indices) -> list[Array]:
         """First that they run, then that none is late, and then the time that they may spend waiting and running."""
-        groups = by_npu(list(chosen.values()))
-        seconds = {one: sum(other.inference_time for other in group) for group in groups for one in group}
-        periods = max(time * rates.get(one.network, 0) for one, time in seconds.items())
-        return sum(one.runs is False for one in seconds), max(periods, 1), sum(seconds.values())
+        rounds = np.where(chosen[:, None] == chosen, np.choose(chosen, seconds), 0).sum(axis=1)
+        periods = np.fmax(rounds * rates, 1).max(axis=0)
+        return [np.choose(chosen, fails).sum(axis=0), periods, rounds.sum(axis=0)]
 
-    best = {one: own[0] for one, own in estimates.items()}
+    models = np.arange(len(estimators))[:, None]
     while True:
-        moved = min((best | {one: to} for one in best for to in estimates[one]), key=lateness)
-        if lateness(moved) >= lateness(best):
+        options = np.array([best, *(np.where(models == model, npu, best) for model, npu in moves)])
+        picks = np.lexsort(np.stack([lateness(one)[::-1] for one in options], axis=1), axis=0)[0]
+        if not picks.any():
             return best
-        best = moved
+        best = np.take_along_axis(options, picks[None, None], axis=0)[0]
 
 
-def _choices(model: Estimator, npus: Mapping[str, Config], asked: str | None) -> list[Config]:
+def _choices(model: Estimator, npus: Mapping[str, Config], asked: str | None) -> list[int]:
     """A compiled file runs on the NPU that it names."""
     if asked is None:
-        return [config for config in npus.values() if not model.mismatch(config)] or list(npus.values())[:1]
-    if (config := npus.get(asked.strip().lower())) is None:
+        return [place for place, config in enumerate(npus.values()) if not model.mismatch(config)] or [0]
+    if (name := asked.strip().lower()) not in npus:
         raise NpuperfError(f"{model.graph.name} cannot go on {asked!r}: this system has {' and '.join(npus)}")
-    return [config]
+    return [list(npus).index(name)]

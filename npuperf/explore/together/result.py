@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypedDict
 from npuperf.estimation import Estimate
 from npuperf.estimation.result import Fit, Outcome
 from npuperf.estimation.rows import Row, Summary, Totals
+from npuperf.explore.columns import OF_A_MODEL, model_named, split_column
 from npuperf.explore.together.memory import Arenas
 from npuperf.hardware import Config
 from npuperf.schedule import Footprint
@@ -30,10 +31,11 @@ class TenantRow(Summary, Loads):
 
 
 class WholeRow(Totals, Loads):
-    pass
+    area: float | None
 
 
-WHOLE_COLUMNS = tuple(Loads.__annotations__)
+# What a requirement may name, besides the columns of one model's summary.
+WHOLE_COLUMNS = (*Loads.__annotations__, OF_A_MODEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,30 +43,22 @@ class Tenant:
     """One of the models. Invokes take turns, in the order in which they are asked for, and none is interrupted."""
 
     estimate: Estimate = field(repr=False)
-    rate_hz: float | None
-    # One invoke of each other model on its NPU. None if the board is overloaded, so that the queue grows without end.
-    worst_wait_time: float | None
+    # Its summary, with its loads, and with the area and the energy that it has on the design that all share.
+    row: TenantRow = field(repr=False)
+
+    @property
+    def rate_hz(self) -> float | None:
+        return self.row["rate_per_second"]
+
+    @property
+    def worst_wait_time(self) -> float | None:
+        """One invoke of each other model on its NPU. None if that is overloaded."""
+        return self.row["worst_wait_time"]
 
     @property
     def is_late(self) -> bool:
         """Whether an inference may still be unfinished when the next is due."""
-        if self.rate_hz is None:
-            return False
-        return self.worst_wait_time is None or (self.worst_wait_time + self.estimate.inference_time) * self.rate_hz > 1
-
-    @property
-    def row(self) -> TenantRow:
-        summary, rate = self.estimate.summary, self.rate_hz
-        return {
-            **summary,
-            "rate_per_second": rate,
-            "duty_cycle": rate * summary["inference_time"] if rate else 1.0,
-            "npu_load": rate and rate * summary["npu_time"],
-            "cpu_load": rate and rate * (summary["cpu_time"] + summary["host_overhead_time"]),
-            "total_load": rate and rate * summary["inference_time"],
-            "worst_wait_time": self.worst_wait_time,
-            "late_models": int(self.is_late),
-        }
+        return bool(self.row["late_models"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +80,12 @@ class Together(Outcome):
 
     def rows_with(self, column: str) -> Sequence[Row]:
         """A column that the whole lacks, such as mac_utilisation, is asked of each model."""
-        return [self.summary] if column in self.summary else [model.row for model in self.models]
+        name, figure = split_column(column)
+        if not name:
+            return [self.summary] if column in self.summary else [model.row for model in self.models]
+        rows: dict[str, Row] = {model.estimate.network: model.row for model in self.models}
+        row = rows[model_named(name, list(rows), "a requirement")]
+        return [{**row, column: row[figure]}]
 
     @property
     def table(self) -> "pd.DataFrame":

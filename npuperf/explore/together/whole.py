@@ -1,18 +1,18 @@
-"""The summary of several models on one board."""
+"""The summary of several models on one board. A column has a value for each design; NaN if it is not known."""
 
 from collections.abc import Sequence
-from math import isnan, nan, prod
-from typing import Any, cast
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
+from npuperf.cost.arrays import Array
+from npuperf.estimation import Columns
 from npuperf.estimation.footprint import used_bytes
 from npuperf.estimation.power import over_time
-from npuperf.estimation.result import Fit, all_hold
-from npuperf.estimation.rows import Row, number_in
-from npuperf.explore.together.result import WHOLE_COLUMNS, Tenant, TenantRow, WholeRow
-from npuperf.hardware import Config
-from npuperf.schedule import Footprint
+from npuperf.estimation.summary import whole
+from npuperf.explore.together.memory import Held, in_turns
+from npuperf.hardware import Area, Points
 
 _SUMMED = (
     *("npu_time", "cpu_time", "host_overhead_time", "cpu_assumed_time", "cycles_total", "nn_macs"),
@@ -22,74 +22,108 @@ _SUMMED = (
 _KIB = 1024
 
 
-def whole_of(models: Sequence[Tenant], footprint: Footprint, stated: Sequence[Fit], config: Config) -> WholeRow:
+def _by_npu(rows: Sequence[Columns]) -> list[list[Columns]]:
+    return in_turns((row["system_config"][0] for row in rows), rows)
+
+
+def _each(rows: Sequence[Columns], column: str) -> Any:
+    """Models x points."""
+    return np.array([row[column] for row in rows])
+
+
+def _by_group(groups: Sequence[Sequence[Columns]], column: str) -> Array:
+    """NPUs x points. A model with no rate adds no load."""
+    return np.array([np.nansum(_each(group, column), axis=0) for group in groups])
+
+
+def with_loads(summaries: Sequence[Columns], rates: Array) -> list[Columns]:
+    """Invokes take turns and none is interrupted, so a model may wait for one of each other model on its NPU."""
+    rows = [
+        summary
+        | {
+            "rate_per_second": rate,
+            "duty_cycle": np.nan_to_num(rate * summary["inference_time"], nan=1),
+            "npu_load": rate * summary["npu_time"],
+            "cpu_load": rate * (summary["cpu_time"] + summary["host_overhead_time"]),
+            "total_load": rate * summary["inference_time"],
+        }
+        for summary, rate in zip(summaries, rates, strict=True)
+    ]
+    groups = _by_npu(rows)
+    rounds, loads = _by_group(groups, "inference_time"), _by_group(groups, "total_load")
+    for group, seconds, load in zip(groups, rounds, loads, strict=True):
+        for row in group:
+            # On an overloaded NPU the queue grows without end.
+            row["worst_wait_time"] = np.where(load > 1, np.nan, seconds - row["inference_time"])
+            row["late_models"] = (np.where(load > 1, np.inf, seconds) * row["rate_per_second"] > 1).astype(np.int64)
+    return rows
+
+
+def whole_of(rows: Sequence[Columns], held: Held, points: Points) -> Columns:
     """With several NPUs, the time and the loads are those of the busiest."""
-    rows = [model.row for model in models]
-    systems = dict.fromkeys(row["system_config"] for row in rows)
-    groups = [[row for row in rows if row["system_config"] == system] for system in systems]
-    seconds = max(_sum(group, "inference_time") for group in groups)
-    has_rates, busiest = (
-        any(row["rate_per_second"] for row in rows),
-        max(groups, key=lambda one: _sum(one, "total_load")),
-    )
-    loads = {column: _sum(busiest, column) if has_rates else None for column in WHOLE_COLUMNS[:3]}
-    excess = max((limit.excess_bytes for limit in stated), default=0)
-    obstacles = [f"{row['network']}: {row['reason']}" for row in rows if row["reason"]]
-    if (load := loads["total_load"] or 0) > 1:
-        obstacles.append(f"the rates need {load:,.0%} of the board's time")
-    names = ("accelerator_configuration", "system_config", "memory_mode")
-    sums: dict[str, float | None] = {column: _sum(rows, column) for column in _SUMMED}
-    if any(row["energy"] is None for row in rows):
-        sums["energy"] = None
-    power = _power(groups, None if has_rates else 1 / (seconds or np.inf), config)
-    whole: Row = {
-        "network": "+".join(row["network"] for row in rows),
-        **{column: "+".join(dict.fromkeys(str(row.get(column)) for row in rows)) for column in names},
+    config, groups = points.config, _by_npu(rows)
+    seconds, loads = _by_group(groups, "inference_time").max(axis=0), _by_group(groups, "total_load")
+    in_turn = 1 / np.where(seconds > 0, seconds, np.inf)
+    has_rates = np.isfinite(_each(rows, "rate_per_second")).any(axis=0)
+    rated = np.where(has_rates, 1, np.nan)
+    excess, reason = held.excess_bytes(points), _obstacles(rows, loads.max(axis=0))
+    used = [used_bytes(footprint, config) for footprint in held.footprints]
+    arenas = [one.tensor_arena_bytes or one.working_bytes[config.arena.area] for one in held.footprints]
+    power = _power(rows, np.where(has_rates, np.nan, in_turn), np.where(has_rates, _awake(loads), 1), points)
+    return {
+        "network": np.full(points.size, "+".join(row["network"][0] for row in rows), object),
+        **{
+            column: np.full(points.size, "+".join(dict.fromkeys(row[column][0] for row in rows)), object)
+            for column in ("accelerator_configuration", "system_config", "memory_mode")
+        },
         "inference_time": seconds,
-        **sums,
-        "inferences_per_second": 1 / seconds if seconds else 0,
-        **{f"{area.column}_memory_used": size / _KIB for area, size in used_bytes(footprint, config).items()},
-        "tensor_arena_bytes": footprint.tensor_arena_bytes or footprint.working_bytes[config.arena.area],
-        "model_file_bytes": footprint.model_file_bytes,
-        "fits": not excess if stated else None,
-        "misses_by_bytes": excess,
-        "expected_error_percent": _largest([row["expected_error_percent"] for row in rows]),
+        **{column: _each(rows, column).sum(axis=0) for column in _SUMMED},
+        "inferences_per_second": in_turn,
+        **{f"{area.column}_memory_used": np.array([one[area] / _KIB for one in used])[held.kinds] for area in Area},
+        "tensor_arena_bytes": np.array(arenas)[held.kinds],
+        "model_file_bytes": np.array([one.model_file_bytes for one in held.footprints])[held.kinds],
+        "fits": excess == 0,
+        "misses_by_bytes": whole(excess),
+        "expected_error_percent": _each(rows, "expected_error_percent").max(axis=0),
         "average_power": power["average_power"],
-        **loads,
-        "worst_wait_time": _largest([row["worst_wait_time"] for row in rows]),
-        "late_models": sum(model.is_late for model in models) if has_rates else None,
-        "runs": False if obstacles else all_hold(row["runs"] for row in rows),
-        "reason": "; ".join(obstacles),
+        **{
+            column: np.choose(loads.argmax(axis=0), _by_group(groups, column)) * rated
+            for column in ("npu_load", "cpu_load", "total_load")
+        },
+        "worst_wait_time": _each(rows, "worst_wait_time").max(axis=0),
+        "late_models": _each(rows, "late_models").sum(axis=0) * rated,
+        "runs": np.where(reason == "", _each(rows, "runs").min(axis=0), 0),
+        "reason": reason,
         **power,
+        "area": _each(rows, "area").max(axis=0),
     }
-    return cast(WholeRow, whole)
 
 
-def _sum(rows: Sequence[Row], column: str) -> float:
-    return sum(number_in(row, column) for row in rows if row[column] is not None)
+def _obstacles(rows: Sequence[Columns], load: Array) -> Any:
+    reasons = np.full(len(load), "", object)
+    for row in rows:
+        fails = row["reason"] != ""
+        reasons[fails] += f"; {row['network'][0]}: " + row["reason"][fails]
+    reasons[load > 1] += [f"; the rates need {one:,.0%} of the board's time" for one in load[load > 1].tolist()]
+    return np.array([reason[2:] for reason in reasons], object)
 
 
-def _largest(values: Sequence[float | None]) -> float | None:
-    """Not known if any of them is not."""
-    return None if None in values else max(value or 0.0 for value in values)
+def _awake(loads: Array) -> Array:
+    """The share of the time in which any of the NPUs works."""
+    either = reduce(lambda one, other: one + other - one * other, loads)
+    awake: Array = np.where(loads.max(axis=0) > 1, loads.max(axis=0), either)
+    return awake
 
 
-def _power(groups: Sequence[Sequence[TenantRow]], rate_in_turn: float | None, config: Config) -> dict[str, Any]:
-    """With no rates the models run in turn, and the board never waits. It is awake while any of its NPUs works."""
-    rated = [(row, rate) for group in groups for row in group if (rate := rate_in_turn or row["rate_per_second"])]
-    loads = [1.0] if rate_in_turn else [_sum(group, "total_load") for group in groups]
-    awake = max(loads) if max(loads) > 1 or len(loads) == 1 else 1 - prod(1 - load for load in loads)
-    reason = next((row["power_reason"] for row, _ in rated if row["energy"] is None), "")
+def _power(rows: Sequence[Columns], rate_in_turn: Array, awake: Array, points: Points) -> Columns:
+    """Where there are no rates the models run in turn, and the board never waits."""
+    rates = np.fmax(_each(rows, "rate_per_second"), rate_in_turn)
+    counts, seconds = np.isfinite(rates), _each(rows, "inference_time")
+    energy, static = (np.where(counts, _each(rows, column), 0) for column in ("energy", "energy_static"))
+    reasons = np.where(np.isnan(energy), _each(rows, "power_reason"), "")
+    reason = reasons[np.isnan(energy).argmax(axis=0), np.arange(points.size)]
+    working = (np.nan_to_num(rates) * (energy - static)).sum(axis=0)
     # What the board draws for being awake is drawn once, however many models it runs.
-    static = max(((row["energy_static"] or 0) / (row["inference_time"] or 1) for row, _ in rated), default=0)
-    working = sum(rate * ((row["energy"] or 0) - (row["energy_static"] or 0)) for row, rate in rated)
-    waiting = _largest([row["waiting_power"] for group in groups for row in group])
-    columns = over_time(
-        nan if reason else working + awake * static,
-        np.array(awake),
-        np.array(nan if waiting is None else waiting),
-        config.power.battery_joules or nan,
-        np.array(reason, object),
-    )
-    plain = {name: values.item() for name, values in columns.items()}
-    return {name: None if isinstance(value, float) and isnan(value) else value for name, value in plain.items()}
+    watts = working + awake * (static / np.where(seconds > 0, seconds, 1)).max(axis=0)
+    columns: Columns = over_time(watts, awake, _each(rows, "waiting_power").max(axis=0), points["battery"], reason)
+    return columns
