@@ -23,6 +23,7 @@ from npuperf.hardware.ini import (
 from npuperf.hardware.keys import NPU_PARTS, Selection, Sizing, find_key, keys_of
 from npuperf.hardware.library import ETHOS_FILES, library, systolic_evidence
 from npuperf.hardware.physical import superseded
+from npuperf.hardware.planned_speed import with_planned_speed
 from npuperf.hardware.sizing import with_layer
 from npuperf.hardware.system import Area
 from npuperf.hardware.validation import Validation
@@ -164,9 +165,8 @@ def _choose(document: Document, asked: tuple[tuple[str, str], ...]) -> _Chosen:
         host=host[-1].name,
         technology=technology[-1].name,
     )
-    return _Chosen(
-        names, _stack(in_files), tuple(notes), str(usual).strip().lower() in ("", accelerator[-1].name.lower())
-    )
+    has_usual_npu = str(usual).strip().lower() in ("", accelerator[-1].name.lower())
+    return _Chosen(names, with_planned_speed(_stack(in_files)), tuple(notes), has_usual_npu)
 
 
 def _stack(layers: Iterable[Mapping[str, Setting]]) -> Settings:

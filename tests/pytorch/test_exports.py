@@ -44,6 +44,7 @@ def stacked_attention(width=192, heads=3):
 @pytest.mark.parametrize(
     ("build", "shape", "target"),
     [
+        (lambda: torch_transformers.by_hand(384, 6), (1, 200, 384), "u85_ospi"),
         (stacked_attention, (1, 3, 128, 128), "u85_ospi"),
         (stacked_attention, (1, 3, 128, 128), "u55_ospi"),
     ],
