@@ -81,10 +81,7 @@ def _worst(job: SweepJob, column: str, rows: NDArray[np.void]) -> object:
     values = rows[column]
     if values.dtype.kind == "U":
         return values.item(rows["inference_time"].argmax())
-    wanted = [(one.column, one.is_maximised) for one in (job.goal, *job.front_objectives)]
-    wanted += [(one.column, one.comparison.startswith(">")) for one in job.requirements]
-    is_more_better = next((is_more for name, is_more in wanted if name == column), False)
-    return (values.min() if is_more_better else values.max()).item()
+    return (values.min() if job.is_more_better(column) else values.max()).item()
 
 
 def _setting(key: str, value: object) -> str:

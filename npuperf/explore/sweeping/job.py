@@ -84,6 +84,12 @@ class SweepJob:
             usual = ["inference_time", *(["network"] if len(self.sources) > 1 else []), "bound"]
         return list(dict.fromkeys(asked + usual))
 
+    def is_more_better(self, column: str) -> bool:
+        """As the sweep is asked to rank or limit it."""
+        wanted = [(one.column, one.is_maximised) for one in (self.goal, *self.front_objectives)]
+        wanted += [(one.column, one.comparison.startswith(">")) for one in self.requirements]
+        return next((is_more for name, is_more in wanted if name == column), False)
+
     def values_at(self, position: NDArray[np.int64]) -> dict[str, Any]:
         chosen = zip(self.axes, position.tolist(), strict=True)
         return {key: axis.values[index] for axis, index in chosen for key in (axis.key, *axis.tied_keys)}

@@ -70,8 +70,8 @@ class Plans:
             rungs, places = np.unique(choice.rungs, return_inverse=True)
             chosen = choice._asdict() | {"way": np.full(points.size, way), "budgets": search.budgets, "cut_to": cut_to}
             chosen["sram_bytes"] = np.array([search.candidates.sram_bytes(rung) for rung in rungs.tolist()])[places]
-            if len(searches) == 1:
-                # Only differences count, and a budget moves no time but the NPU's.
+            if len(searches) == 1 and choice.least_cycles.all():
+                # The choice states the NPU's time. Only differences count, and a budget moves no other.
                 seconds = choice.least_cycles * self.estimator.graph.copies / points["core_clock"]
                 return chosen | {"inference_time": seconds}
             summary = summarise_points(_Decided(search, points, chosen))
