@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from npuperf.graph import DType, Graph, Toolchain
 from npuperf.rewrites.attention import without_nan_guards
-from npuperf.rewrites.caveats import UNMEASURED_TRANSFORMER, with_caveats
+from npuperf.rewrites.caveats import FEW_TRANSFORMERS, with_caveats
 from npuperf.rewrites.editing import noted
 from npuperf.rewrites.expansion import with_bodies_inlined, with_lowerings
 from npuperf.rewrites.folding import folded
@@ -16,7 +16,7 @@ from npuperf.rewrites.precision import Precision
 from npuperf.rewrites.quantisation import is_quantised, quantised
 from npuperf.rewrites.shape_arithmetic import with_shape_arithmetic_folded
 
-__all__ = ["UNMEASURED_TRANSFORMER", "Precision", "Step", "deployable", "steps_for"]
+__all__ = ["FEW_TRANSFORMERS", "Precision", "Step", "deployable", "steps_for"]
 
 
 class Step(NamedTuple):

@@ -4,13 +4,13 @@ from npuperf.graph import DType, Graph
 from npuperf.rewrites.attention import has_attention
 from npuperf.rewrites.editing import noted
 
-UNMEASURED_TRANSFORMER = (
-    "no transformer has been measured on this hardware, so nothing confirms the time of its attention"
+FEW_TRANSFORMERS = (
+    "attention has been measured in only four networks, all on Ethos-U boards, and in no decoder"
 )
 
 
 def with_caveats(graph: Graph) -> Graph:
-    notes = [UNMEASURED_TRANSFORMER] if has_attention(graph) else []
+    notes = [FEW_TRANSFORMERS] if has_attention(graph) else []
     for operator in graph.operators:
         if "trip_count" in operator.attributes and operator.attributes["trip_count"] is None:
             notes.append(f"{operator.type_name} runs a number of times that depends on data, and one trip is timed")

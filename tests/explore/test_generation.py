@@ -164,7 +164,7 @@ def test_the_command_reports_and_gates(tmp_path):
     (tmp_path / "net.pt2").write_bytes(decoder().bytes())
     command = "estimate", tmp_path / "net.pt2", "--config", "ethos-u85.ini", "--prompt-tokens", 7
     text = run(*command, "--new-tokens", 5, "--output-dir", tmp_path).out
-    assert "Time to the first token" in text and "no transformer has been measured" in text
+    assert "Time to the first token" in text and "attention has been measured in only" in text
     assert (tmp_path / "net_generation.txt").read_text() == text
     done = run(*command, "--new-tokens", 5, "--format", "json", "--require", "cache_bytes<=351B")
     assert (done.status, json.loads(done.out)["summary"]["cache_bytes"]) == (1, 352)

@@ -188,7 +188,7 @@ def test_a_shape_that_disagrees_names_its_operator():
 
 def test_attention_runs_on_the_u85_and_is_said_to_be_unmeasured():
     result = estimate(decoder())
-    assert not on_cpu(result) and any("no transformer has been measured" in note for note in result.notes)
+    assert not on_cpu(result) and any("attention has been measured in only" in note for note in result.notes)
 
 
 def test_a_tflite_estimate_loads_none_of_these_readers():

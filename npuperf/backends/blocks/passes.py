@@ -10,7 +10,6 @@ from npuperf.backends.blocks.datapath.compression import WeightStatistics
 from npuperf.backends.blocks.datapath.work import Engine, Volume, Work
 from npuperf.backends.support import Objection
 from npuperf.backends.support.kinds import LSTM
-from npuperf.cost.cpu import CpuWork
 from npuperf.graph import Operator, Shape
 
 
@@ -123,7 +122,6 @@ class Pass:
     is_activated: bool = False
     nn_macs: int = 0
     fusion: Fusion = Fusion.NONE
-    cpu_work: CpuWork | None = None
     objection: Objection | None = None
 
     @property

@@ -16,7 +16,7 @@ from npuperf.pipeline import Estimator
 from npuperf.readers import parsed
 from npuperf.readers.binding import Binding
 from npuperf.readers.open_inputs import declared_inputs
-from npuperf.rewrites import UNMEASURED_TRANSFORMER, Precision
+from npuperf.rewrites import FEW_TRANSFORMERS, Precision
 from npuperf.rewrites.editing import noted
 from npuperf.rewrites.what_if import deployed
 
@@ -75,7 +75,7 @@ def estimate_generation(
         return (estimates.get(lengths(step)) or estimated(call(*lengths(step)))).inference_time
 
     first, second, last = steps = [estimates[sizes] for sizes in reported]
-    remarks = tuple(dict.fromkeys((UNMEASURED_TRANSFORMER, *notes, *(note for step in steps for note in step.notes))))
+    remarks = tuple(dict.fromkeys((FEW_TRANSFORMERS, *notes, *(note for step in steps for note in step.notes))))
     decode_seconds = total_of(seconds_at, new_tokens - 1)
     result = Generation("", prompt_tokens, new_tokens, first, calls, second, last, decode_seconds, cache_bytes, remarks)
     return result.named(path.stem)
