@@ -6,6 +6,7 @@ python benchmarks/nvdla.py MODELS_FOLDER
 import sys
 from pathlib import Path
 
+import numpy as np
 from fitting import HERE, find_model
 from markdown_table import table
 
@@ -30,8 +31,10 @@ ResNet-50 on `nvdla.ini`. These are one vendor's estimates for one network, and 
 
 {figures}
 
-The area of a MAC and the fixed area at each node are fitted to these same areas. Power is not fitted, and leaves out
-the DRAM: it is first-order, and comes out high.
+Power is not fitted, and leaves out the DRAM: it is first-order, and comes out high. The area of a MAC and the fixed
+area at each node are fitted to these same areas, by least squares of the relative errors. The shipped files round them.
+
+{prices}
 
 ## Why the two smallest sizes are slow
 
@@ -61,6 +64,22 @@ def figures(network):
     return table(["MACs", "Frames/s", "mm2 at 16 nm", "mm2 at 28 nm", "mW at 16 nm"], rows)
 
 
+def prices(network):
+    """Area is linear in both keys, so three estimates of each size give the whole problem."""
+    rows = []
+    for node, column in (("nvdla-16nm", 1), ("nvdla-28nm", 2)):
+        trials = [{"mac_area_um2": mac, "control_area_mm2": fixed} for mac, fixed in ((0, 0), (1, 0), (0, 1))]
+        shares = np.array(
+            [
+                [summary(network, macs, technology=node, **trial)["area"] / published[column] for trial in trials]
+                for macs, published in PUBLISHED.items()
+            ]
+        )
+        fitted = np.linalg.lstsq(shares[:, 1:] - shares[:, :1], 1 - shares[:, 0], rcond=None)[0]
+        rows.append([node, *(f"{value:.4g}" for value in fitted)])
+    return table(["Technology", "`mac_area_um2`", "`control_area_mm2`"], rows)
+
+
 def bands(network):
     def cell(macs, share):
         got = summary(network, macs, input_band_share=share)
@@ -74,7 +93,7 @@ def bands(network):
 
 def main(models):
     network = npuperf.load_model(find_model([models], "resnet50_weightless_float32.onnx"))
-    text = REPORT.format(figures=figures(network), bands=bands(network))
+    text = REPORT.format(figures=figures(network), prices=prices(network), bands=bands(network))
     (HERE.parent / "reports" / "nvdla.md").write_text(text, encoding="utf-8")
 
 

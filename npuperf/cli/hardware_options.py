@@ -33,7 +33,9 @@ class HardwareOptions(NamedTuple):
     accelerator_config: Annotated[str | None, _option(help="The NPU, such as ethos-u55-128.")] = None
     system_config: Annotated[str | None, _option(help="The System_Config section to use.")] = None
     memory_mode: Annotated[str | None, _option(help="The Memory_Mode section to use.")] = None
-    optimise: Annotated[str | None, _option(metavar="Size|Performance", help="Save SRAM, or spend the budget.")] = None
+    optimise: Annotated[
+        str | None, _option(metavar="Performance|Size|Energy", help="What the plan saves: time, SRAM or energy.")
+    ] = None
     arena_cache_size: Annotated[str | None, _option(metavar="SIZE", help="The SRAM budget, such as 256KiB.")] = None
     host: Annotated[str | None, _option(help="The host CPU, such as cortex-m85.")] = None
     tensor_allocator: Annotated[str | None, _option(metavar="HillClimb|LinearAlloc", help="As in Vela.")] = None

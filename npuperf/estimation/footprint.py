@@ -45,6 +45,18 @@ def sram_for_plans(footprint: Footprint, points: Points) -> Array:
     return np.fmin(points.sram_budget_bytes, points.free_bytes(Area.SRAM) - beside)
 
 
+def built_sram_bytes(candidates: Candidates, rung: int, points: Points) -> Array:
+    """A board's own. Else the budget or what the plan takes, with any constants beside it, up to the capacity."""
+    config, capacity = points.config, points["Sram_capacity"]
+    if config.is_board and config.memories[Area.SRAM].capacity_bytes is not None:
+        return capacity
+    if not config.uses_sram:
+        return np.zeros(points.size)
+    constant_bytes = candidates.schedule(rung).footprint.stored_bytes if config.constants.memory is Area.SRAM else 0
+    stated = np.fmin(points["arena_cache_size"] + constant_bytes, capacity)
+    return np.where(np.isfinite(stated), stated, candidates.sram_bytes(rung) + constant_bytes)
+
+
 def arena_bytes_for(candidates: Candidates, rung: int, roomiest: Indices, config: Config) -> Array:
     """A plan for a smaller cache may be taken for its time. The arena must still hold what the whole cache's spills."""
 

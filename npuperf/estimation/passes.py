@@ -1,7 +1,6 @@
 """The table of passes of one design point."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +9,7 @@ from npuperf.cost.arrays import Array
 from npuperf.estimation.coverage import spilling_passes
 from npuperf.estimation.host import overheads
 from npuperf.estimation.ledger import MOVES
-from npuperf.estimation.power import Usage, energy_by_kind
+from npuperf.estimation.power import total_energy, usage_of
 from npuperf.estimation.rows import PassRow
 from npuperf.estimation.run import Run
 from npuperf.estimation.summary import second_level_last, whole
@@ -42,7 +41,7 @@ def _columns(run: Run, has_energy: bool) -> dict[str, Sequence[object]]:
     start_times = list(_start_times(run, times))
     # A pass is charged with the host's overhead before it.
     charged = np.diff(np.array(start_times)[:, None] + seconds, axis=0, prepend=0)
-    energy = reduce(np.add, energy_by_kind(run, Usage.of(run, charged)).values())[:, 0].tolist()
+    energy = total_energy(run.points, usage_of(run, charged), run.silicon)[:, 0].tolist()
     busy = run.compute_cycles - run.useful_cycles, run.cycles - run.compute_cycles
     own = run.cycles, run.compute_cycles, run.useful_cycles, *busy
     total, compute, useful, underuse, stall, *access = _listed(np.array([*own, *map(run.access_cycles.get, Area)]))

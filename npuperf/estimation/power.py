@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from npuperf.cost.area import Silicon
 from npuperf.cost.arrays import Array
 from npuperf.cost.cpu import cpu_clock_hz
-from npuperf.cost.energy import energy_joules, static_watts
+from npuperf.cost.energy import Usage, energy_joules, static_watts
 from npuperf.cost.memory import peak_bytes_per_cycle
 from npuperf.estimation.ledger import MOVES
 from npuperf.estimation.run import Run
@@ -22,26 +23,21 @@ _NO_SLEEP_POWER = "what the board draws between invokes is not known: set sleep_
 _KINDS = ("mac", "local_ram", *(area.column for area in Area), "cpu", "static")
 
 
-class Usage(NamedTuple):
-    """Of each pass, or of them all."""
+def usage_of(run: Run, seconds: Array) -> Usage:
+    """`seconds` has a row for each pass, or else is their sum."""
 
-    seconds: Array
-    cycles: Array
-    cpu_cycles: Array
-    byte_macs: Array
-    local_ram_bytes: Array
-    moved_bytes: Mapping[Area, Array]
+    def like_seconds(by_pass: Array) -> Array:
+        return by_pass if seconds.ndim > 1 else by_pass.sum(axis=0)
 
-    @staticmethod
-    def of(run: Run, seconds: Array) -> "Usage":
-        """`seconds` has a row for each pass, or else is their sum."""
+    counts = run.cycles, run.cpu_cycles, run.integer_macs, run.float_macs, run.local_ram_bytes
+    cycles, cpu_cycles, integer_macs, float_macs, local_ram_bytes = map(like_seconds, counts)
+    moved = {area: like_seconds(by_pass) for area, by_pass in by_area(run.moved_bytes).items()}
+    return Usage(seconds, cycles, cpu_cycles, integer_macs, float_macs, local_ram_bytes, moved)
 
-        def like_seconds(by_pass: Array) -> Array:
-            return by_pass if seconds.ndim > 1 else by_pass.sum(axis=0)
 
-        cycles, cpu_cycles = like_seconds(run.cycles), like_seconds(run.cpu_cycles)
-        moved = {area: like_seconds(run.moved_bytes[MOVES.index((area, "total", "total"))]) for area in Area}
-        return Usage(seconds, cycles, cpu_cycles, like_seconds(run.byte_macs), like_seconds(run.local_ram_bytes), moved)
+def by_area(moved_bytes: Array) -> dict[Area, Array]:
+    """The totals among the rows of `MOVES`."""
+    return {area: moved_bytes[MOVES.index((area, "total", "total"))] for area in Area}
 
 
 def working_seconds(
@@ -60,15 +56,17 @@ def _working_seconds(usage: Usage, points: Points) -> dict[str, Array]:
     return working_seconds(points, npu_seconds, cpu_seconds, usage.moved_bytes)
 
 
-def energy_by_kind(run: Run, usage: Usage) -> dict[str, Array]:
+def energy_by_kind(points: Points, usage: Usage, silicon: Silicon) -> dict[str, Array]:
     """On a board, a part whose power is not stated adds nothing here. `unknown_power` says where that matters."""
-    points = run.points
     if not points.config.is_metered:
-        counts = usage.byte_macs, usage.local_ram_bytes, usage.moved_bytes, usage.cpu_cycles
-        return energy_joules(points, *counts, usage.seconds, run.area_mm2)
+        return energy_joules(points, usage, silicon)
     seconds = _working_seconds(usage, points) | {"idle_power": usage.seconds}
     joules = {_PARTS[key]: np.nan_to_num(points[key]) * time for key, time in seconds.items()}
     return dict.fromkeys(_KINDS, np.zeros(1)) | joules
+
+
+def total_energy(points: Points, usage: Usage, silicon: Silicon) -> Array:
+    return reduce(np.add, energy_by_kind(points, usage, silicon).values())
 
 
 def unknown_power(usage: Usage, points: Points) -> Any:
@@ -89,14 +87,14 @@ def unknown_power(usage: Usage, points: Points) -> Any:
 
 
 def power_columns(run: Run, seconds: Array) -> dict[str, Any]:
-    points, usage = run.points, Usage.of(run, seconds)
+    points, usage = run.points, usage_of(run, seconds)
     reason = unknown_power(usage, points)
     known = np.where(reason == "", 1, np.nan)
-    parts = {f"energy_{kind}": joules * known for kind, joules in energy_by_kind(run, usage).items()}
+    parts = {f"energy_{kind}": joules * known for kind, joules in energy_by_kind(points, usage, run.silicon).items()}
     energy = reduce(np.add, parts.values())
     awake = points["idle_power"]
     if not points.config.is_metered:
-        awake = np.where(np.isnan(awake), static_watts(points, run.area_mm2), awake)
+        awake = np.where(np.isnan(awake), static_watts(points, run.silicon.total_mm2), awake)
     waiting = np.where(np.isnan(points["sleep_power"]), awake, points["sleep_power"])
     rate = np.where(np.isnan(points["rate"]), 1 / np.where(seconds > 0, seconds, np.inf), points["rate"])
     duty_cycle = np.where(np.isnan(points["rate"]), 1, rate * seconds)

@@ -120,9 +120,18 @@ class Summary(Totals, _Traffic):
     energy_static: float | None
     area: float | None
     cycles_padding: int
+    area_mac: float | None
+    area_output_stage: float | None
+    area_weight_decoder: float | None
+    area_control: float | None
+    area_local_ram: float | None
+    area_buffers: float | None
+    area_interfaces: float | None
+    area_sram: float | None
     l2_bandwidth: float
     cycles_l2_access: int
     energy_l2: float | None
+    area_l2: float | None
 
 
 class _PassTraffic(TypedDict):

@@ -1,12 +1,14 @@
 """One schedule on some design points, pass by pass."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from npuperf.cost.area import Silicon, silicon_of
 from npuperf.cost.arrays import Array, Indices, column_of, indices_of
 from npuperf.cost.cpu import cpu_clock_hz
-from npuperf.cost.energy import area_mm2
+from npuperf.estimation.footprint import built_sram_bytes
 from npuperf.estimation.host import CPU_BOUND, cpu_passes, memory_bound
 from npuperf.estimation.ledger import moved_by_cpu
 from npuperf.estimation.speeds import speeds_of
@@ -14,7 +16,9 @@ from npuperf.estimation.tables import Tables
 from npuperf.estimation.timed import Busy, PortBusy, Timed, timed
 from npuperf.estimation.timeline import Times
 from npuperf.hardware import Area, Config, Points
-from npuperf.schedule import Schedule, Words
+from npuperf.hardware.rates import parsed_rates
+from npuperf.hardware.validation import WorkKind
+from npuperf.schedule import Schedule, ScheduledPass, Words
 
 # A port that moves data for at least this share of its time is said to be short of bandwidth, and else of latency.
 _SATURATED = 0.8
@@ -39,11 +43,12 @@ class Run(NamedTuple):
     # What can limit a pass, and the index of what limits each.
     bounds: tuple[str, ...]
     bound: Indices
-    byte_macs: Array
+    integer_macs: Array
+    float_macs: Array
     local_ram_bytes: Array
     # With a first axis for each of `ledger.MOVES`.
     moved_bytes: Array
-    area_mm2: Array
+    silicon: Silicon
 
     @property
     def seconds(self) -> Array:
@@ -82,6 +87,7 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
     if on_cpu.any():
         cpu[on_cpu], waiting[on_cpu], bound[on_cpu] = cpu_passes(schedule, points, bounds)
         moved_bytes = moved_bytes + moved_by_cpu(passes, config)
+    integer_macs, float_macs = _macs_by_type(passes, config)
     once = Run(
         schedule=schedule,
         points=points,
@@ -95,22 +101,22 @@ def run_schedule(tables: Tables, rung: int, points: Points, least_cycles: Array,
         cpu_waiting_cycles=waiting,
         bounds=bounds,
         bound=bound,
-        byte_macs=column_of([step.byte_macs for step in passes]),
+        integer_macs=integer_macs,
+        float_macs=float_macs,
         local_ram_bytes=ledger.local_ram_bytes,
         moved_bytes=moved_bytes,
-        area_mm2=_area_mm2(schedule, points),
+        silicon=silicon_of(points, built_sram_bytes(tables.candidates, rung, points)),
     )
     return once if schedule.invocations == 1 else _times(once, schedule.invocations)
 
 
-def _area_mm2(schedule: Schedule, points: Points) -> Array:
-    """The SRAM that is built is a board's own; else the least that is stated, or what the network uses."""
-    if not points.config.has_npu:
-        return np.full(points.size, np.nan)
-    stated = points["Sram_capacity"]
-    if not points.config.is_board or points.config.memories[Area.SRAM].capacity_bytes is None:
-        stated = np.fmin(points["arena_cache_size"], stated) if points.config.uses_sram else np.zeros(points.size)
-    return area_mm2(points, np.where(np.isfinite(stated), stated, schedule.sram_bytes))
+def _macs_by_type(passes: Sequence[ScheduledPass], config: Config) -> tuple[Array, Array]:
+    """Integer and float. An array with a rate for 4-bit weights spends half a multiplier on each."""
+    macs = column_of([step.byte_macs for step in passes])
+    if any(weights == "int4" for _, weights in parsed_rates(config.npu.array.mac_rates)):
+        macs = np.ceil(macs / column_of([2 if WorkKind.NARROW_WEIGHTS in step.kinds else 1 for step in passes]))
+    floats = macs * column_of([WorkKind.FLOAT in step.kinds for step in passes])
+    return macs - floats, floats
 
 
 def _times(run: Run, count: int) -> Run:

@@ -8,6 +8,7 @@ from typing import cast
 
 import numpy as np
 
+from npuperf.errors import ConfigError
 from npuperf.estimation.assumed_costs import assumed_cost_notes
 from npuperf.estimation.footprint import arena_bytes_for
 from npuperf.estimation.margins import fits_of
@@ -30,7 +31,10 @@ _OF_NUMPY = (np.ndarray, np.generic)
 
 def estimate_one(tables: Tables, config: Config, *, graph: Graph, cpu_only: bool) -> Estimate:
     """`graph` and `cpu_only` are only kept in the result, so that advice can estimate changes to them."""
-    search = RungSearch(tables, points := Points(config))
+    points = Points(config)
+    if fault := points.clock_faults()[0]:
+        raise ConfigError(fault)
+    search = RungSearch(tables, points)
     rungs, least_cycles, roomiest = search.choice()
     rung = int(rungs[0])
     run = run_schedule(tables, rung, points, least_cycles, search.timed.get(rung))

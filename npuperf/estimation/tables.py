@@ -15,6 +15,8 @@ class Tables:
         self.workload = lru_cache(maxsize=256)(partial(_workload, candidates))
         self.rival = cache(partial(_rival, candidates))
         self.ledger = cache(partial(_ledger, candidates))
+        # For a plan that may not be taken, and so needs no schedule. It leaves out the CPU's last passes.
+        self.npu_ledger = cache(partial(_npu_ledger, candidates))
 
 
 def _workload(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
@@ -23,6 +25,11 @@ def _workload(candidates: Candidates, rungs: tuple[int, ...]) -> Workload:
 
 def _rival(candidates: Candidates, rung: int, number: int) -> Workload:
     return Workload([candidates.rivals(rung)[number].jobs()])
+
+
+def _npu_ledger(candidates: Candidates, rung: int) -> Ledger:
+    jobs = list(candidates.jobs(rung))
+    return Ledger(jobs, 1 + max([job.pass_index for job in jobs], default=0))
 
 
 def _ledger(candidates: Candidates, rung: int) -> Ledger:

@@ -74,7 +74,7 @@ _PATTERNS = (
     (CYCLES, ("cycles_*", "*_cycles", "[A-Z]*_latency")),
     (JOULES, ("energy", "energy_*", "battery")),
     (WATTS, ("*_power",)),
-    (SQUARE_MILLIMETRES, ("area", "*_area_mm2")),
+    (SQUARE_MILLIMETRES, ("area", "area_*", "*_area_mm2")),
     (PERCENT, ("*_percent",)),
     (SHARE, ("*_utilisation", "*_load", "cpu_share", "duty_cycle", "waiting_share")),
     (LIFETIME, ("battery_life",)),

@@ -52,6 +52,7 @@ def assemble(names: Selection, settings: Settings, notes: list[str], source: Sou
     )
     _check_memory_mode(config)
     _check_reserves(config)
+    _check_aim(config)
     if Area.L2 in on_ports and not config.has_cache:
         unused = "L2_capacity only adds area: it holds maps of an external arena, and this arena is in the SRAM"
         return config.model_copy(update={"notes": (*config.notes, unused)})
@@ -159,6 +160,19 @@ def _check_memory_mode(config: Config) -> None:
     for area in (Area.SRAM, config.arena.area):
         if not config.memories[area].max_writes:
             raise ConfigError(f"{area}_max_writes=0, but memory mode {mode} writes to {area.label}; make it 1 or more")
+
+
+def follows_a_compiler(config: Config) -> bool:
+    """Whether plans predict what Vela or a board's own tools make, and are not ours to choose."""
+    return config.npu.support.operator_rules != "generic" or bool(config.system.board)
+
+
+def _check_aim(config: Config) -> None:
+    if config.mode.optimise == "Energy" and follows_a_compiler(config):
+        raise ConfigError(
+            f"optimise=Energy: plans for {config.system.board or config.npu.name} follow its compiler, which has no "
+            "such aim; use Performance or Size, or describe your own NPU, with operator_rules=generic and no board"
+        )
 
 
 def _check_reserves(config: Config) -> None:

@@ -89,6 +89,16 @@ class Points:
         """For arithmetic that broadcasts: a key that does not vary is one number, which is several times as quick."""
         return _Compact(self.config, 1, self.varied)
 
+    def clock_faults(self) -> NDArray[np.object_]:
+        """For each point, why its technology cannot reach its clock; empty text where it can."""
+        faults, clock_hz, most_hz = np.full(self.size, "", object), self["core_clock"], self["max_clock"]
+        for index in (clock_hz > most_hz).nonzero()[0] if self.config.has_npu else ():
+            faults[index] = (
+                f"core_clock is {clock_hz[index] / 1e6:g} MHz, but technology {self.config.names.technology} reaches "
+                f"{most_hz[index] / 1e6:g} MHz: lower the clock, choose another technology, or raise max_clock"
+            )
+        return faults
+
     def free_bytes(self, area: Area) -> NDArray[np.float64]:
         """What the application leaves of a memory; NaN where its capacity is not stated."""
         return np.maximum(self[f"{area}_capacity"] - self[f"{area}_reserved"], 0)

@@ -117,7 +117,9 @@ class MemoryMode(Part):
     arena_cache_bytes: Bytes | None = Field(
         None, alias="arena_cache_size", description="The SRAM budget: for the arena if it is in SRAM, else the cache"
     )
-    optimise: Literal["Performance", "Size"] = Field(description="Whether to spend the SRAM budget or to save SRAM")
+    optimise: Literal["Performance", "Size", "Energy"] = Field(
+        description="Whether the plan aims at the least time, SRAM or energy"
+    )
     tensor_allocator: Literal["HillClimb", "Greedy", "LinearAlloc"] = Field(
         "HillClimb", description="LinearAlloc gives each tensor memory of its own. Vela 5.2.0 takes Greedy as HillClimb"
     )

@@ -50,9 +50,12 @@ def test_energy_and_area_follow_the_technology():
     technology |= {"mac_area_um2": 1000, "sram_bit_area_um2": 0.1, "sram_array_efficiency": 0.5}
     technology |= {"nominal_clock": "100MHz", "core_clock": "100MHz"}
     technology |= {"Sram_interface_mm2_per_gb_per_s": 0, "OffChipFlash_interface_mm2_per_gb_per_s": 0}
+    technology |= {f"{part}_area_ratio": 0 for part in ("mac_mode", "wide_lane", "simple_lane", "decoder", "slot")}
+    technology |= {"path_area_ratio": 0, "nominal_sram_bytes": "16KiB", "table_ram_bytes": "2KiB"}
+    technology |= {f"{name}_stream_bytes": "1KiB" for name in ("ifm", "operand", "weight", "scale", "dma", "command")}
     result = npuperf.estimate(split_network(), config(arena_cache_size="16KiB", **technology))
     summary = result.summary
-    area = 0.5 + 256 * 1000e-6 + (48 + 16) * 1024 * 8 * 0.1e-6 / 0.5
+    area = 0.5 + 256 * 1000e-6 + (48 + 2 + 6 + 16) * 1024 * 8 * 0.1e-6 / 0.5
     assert summary["area"] == pytest.approx(area)
     assert summary["energy_mac"] == pytest.approx(2 * 8 * 8 * 16 * 16 * 2e-12)
     assert summary["energy_sram"] == pytest.approx(summary["sram_total_bytes"] * 3e-12)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import npuperf
 from npuperf.graph import DType
 from npuperf.hardware import Area, Points, with_settings
+from npuperf.hardware.assemble import follows_a_compiler
 from npuperf.pipeline import Estimator
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -34,6 +35,7 @@ CONFIGS = [
         ("coral-edge-tpu.ini", {"system_config": "Pcie", "arena_cache_size": "64KiB"}),
     )
 ]
+OWN_NPUS = [one for one in CONFIGS if not follows_a_compiler(one)]
 configs = st.sampled_from(CONFIGS)
 channels = st.sampled_from([1, 3, 8, 16, 24, 40, 96])
 
@@ -129,6 +131,16 @@ def test_a_cache_is_never_overfilled(graph, config, budget):
     assert npuperf.estimate(graph, with_settings(config, {"arena_cache_size": budget})).sram_bytes <= budget
 
 
+@settings(quick, max_examples=25)
+@given(networks(), st.sampled_from(OWN_NPUS), st.integers(0, 200_000))
+def test_no_other_aim_takes_less_energy(graph, config, budget):
+    least, *others = (
+        npuperf.estimate(graph, with_settings(config, {"optimise": aim, "arena_cache_size": budget})).summary["energy"]
+        for aim in ("Energy", "Performance", "Size")
+    )
+    assert least <= min(others)
+
+
 def improvements(config):
     """Each key, with values from worse to better."""
     yield "arena_cache_size", np.unique(np.geomspace(1, 2**21, 60).round())
@@ -167,7 +179,7 @@ def test_a_larger_second_level_is_never_slower(graph, config):
 
 
 @settings(quick, max_examples=15)
-@given(networks(), configs)
+@given(networks(), st.sampled_from([*CONFIGS, *(with_settings(one, {"optimise": "Energy"}) for one in OWN_NPUS)]))
 def test_a_point_among_many_equals_that_point_alone(graph, config):
     varied = {
         "arena_cache_size": np.array([0.0, 9000, 30_000, 30_000, 2**20]),

@@ -5,16 +5,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from builders import Net
 
 import npuperf
-from npuperf.cost.demand import Demand
+from npuperf.backends import streams
+from npuperf.cost.demand import Demand, Flow, Purpose
 from npuperf.estimation.footprint import arena_bytes_for, excess_bytes
 from npuperf.estimation.selection import RungSearch
 from npuperf.estimation.tables import Tables
-from npuperf.hardware import Points
+from npuperf.hardware import Points, with_settings
 from npuperf.schedule import Footprint, Job
 
 CONFIG = npuperf.load_config("ethos-u85.ini", start_stop_cycles=0, issue_cycles=0)
+OWN = npuperf.load_config("systolic.ini", start_stop_cycles=0, issue_cycles=0)
+STEP = 128 * 1024
 
 
 class Ladder:
@@ -31,9 +35,26 @@ class Ladder:
         return self.budgets[rung] + self.gaps.get(rung, 0)
 
 
-def chosen(ladder, *budgets):
+class Spending(Ladder):
+    """Each plan also reads some bytes from the DRAM, which the work hides."""
+
+    def __init__(self, cycles, dram_bytes):
+        super().__init__(cycles, step_bytes=STEP)
+        self.dram_bytes = dram_bytes
+
+    def jobs(self, rung):
+        self.made.add(rung)
+        flow = Flow(OWN.arena, streams.OPERANDS, Purpose.FEATURE_MAP, self.dram_bytes[rung], 1)
+        return (Job(Demand((flow,), mac_cycles=self.cycles[rung]), 0),)
+
+
+def rungs_for(ladder, *steps, config=OWN):
+    return [rung for rung, _ in chosen(ladder, *(STEP * count for count in steps), config=config)]
+
+
+def chosen(ladder, *budgets, config=CONFIG):
     choice = RungSearch(
-        Tables(ladder), Points(CONFIG, len(budgets), {"arena_cache_size": np.array(budgets, float)})
+        Tables(ladder), Points(config, len(budgets), {"arena_cache_size": np.array(budgets, float)})
     ).choice()
     return list(zip(choice.rungs.tolist(), choice.least_cycles.tolist(), strict=True))
 
@@ -73,6 +94,61 @@ def test_more_sram_is_never_slower_whatever_the_plans(seed):
     for budget, (rung, cycles) in zip(budgets, found, strict=True):
         assert ladder.cycles[rung] <= cycles
         assert rung == 0 or ladder.sram_bytes(rung) <= budget
+
+
+def test_of_plans_that_are_nearly_as_fast_the_thriftiest_is_taken():
+    ladder = Spending([100_000, 102_000, 101_000, 100_000], [4000, 2000, 1000, 500])
+    assert rungs_for(ladder, 0, 1, 2, 3) == [0, 1, 2, 3]
+
+
+def test_a_clearly_slower_plan_is_not_taken_for_its_energy():
+    assert rungs_for(Spending([100_000, 104_000, 100_000], [4000, 1000, 500]), 1) == [0]
+
+
+def test_a_roomier_plan_that_moves_more_gives_way():
+    assert rungs_for(Spending([100_000] * 4, [4000, 1000, 2000, 500]), 2) == [1]
+
+
+def test_more_sram_keeps_a_good_plan_where_the_roomiest_is_slow():
+    ladder = Spending([100_000, 101_000, 110_000, 110_000], [4000, 1000, 800, 500])
+    assert rungs_for(ladder, 1, 2, 3) == [1, 1, 1]
+
+
+def test_no_further_plans_are_made_while_sram_still_saves_time():
+    ladder = Spending([200_000, 150_000, 120_000, 110_000, 100_000], [4000] * 5)
+    assert (rungs_for(ladder, 1), ladder.made) == ([1], {0, 1, 4})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_choice_by_energy_keeps_every_promise(seed):
+    random = np.random.default_rng(seed)
+    cycles, dram_bytes = random.integers(100_000, 107_000, 10), random.integers(100, 4000, 10).tolist()
+    budgets = range(0, 11 * STEP, STEP // 2)
+    ladder = Spending(cycles.tolist(), dram_bytes)
+    found = chosen(ladder, *budgets, config=OWN)
+    assert found == [chosen(ladder, budget, config=OWN)[0] for budget in budgets]
+    assert all(more[1] <= less[1] for less, more in pairwise(found))
+    assert all(cycles[rung] <= time and rung * STEP <= size for size, (rung, time) in zip(budgets, found, strict=True))
+    faster = chosen(Spending((cycles - random.integers(0, 3000, 10)).tolist(), dram_bytes), *budgets, config=OWN)
+    assert all(new[1] <= old[1] for old, new in zip(found, faster, strict=True))
+
+
+def test_energy_is_an_aim_only_where_no_compiler_decides():
+    for file in ("ethos-u85.ini", "stm32n6.ini", "rockchip-rk3588.ini"):
+        with pytest.raises(npuperf.ConfigError, match="follow its compiler"):
+            npuperf.load_config(file, optimise="Energy")
+
+
+def test_the_aim_of_energy_gives_up_time():
+    net = Net((1, 32, 32, 32))
+    net.conv(net.conv(net.conv(net.input, 32), 32), 32)
+    # The SRAM is so slow that the fastest plan leaves it empty.
+    config = with_settings(OWN, {"Sram_clock_scale": 0.05, "arena_cache_size": "128KiB"})
+    fast, thrifty = (
+        npuperf.estimate(net.graph(), with_settings(config, {"optimise": aim})) for aim in ("Performance", "Energy")
+    )
+    assert fast.sram_bytes == 0 < thrifty.sram_bytes and fast.inference_time < thrifty.inference_time
+    assert thrifty.summary["energy"] < fast.summary["energy"]
 
 
 def test_the_roomiest_plan_that_fits_is_known_even_where_a_tighter_one_is_taken():

@@ -71,5 +71,9 @@ def test_a_faster_clock_and_a_wider_memory_have_a_price():
     base, fast, wide = summary(), summary(core_clock="2GHz"), summary(Dram_bandwidth="24GB/s")
     assert fast["energy_mac"] == pytest.approx(base["energy_mac"] * 1.4**2)
     # A quarter more logic, and 64 GB/s more from the SRAM.
-    assert fast["area"] - base["area"] == pytest.approx(0.25 * (0.05 + 1024 * 1200e-6) + 64 * 0.001)
+    for part in ("area_mac", "area_output_stage", "area_weight_decoder", "area_control"):
+        assert fast[part] == pytest.approx(1.25 * base[part])
+    ports = base["area_interfaces"] - 64 * 0.001 - 12 * 0.02
+    assert fast["area_interfaces"] - base["area_interfaces"] == pytest.approx(0.25 * ports + 64 * 0.001)
+    assert fast["area_sram"] == base["area_sram"]
     assert wide["area"] - base["area"] == pytest.approx(12 * 0.02)

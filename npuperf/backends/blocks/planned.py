@@ -8,6 +8,7 @@ from npuperf.backends.allocation import allocate, as_allocated
 from npuperf.backends.blocks.commands import Kernel
 from npuperf.backends.blocks.costing.jobs import Costing
 from npuperf.backends.blocks.costing.sharing import Split
+from npuperf.backends.blocks.passes import Pass
 from npuperf.backends.blocks.planning.description import Describer
 from npuperf.backends.blocks.planning.emission import CommandEmitter
 from npuperf.backends.blocks.planning.ladder import Ladder
@@ -15,10 +16,17 @@ from npuperf.backends.blocks.planning.plan import Plan
 from npuperf.graph import Toolchain
 from npuperf.hardware import Area
 from npuperf.rewrites.batch import batch_size
-from npuperf.schedule import Job, Origin, Rival, Schedule
+from npuperf.schedule import Job, Origin, Rival, Schedule, ScheduledPass
 
 # A decision is close if this share of the budget would turn it. benchmarks/tight_budgets.py checks the ranges it gives.
 _CLOSE_SHARE = 0.02
+
+
+def _by_width(described: ScheduledPass, step: Pass) -> ScheduledPass:
+    """A MAC takes the energy of its operands' width, however many of them the array does in a cycle."""
+    if not step.work.stated_rate:
+        return described
+    return described._replace(byte_macs=described.nn_macs * step.work.ifm_bits // 8)
 
 
 class Planned:
@@ -101,7 +109,7 @@ class Planned:
         return Schedule(
             network=program.graph.name,
             batch_size=batch_size(program.graph),
-            passes=describer.passes(plan, layers, self._splits(plan)),
+            passes=tuple(map(_by_width, describer.passes(plan, layers, self._splits(plan)), program.passes)),
             jobs=self.jobs(rung),
             allocations=as_allocated(allocations),
             footprint=describer.footprint(plan, {area: one.size_bytes for area, one in allocations.items()}),

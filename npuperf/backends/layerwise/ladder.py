@@ -182,7 +182,7 @@ class ChainLadder(ABC):
         kernel = dimensions(layer.kernel) if layer else ""
         stored_bytes = sum(self._weight_bytes([step]).values())
         shape = PassShape(self.engine(step), reads, writes, kernel=kernel, encoded_weight_bytes=stored_bytes)
-        byte_macs = round(macs / layer.type_rate(self.npu.array)) if layer else macs
+        byte_macs = macs * layer.ifm.dtype.bits // 8 if layer else macs
         peak_rate = self.npu.array.macs * (layer.rate(self.npu.array) if layer else 1)
         map_bytes = max((tensor.size_bytes for tensor in (*step.reads, *step.writes)), default=0)
         counts, kinds = (macs, byte_macs, macs / peak_rate), kinds_of(step, self.npu.array)
