@@ -1,8 +1,9 @@
 """The ways to get through a batch: all at once, one image at a time, or some at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,22 @@ def ways_through(graph: Graph) -> Iterator[Graph]:
             yield graph if size == own else replace(with_batch(graph, size), copies=total // size)
 
 
-def is_better(new: Any, old: Any) -> Any:
-    """Takes two summaries, of one point or many. A larger batch is taken only if it fits as well and is no slower."""
-    return (new["misses_by_bytes"] <= old["misses_by_bytes"]) & (new["inference_time"] <= old["inference_time"])
+def aim_of(config: Config) -> str:
+    """The column by which the ways are compared."""
+    return "energy" if config.mode.optimise == "Energy" else "inference_time"
 
 
-def better_of(old: Columns, new: Columns) -> Columns:
-    takes_new = is_better(new, old)
-    return {name: np.where(takes_new, new[name], values) for name, values in old.items()}
+def is_better(new: Any, old: Any, aim: str) -> Any:
+    """Takes two summaries, of one point or many. A larger batch is taken only if it fits as well and is no worse."""
+    return (new["misses_by_bytes"] <= old["misses_by_bytes"]) & (np.float64(new[aim]) <= np.float64(old[aim]))
+
+
+def best_of(ways: Iterable[Columns], aim: str) -> Columns:
+    def better(old: Columns, new: Columns) -> Columns:
+        takes_new = is_better(new, old, aim)
+        return {name: np.where(takes_new, new[name], values) for name, values in old.items()}
+
+    return reduce(better, ways)
 
 
 def invoked(times: int, once: Schedule) -> Schedule:

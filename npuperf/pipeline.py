@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from npuperf.backends.backend import Backend, Placed, Planner
 from npuperf.backends.support import place
 from npuperf.backends.table import backend_of
-from npuperf.batching import better_of, has_a_choice, invoked, is_better, ways_through
+from npuperf.batching import aim_of, best_of, has_a_choice, invoked, is_better, ways_through
 from npuperf.errors import ModelError
 from npuperf.estimation import Columns, Estimate, RungSearch, Tables, estimate_one, summarise_points
 from npuperf.graph import Graph, Operator, Toolchain
@@ -54,7 +54,7 @@ class Estimator:
             estimate_one(way.tables(config, mismatch), config, graph=way.graph, cpu_only=self.cpu_only)
             for way in self._ways(config)
         )
-        return reduce(lambda old, new: new if is_better(new.summary, old.summary) else old, results)
+        return reduce(lambda old, new: new if is_better(new.summary, old.summary, aim_of(config)) else old, results)
 
     def summarise(self, points: Points) -> Columns:
         """Every summary column, with one value for each point."""
@@ -104,7 +104,7 @@ class Estimator:
 
 
 def summarise_searches(searches: list[RungSearch]) -> Columns:
-    return reduce(better_of, map(summarise_points, searches))
+    return best_of(map(summarise_points, searches), aim_of(searches[0].points.config))
 
 
 def config_for_all(estimators: Iterable[Estimator], config: Config) -> Config:

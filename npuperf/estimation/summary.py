@@ -110,8 +110,7 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
     moved = dict(zip(MOVES, map(int, run.moved_bytes.sum(axis=(1, 2)).tolist()), strict=True))
 
     power, verdict = power_columns(run, time), schedule.verdict
-    faults = points.clock_faults()
-    faults[(faults == "") & (power["duty_cycle"] > 1)] = _TOO_SLOW
+    is_late = power["duty_cycle"] > 1
     excess = excess_bytes(footprint, points, arena_bytes)
 
     bound = np.array([*run.bounds, HOST_BOUND], object)[np.vstack([_seconds_by_bound(run), host_time]).argmax(axis=0)]
@@ -170,8 +169,8 @@ def summary_of(run: Run, swing: Swing, arena_bytes: Array) -> tuple[dict[str, An
         "area": run.silicon.total_mm2,
         "cpu_assumed_time": assumed_seconds(schedule, points),
         "cycles_padding": whole(run.padding_cycles.sum(axis=0)),
-        "runs": np.where(faults != "", 0, np.nan if verdict.runs is None else float(verdict.runs)),
-        "reason": verdict.reason or faults,
+        "runs": np.where(is_late, 0, np.nan if verdict.runs is None else float(verdict.runs)),
+        "reason": verdict.reason or np.where(is_late, _TOO_SLOW, "").astype(object),
         **power,
         **{f"area_{part}": mm2 for part, mm2 in run.silicon.parts_mm2.items()},
     }

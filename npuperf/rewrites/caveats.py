@@ -4,9 +4,7 @@ from npuperf.graph import DType, Graph
 from npuperf.rewrites.attention import has_attention
 from npuperf.rewrites.editing import noted
 
-FEW_TRANSFORMERS = (
-    "attention has been measured in only four networks, all on Ethos-U boards, and in no decoder"
-)
+FEW_TRANSFORMERS = "attention has been measured in only four networks, all on Ethos-U boards, and in no decoder"
 
 
 def with_caveats(graph: Graph) -> Graph:

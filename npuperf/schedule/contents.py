@@ -78,7 +78,7 @@ class ScheduledPass(NamedTuple):
     cpu_work: CpuWork | None = None
     fallback: Fallback | None = None
     cpu_accesses: tuple[CpuAccess, ...] = ()
-    # On the NPU. They decide only how sure the time is.
+    # On the NPU. They decide how sure the time is, and the price of a MAC.
     kinds: tuple[WorkKind, ...] = ()
     largest_map_bytes: int = 0
 

@@ -198,4 +198,5 @@ def test_a_sweep_refuses_only_the_points_that_are_too_fast():
     table = npuperf.sweep(layer(), "systolic.ini", varied, jobs=1).table
     is_reached = np.where(table["technology"] == "28nm", 2e9, 3e9) >= table["core_clock"]
     assert is_reached.sum() == 3 and table["meets_requirements"].tolist() == is_reached.tolist()
+    assert table["inference_time"].notna().tolist() == is_reached.tolist()
     assert table["reason"].str.contains("raise max_clock").tolist() == (~is_reached).tolist()

@@ -151,6 +151,18 @@ def test_the_aim_of_energy_gives_up_time():
     assert thrifty.summary["energy"] < fast.summary["energy"]
 
 
+def test_the_aim_of_energy_also_decides_the_way_through_a_batch():
+    net = Net((2, 32, 32, 32))
+    net.conv(net.conv(net.input, 32), 32)
+    # Only one image's map fits the cache, and the host's overhead makes a second invoke slow.
+    config = with_settings(OWN, {"arena_cache_size": "40KiB", "invoke_time": "100us", "static_mw_per_mm2": 0})
+    fast, thrifty = (
+        npuperf.estimate(net.graph(), with_settings(config, {"optimise": aim})).summary
+        for aim in ("Performance", "Energy")
+    )
+    assert (fast["npu_runs"], thrifty["npu_runs"]) == (1, 2) and thrifty["energy"] < fast["energy"]
+
+
 def test_the_roomiest_plan_that_fits_is_known_even_where_a_tighter_one_is_taken():
     points = Points(CONFIG, 2, {"arena_cache_size": np.array([200.0, 300.0])})
     choice = RungSearch(Tables(Ladder([900, 800, 500, 700, 100])), points).choice()

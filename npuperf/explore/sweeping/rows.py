@@ -123,7 +123,10 @@ class RowMaker:
                     first, places = positions[:, chosen[0]], zip(axes, positions[:, chosen], strict=True)
                     config = self.job.config_at(first)
                     varied = {axis.key: _numbers(axis)[indices] for axis, indices in places if axis.broadcasts}
-                    yield Group(chosen, config, varied, partial(self._estimator_at, first, config))
+                    faults[chosen] = Points(config, len(chosen), varied).clock_faults()
+                    if (is_reached := faults[chosen] == "").any():
+                        varied = {key: values[is_reached] for key, values in varied.items()}
+                        yield Group(chosen[is_reached], config, varied, partial(self._estimator_at, first, config))
 
     def _derived(self, groups: Sequence[Group], size: int) -> Iterator[tuple[str, NDArray[Any]]]:
         for key, kind in self._moved_keys.items():

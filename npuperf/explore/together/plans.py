@@ -1,14 +1,14 @@
 """One model's plans on many designs. Each is chosen for its share of the SRAM, and priced on the whole design."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from npuperf.batching import better_of
+from npuperf.batching import aim_of, best_of
 from npuperf.cost.arrays import Array, Indices
 from npuperf.estimation import Columns, RungSearch, summarise_points
 from npuperf.estimation.footprint import arena_bytes_for
@@ -75,9 +75,9 @@ class Plans:
                 seconds = choice.least_cycles * self.estimator.graph.copies / points["core_clock"]
                 return chosen | {"inference_time": seconds}
             summary = summarise_points(_Decided(search, points, chosen))
-            return chosen | {name: summary[name] for name in ("inference_time", "misses_by_bytes")}
+            return chosen | {name: summary[name] for name in ("inference_time", "energy", "misses_by_bytes")}
 
-        return reduce(better_of, (of_way(way, search) for way, search in enumerate(searches)))
+        return best_of((of_way(way, search) for way, search in enumerate(searches)), aim_of(self.points.config))
 
     def footprint(self, way: int, rung: int, roomiest: int) -> Footprint:
         search = self.searches[way]
