@@ -2,16 +2,18 @@
 
 Usage: python benchmarks/speed.py MODELS_FOLDER, with `vela` on the PATH and the `benchmark` extra installed.
 Install both with pip, and not as editable: only then are there bytecode and native modules.
+With --mix after the folder, it only prints the section on mixes, which needs neither those nor Vela.
 """
 
 import contextlib
 import os
 import platform
+import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from importlib.util import find_spec
@@ -42,7 +44,24 @@ GRID = (
 )
 GRID_POINTS = 5 * 8 * 16 * 16
 ARRAYS, ARRAY_POINTS = ("macs=128:2048:64", "local_ram_bytes=32KiB:272KiB:8KiB"), 31 * 31
-SWEEP_RUNS, SEARCH_LOOP_RUNS = 7, 15
+# Each model, and its rate.
+MIX = {DS_CNN: "50Hz", "yolo_person_leaky_96_int8": "10Hz", MOBILENET: "2Hz"}
+# Each grid's config and axes. Where arenas lie in the SRAM they add up, so budgets must be cut.
+MIX_GRIDS = {
+    "U85, the memories above": (U85[0], GRID),
+    "U85, arrays": (U85[0], ("macs=128:2048:128", "local_ram_bytes=32KiB:128KiB:32KiB")),
+    "U55, memories and clocks": (
+        U55[0],
+        (
+            "accelerator_config=" + ",".join(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
+            "arena_cache_size=256KiB:2048KiB:128KiB",
+            "OffChipFlash_bandwidth=0.1GB/s:1.6GB/s:0.1GB/s",
+            "core_clock=100MHz:1GHz:100MHz",
+        ),
+    ),
+    "U55, arrays": (U55[0], ("macs=64:1024:64", "arena_cache_size=512KiB,768KiB")),
+}
+SWEEP_RUNS, SEARCH_LOOP_RUNS, MIX_RUNS = 7, 15, 3
 POLL_SECONDS = 0.05
 
 Command = Sequence[object]
@@ -60,9 +79,16 @@ def seconds(command: Command) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(commands: Sequence[Command], runs: int) -> list[float]:
+def cpu_seconds(command: Command) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def in_turns(commands: Sequence[Command], runs: int, timer: Callable[[Command], float] = seconds) -> list[float]:
     """Median times. The commands take turns, so that a busy machine slows them alike."""
-    return [median(times) for times in zip(*([*map(seconds, commands)] for _ in range(runs)), strict=True)]
+    return [median(times) for times in zip(*([*map(timer, commands)] for _ in range(runs)), strict=True)]
 
 
 def usage(command: Command) -> Usage:
@@ -84,9 +110,9 @@ def flags(setup: Sequence[str]) -> list[object]:
     return ["--config", SHIPPED / file, *chosen]
 
 
-def sweep(model: Path, *axes: str) -> Command:
+def sweep(model: Path, *axes: str, config: str = U85[0]) -> Command:
     varied = [word for axis in axes for word in ("--vary", axis)]
-    return [NPUPERF, "sweep", model, "--config", U85[0], *varied, "--output", "sweep.csv"]
+    return [NPUPERF, "sweep", model, "--config", config, *varied, "--output", "sweep.csv"]
 
 
 def single_estimates(models: dict[str, Path]) -> str:
@@ -140,6 +166,32 @@ def sweeps_against_vela(model: Path) -> list[str]:
         return table(["Command", "Seconds", "ms a point", "Times faster than Vela"], rows)
 
     return [against_vela(ARRAY_POINTS, *times[:2]), against_vela(GRID_POINTS, *times[2:])]
+
+
+def mixes(models: dict[str, Path]) -> str:
+    (first, *others), rows = (models[name] for name in MIX), []
+    rates = [f"--rate={name}={rate}" for name, rate in MIX.items()]
+    for label, (config, axes) in MIX_GRIDS.items():
+        alone = [[*sweep(model, *axes, config=config), "--jobs", 1] for model in (first, *others)]
+        *each, in_one, mix = in_turns(
+            [*alone, [*alone[0], *others], [*alone[0], *others, *rates]], MIX_RUNS, cpu_seconds
+        )
+        designs = len(Path("sweep.csv").read_text(encoding="utf-8").splitlines()) - 1
+        figures = (mix, sum(each), mix / sum(each), in_one, mix / in_one)
+        rows.append([label, f"{designs:,}", *(f"{figure:.2f}" for figure in figures)])
+    headings = ["Grid", "Designs", "With rates, s", "A sweep each, s", "Ratio", "One sweep, no rates, s", "Ratio"]
+    named = ", ".join(f"`{name}` at {rate}" for name, rate in MIX.items())
+    native = "" if find_spec("npuperf.native__mypyc") else " These runs had no native modules."
+    return f"""\
+## Sweeps of a mix
+
+{named}.
+The sweep with rates is compared with the sum of a sweep for each model. It is also compared with one sweep of them all
+with no rates, which starts up only once. On the U55 the arenas add up, so budgets are cut to fit, and that takes more
+plans. The U85's cache is used in turn.
+Times here are CPU time, with `--jobs 1`, and medians of {MIX_RUNS} runs.{native}
+
+{table(headings, rows)}"""
 
 
 def new_networks(ds_cnn: Path) -> str:
@@ -215,11 +267,15 @@ def external_weights(folder: Path) -> str:
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--mix"]):
         sys.exit(__doc__)
     models = {path.stem: path for path in sorted(Path(sys.argv[1]).resolve().rglob("*.tflite"))}
-    if missing := [name for name in SINGLE_RUNS if name not in models]:
+    if missing := [name for name in SINGLE_RUNS | MIX if name not in models]:
         sys.exit(f"{sys.argv[1]} lacks {', '.join(f'{name}.tflite' for name in missing)}")
+    if sys.argv[2:]:
+        with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+            print(mixes(models))
+        return
     if not find_spec("npuperf.native__mypyc"):
         sys.exit("npuperf has no native modules here: install it with pip and a C compiler, and not as editable")
     vela = subprocess.run(["vela", "--version"], check=True, capture_output=True, text=True).stdout.strip()
@@ -269,6 +325,8 @@ Points on one NPU share their plans, and are timed as arrays. Vela uses one core
 The same grid at 1, 10 and 100 clocks:
 
 {sweep_growth(models[MOBILENET])}
+
+{mixes(models)}
 
 ## Large graphs
 
