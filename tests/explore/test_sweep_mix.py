@@ -89,7 +89,9 @@ def test_batches_and_compiled_files_share_a_design_too(tmp_path):
     batched = (network("four", 24, 32, batch=4), DETECTOR)
     config, vary = tmp_path / "own.ini", {"arena_cache_size": ["100KiB", "200KiB", "400KiB", "2MiB"]}
     config.write_text("[Accelerator.own]\ninherit=Accelerator.ethos-u55-128\noperator_rules=generic\n")
-    assert_rows_are_what_together_gives(batched, config, vary, rates={"four": 5})
+    assert_rows_are_what_together_gives(
+        batched, config, vary | {"optimise": ["Performance", "Energy"]}, rates={"four": 5}
+    )
     compiled = write_small_network(tmp_path / "compiled.tflite", "u55-64")
     assert_rows_are_what_together_gives((compiled, DETECTOR), "ethos-u55.ini", vary, rates={"compiled": 5})
 
