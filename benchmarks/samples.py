@@ -58,8 +58,9 @@ def main() -> None:
         (folder / "README.md").write_text(
             "# Samples\n\n`python benchmarks/samples.py` saves the built-in example network as `example.tflite`, and "
             f"makes these files with:\n\n```text\n{listed}\n```\n\n"
-            "The two pages are 5 MB each, and are not kept in git: run the script, or those commands, to see them.\n"
-            "They embed plotly.js, which is Plotly's, under the MIT licence.\n"
+            "The two pages are over 5 MB each, and are not kept in git: run the script, or those commands,"
+            " to see them.\n"
+            "They embed Plotly's plotly.js and Oliver Folkerd's Tabulator, both under the MIT licence.\n"
         )
         screenshot(folder / "example.html", ROOT / "docs" / "report.png", chromium)
         shutil.rmtree(SAMPLES, ignore_errors=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from npuperf.estimation.confidence import Confidence
 from npuperf.estimation.modules import module_rows
@@ -14,6 +15,7 @@ from npuperf.schedule import Allocated, ArenaParts, Fallback, Footprint
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ def all_hold(answers: Iterable[bool | None]) -> bool | None:
     if False in given:
         return False
     return None if None in given else True
+
+
+def page_maker(name: str) -> Callable[..., Any]:
+    """Reports are built on results, so a result knows its own only as entry points, which pyproject.toml lists."""
+    from importlib.metadata import entry_points
+
+    maker: Callable[..., Any] = entry_points(group="npuperf.pages")[name].load()
+    return maker
 
 
 class Outcome:
@@ -145,6 +155,14 @@ class Estimate(Outcome):
         import pandas as pd
 
         return pd.DataFrame([self.summary])
+
+    def figures(self) -> "dict[str, Figure]":
+        """The charts of its page, by name."""
+        return dict(page_maker("estimate_figures")(self))
+
+    def save_page(self, path: str | Path) -> None:
+        """Writes the page that `--html` does."""
+        page_maker("save_estimate_page")(self, Path(path))
 
     def _repr_html_(self) -> str:
         return self.summary_table.T.to_html(header=False) + self.passes.to_html(max_rows=60)

@@ -21,7 +21,7 @@ class Track(StrEnum):
 
 
 class Span(NamedTuple):
-    """One command, such as a stripe of a cascade or a slice of weights; or one stretch of the CPU's work."""
+    """One command, several like ones that are timed together, or one stretch of the CPU's work."""
 
     track: Track
     # For host overhead, the pass that waits for it.
@@ -30,6 +30,8 @@ class Span(NamedTuple):
     end_time: float
     mac_cycles: float = 0
     moved_bytes: Mapping[Area, float] = {}
+    # A plan times the like stripes of a pass in one piece, although those of a cascade really take turns.
+    commands: int = 1
 
 
 class _Anchor(NamedTuple):
@@ -76,8 +78,8 @@ def _job_spans(run: Run, anchors: Mapping[int, _Anchor]) -> Iterator[Span]:
         for flow in job.demand.flows:
             moved[flow.home.area] += round(flow.size_bytes)
         anchor, track = anchors[job.pass_index], Track.DMA if job.demand.unit is Unit.DMA else Track.NPU
-        mac_cycles = float(job.demand.mac_cycles)
-        yield Span(track, job.pass_index, anchor.time_of(start), anchor.time_of(end), mac_cycles, moved)
+        times = anchor.time_of(start), anchor.time_of(end)
+        yield Span(track, job.pass_index, *times, float(job.demand.mac_cycles), moved, job.demand.issues)
 
 
 def _in_turn(spans: list[Span]) -> list[Span]:

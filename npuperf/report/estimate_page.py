@@ -1,110 +1,115 @@
-"""An estimate as one HTML page."""
+"""An estimate as one HTML page, and that page's charts as Plotly figures."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from itertools import groupby
+from pathlib import Path
+
+from plotly.graph_objects import Figure
 
 from npuperf.backends.table import backend_of
 from npuperf.estimation import Estimate
-from npuperf.estimation.rows import number_in
-from npuperf.estimation.spans import Span, bandwidth_steps
-from npuperf.estimation.summary import HOST_BOUND
-from npuperf.explore.advice.search import Advice
-from npuperf.explore.column_units import GIB_PER_SECOND, SHARE
-from npuperf.hardware import Area, Config
+from npuperf.estimation.spans import Span
+from npuperf.explore.advice.search import Advice, advise_on
+from npuperf.explore.column_units import SHARE
+from npuperf.hardware import Area
 from npuperf.hardware.dump import resolved_values
 from npuperf.report.advice_text import flags, headline, outcome
+from npuperf.report.charts import Json, as_figures
 from npuperf.report.confidence import confidence
-from npuperf.report.labels import short_labels
+from npuperf.report.files import write_files
+from npuperf.report.memory_charts import arena_chart, roofline_chart, roofline_passes, tradeoff_chart, traffic_chart
 from npuperf.report.page import Column, page_column, render
+from npuperf.report.pass_marks import PassMarks, counted
 from npuperf.report.plain import printable
-from npuperf.report.verdict import meaning_of_bound, time_by_bound, verdict_on_fit
+from npuperf.report.power import power_sentences
+from npuperf.report.timeline_chart import Timeline
+from npuperf.report.verdict import arena_sentence, meaning_of_bound, time_by_bound, verdict_on_fit
 
-_LABEL_WIDTH = 48
-_CHART_COLUMNS = (
-    *("pass_index", "name", "operators", "ofm_shape", "cascade", "bound", "cpu_reason", "time"),
-    *("cycles_total", "nn_macs", "mac_utilisation", "sram_used"),
-)
+# What is asked first comes first, since a phone shows only a few columns at a time.
 _TABLE_TITLES = {
     "pass_index": "#",
     "name": "Name",
+    "time": "Time",
+    "share": "Share",
+    "bound": "Bound by",
     "operators": "Operators",
     "placement": "On",
     "ofm_shape": "Output",
     "cascade": "Cascade",
-    "time": "Time",
-    "share": "Share",
     "nn_macs": "MACs",
     "mac_utilisation": "Util.",
-    "sram_used": "SRAM",
+    "sram_used": "{sram}",
     "encoded_weight_bytes": "Weights",
-    "bound": "Bound by",
 }
-# One hue a resource: blues for the NPU's own units, greens for the SRAM, and warm ones for the memories outside.
-# A memory has one colour for its bandwidth, and a paler one for its latency.
-_SRAM_COLOURS = ("#12967c", "#6cc5b0")
-_OTHER_MEMORY_COLOURS = (("#dd7418", "#f3bc6c"), ("#cf4d6f", "#eda3b6"), ("#8f9a1f", "#cbd277"))
-_GREY = "#7c889c"
+_OF_AN_NPU = ("placement", "mac_utilisation", "encoded_weight_bytes")
+
+
+def estimate_figures(estimate: Estimate) -> dict[str, Figure]:
+    return as_figures(_charts(PassMarks(estimate), estimate.spans(), advise_on(estimate, full=True)))
+
+
+def save_estimate_page(estimate: Estimate, path: Path) -> None:
+    write_files({path: estimate_html(estimate, advise_on(estimate, full=True))})
 
 
 def estimate_html(estimate: Estimate, advice: Advice) -> str:
-    rows, spans, bounds = estimate.pass_rows, estimate.spans(), time_by_bound(estimate)
-    labels = short_labels((row["name"] for row in rows), _LABEL_WIDTH)
-    tensor_labels = short_labels((one.name for one in estimate.allocations), _LABEL_WIDTH)
-    spans_end = max((span.end_time for span in spans), default=0)
-    colours, budget_bytes = _colours(estimate.config), estimate.summary["sram_budget_bytes"]
+    marks, rows, spans, config = PassMarks(estimate), estimate.pass_rows, estimate.spans(), estimate.config
+    budget_bytes = estimate.summary["sram_budget_bytes"]
     over_budget = [at for at, row in enumerate(rows) if budget_bytes is not None and row["sram_used"] > budget_bytes]
     data = {
-        "summary": dict(estimate.summary),
-        "sram_bytes": estimate.sram_bytes,
-        "array": backend_of(estimate.config).words.array,
-        "colours": {name: colours.get(name, _GREY) for name in (*bounds, "CPU")},
-        "areas": [_area(estimate, area, spans, colours) for area in estimate.config.areas],
-        "passes": [
-            _printable({name: row.get(name) for name in _CHART_COLUMNS} | {"label": labels[row["name"]]})
-            for row in rows
-        ],
-        "columns": _table_columns(estimate, labels),
-        "spans": list(map(_span, spans)),
-        "spans_end": spans_end,
-        "allocations": [_printable(asdict(one) | {"label": tensor_labels[one.name]}) for one in estimate.allocations],
-        "peak_pass": estimate.peak_pass,
+        "charts": _charts(marks, spans, advice),
+        "columns": _table_columns(marks),
+        "names": [printable(row["name"]) for row in rows],
+        "reasons": [printable(row["cpu_reason"]) if config.has_npu else "" for row in rows],
+        "colours": [marks.colours[row["bound"]] for row in rows],
         "over_budget": over_budget,
-        "tradeoff": [asdict(point) for point in advice.tradeoff],
     }
+    with_reasons = [row["pass_index"] for row in rows if row["cpu_reason"]]
+    fallbacks = zip(with_reasons, estimate.fallbacks, strict=True) if config.has_npu else ()
     return render(
         "estimate.html",
         title=estimate.network,
         data=data,
         estimate=estimate,
         summary=estimate.summary,
-        bounds=bounds,
-        tensor_labels=tensor_labels,
-        invokes=round(estimate.inference_time / (spans_end or 1)),
+        config=config,
+        marks=marks,
+        sram=Area.SRAM,
+        array=backend_of(config).words.array,
+        bounds=time_by_bound(estimate),
+        invokes=round(estimate.inference_time / (max((span.end_time for span in spans), default=0) or 1)),
+        has_joined_commands=any(span.commands > 1 for span in spans),
         meaning=meaning_of_bound(estimate.summary["bound"]),
         fit=list(verdict_on_fit(estimate)),
+        arena_sentence=arena_sentence(estimate),
+        power=list(power_sentences(estimate.summary, config, has_rate=config.power.rate_hz is not None)),
         confidence=list(confidence(estimate)),
         over_budget=_stretches(over_budget),
+        fallbacks=sorted(fallbacks, key=lambda pair: -pair[1].seconds),
+        tradeoff=advice.tradeoff,
         suggestions=[
             (one, headline(estimate, one), outcome(estimate, one), flags(one.settings, one.outputs))
             for one in advice.suggestions
         ],
-        settings=resolved_values(estimate.config),
+        settings=resolved_values(config),
     )
 
 
-def _colours(config: Config) -> dict[str, str]:
-    words = backend_of(config).words
-    colours = {words.array: "#3b78dc", words.output: "#8db4f2", words.decoder: "#5d4fd0", words.start: _GREY}
-    colours |= {HOST_BOUND: "#a9b2c1", "CPU": "#b04fbe"}
-    others = [area for area in dict.fromkeys([*config.areas, *config.memories]) if area is not Area.SRAM]
-    for area, shades in [(Area.SRAM, _SRAM_COLOURS), *zip(others, _OTHER_MEMORY_COLOURS, strict=False)]:
-        colours[f"{config.label(area)} bandwidth"], colours[f"{config.label(area)} latency"] = shades
-    return colours
-
-
-def _printable(row: Mapping[str, object]) -> dict[str, object]:
-    return {key: printable(value) if isinstance(value, str) else value for key, value in row.items()}
+def _charts(marks: PassMarks, spans: Sequence[Span], advice: Advice) -> dict[str, Json]:
+    """Only those that have something to show."""
+    estimate, charts = marks.estimate, {}
+    if spans:
+        charts["timeline"] = Timeline(marks, spans).chart()
+    for area in estimate.config.areas:
+        if estimate.pass_rows and any(one.area is area for one in estimate.allocations):
+            charts[f"arena_{area.column}"] = arena_chart(marks, area)
+        if roofline_passes(estimate, area):
+            charts[f"roofline_{area.column}"] = roofline_chart(marks, area)
+    if marks.used_areas:
+        charts["traffic"] = traffic_chart(marks)
+    if len(advice.tradeoff) > 1:
+        charts["tradeoff"] = tradeoff_chart(estimate, advice.tradeoff)
+    return charts
 
 
 def _stretches(numbers: Sequence[int]) -> list[list[int]]:
@@ -112,44 +117,22 @@ def _stretches(numbers: Sequence[int]) -> list[list[int]]:
     return [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
 
 
-def _table_columns(estimate: Estimate, labels: Mapping[str, str]) -> list[Column]:
+def _table_columns(marks: PassMarks) -> list[Column]:
+    config = marks.estimate.config
     rows = [
         {
             **row,
-            "name": labels[row["name"]],
+            "name": label,
+            "share": share,
+            "operators": counted(row["operators"].split()),
+            "ofm_shape": counted(row["ofm_shape"].split()),
             "cascade": row["cascade"] or None,
-            "share": row["time"] / (estimate.inference_time or 1),
         }
-        for row in estimate.pass_rows
+        for row, label, share in zip(marks.estimate.pass_rows, marks.labels, marks.shares, strict=True)
     ]
+    titles = {name: title.format(sram=config.label(Area.SRAM)) for name, title in _TABLE_TITLES.items()}
     return [
         page_column(name, [row[name] for row in rows], title, unit=SHARE if name == "share" else None)
-        for name, title in _TABLE_TITLES.items()
+        for name, title in titles.items()
+        if (config.has_npu or name not in _OF_AN_NPU) and (name != "cascade" or marks.cascades())
     ]
-
-
-def _span(span: Span) -> dict[str, object]:
-    return {
-        "track": span.track,
-        "pass": span.pass_index,
-        "start": span.start_time,
-        "time": span.end_time - span.start_time,
-        "mac_cycles": round(span.mac_cycles),
-        # A transfer reads and writes the same bytes.
-        "bytes": max(span.moved_bytes.values(), default=0),
-    }
-
-
-def _area(estimate: Estimate, area: Area, spans: Sequence[Span], colours: Mapping[str, str]) -> dict[str, object]:
-    label = estimate.config.label(area)
-    return {
-        "key": area.value,
-        "column": area.column,
-        "label": label,
-        "colour": colours.get(f"{label} bandwidth", _GREY),
-        "peak_bytes_per_second": GIB_PER_SECOND.in_multiples(
-            number_in(estimate.summary, f"{area.column}_bandwidth"), "B/s"
-        ),
-        "bytes": [number_in(row, f"bytes_{area.column}_total_total") for row in estimate.pass_rows],
-        "steps": bandwidth_steps(spans, area),
-    }

@@ -1,5 +1,6 @@
-"""Fills in a page that holds its own styles, data and charting library, so that it works offline."""
+"""Fills in a page that holds its own styles, data and libraries, so that it works offline."""
 
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from math import isfinite
@@ -7,9 +8,10 @@ from statistics import median_high
 from typing import TypedDict
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from npuperf.explore.column_units import BYTES, BYTES_PER_SECOND, SECONDS, ColumnUnit, unit_of
+from npuperf.explore.column_units import ColumnUnit
+from npuperf.explore.columns import column_unit
 from npuperf.report.figures import duration, figure, size
 from npuperf.report.plain import printable
 
@@ -43,31 +45,42 @@ def page_column(
         value: float(value) for value in places if isinstance(value, int | float) and not isinstance(value, bool)
     }
     column = Column(
-        name=name, title=title or name, numeric=False, exact=exact, unit="", multiples={}, levels=[], codes=codes
+        name=name,
+        title=printable(title or name),
+        numeric=False,
+        exact=exact,
+        unit="",
+        multiples={},
+        levels=[],
+        codes=codes,
     )
     if not numbers or len(numbers) < len(places.keys() - {None}):
         column["levels"] = [None if value is None else figure(name, value) for value in places]
         return column
-    unit = unit or unit_of(name)
+    unit = unit or column_unit(name)
     symbol = unit.symbol_for(median_high(numbers.values()))
     for value in places:
         shown = unit.in_multiples(numbers.get(value, float("nan")), symbol)
         digits = 15 if exact or shown.is_integer() else _SIGNIFICANT_DIGITS
         column["levels"].append(float(f"{shown:.{digits}g}") if isfinite(shown) else None)
-    column["numeric"], column["unit"] = True, _SYMBOLS.get(symbol, symbol)
+    column["numeric"], column["unit"] = True, unit_symbol(symbol)
     column["multiples"] = {one.lower(): unit.in_multiples(float(size), symbol) for one, size in unit.multiples.items()}
     column["title"] += f" ({column['unit']})" if symbol else ""
     return column
 
 
-def _scale(unit: ColumnUnit) -> list[tuple[str, float]]:
-    return [(_SYMBOLS.get(symbol, symbol), float(unit.multiples[symbol])) for symbol in unit.formats]
+def unit_symbol(symbol: str) -> str:
+    return _SYMBOLS.get(symbol, symbol)
 
 
-def _typeset(text: str) -> str:
-    """For figures only: a name may hold the same letters."""
-    number, _, symbol = text.rpartition(" ")
-    return f"{number} {_SYMBOLS[symbol]}" if symbol in _SYMBOLS else text
+def typeset(text: str) -> str:
+    """For figures and our own sentences only: a name may hold the same letters."""
+    return re.sub(rf"(?<=\d )({'|'.join(_SYMBOLS)})\b", lambda found: _SYMBOLS[found[0]], text)
+
+
+def _prose(sentence: str) -> Markup:
+    """One of the terminal's sentences, with its commands set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(typeset(printable(sentence))))))
 
 
 def render(template: str, **context: object) -> str:
@@ -78,10 +91,15 @@ def render(template: str, **context: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"size": size, "printable": printable, "typeset": _typeset}
-    environment.filters["duration"] = lambda seconds: _typeset(duration(seconds))
-    environment.globals["figure"] = lambda column, value: _typeset(figure(column, value))
+    environment.filters |= {"size": size, "printable": printable, "typeset": typeset, "prose": _prose}
+    environment.filters["duration"] = lambda seconds: typeset(duration(seconds))
+    environment.globals["figure"] = lambda column, value: typeset(figure(column, value))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    scales = {"time": _scale(SECONDS), "size": _scale(BYTES), "bandwidth": _scale(BYTES_PER_SECOND)}
-    return environment.get_template(template).render(plotly=Markup(plotly), scales=scales, **context)
+    templates = files("npuperf.report") / "templates"
+    sources = {
+        "plotly": files("plotly") / "package_data" / "plotly.min.js",
+        "tabulator": templates / "tabulator.min.js",
+        "tabulator_style": templates / "tabulator_simple.min.css",
+    }
+    libraries = {name: Markup(source.read_text(encoding="utf-8")) for name, source in sources.items()}
+    return environment.get_template(template).render(libraries, **context)

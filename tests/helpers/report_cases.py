@@ -2,7 +2,7 @@
 
 from builders import Net
 
-from npuperf.graph import DType
+from npuperf.graph import DType, Graph, Operator, Tensor
 
 FORMULA = '=HYPERLINK("x","y")'
 MARKUP = "</script><img src=x onerror=alert(1)>&lt;"
@@ -18,6 +18,14 @@ def five_passes(names=("quantise", "stem", "depthwise")):
 
 def hostile():
     return five_passes((MARKUP, FORMULA, TERMINAL))
+
+
+def unrolled():
+    """One pass has an output for each of 49 time steps, as in an unrolled LSTM."""
+    sequence = Tensor("sequence", (1, 49, 10), DType.FLOAT32)
+    steps = tuple(Tensor(f"step_{number}", (1, 10), DType.FLOAT32) for number in range(49))
+    unpack = Operator("UNPACK", (sequence,), steps, {"num": 49, "axis": 1})
+    return Graph("unrolled", inputs=(sequence,), outputs=steps, operators=(unpack,))
 
 
 def many_passes(count):

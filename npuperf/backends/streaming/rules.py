@@ -35,7 +35,7 @@ ENGINES = {
 @rule(
     (),
     NPU_KINDS - ENGINES.keys(),
-    "A convolution, pooling, activation or arithmetic unit, or a stream engine, can do the work.",
+    "The NPU has no unit for this operator.",
     "Replace it with operators that have a unit, or move it out of the network.",
 )
 def has_unit(op: Operands) -> str | None:

@@ -1,128 +1,113 @@
-const PAGE_ROWS = 200, MOST_PRINTED_ROWS = 2000;
-const COMPARISONS = {
-  "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b, "=": (a, b) => a === b, "!=": (a, b) => a !== b,
-};
-const CONDITION = /^([a-z_#][\w]*)?(<=|>=|!=|<|>|==?)(-?[\d.,]+(?:e[-+]?\d+)?)(\S*)$/;
+// Tabulator sorts, filters, pages and prints. This tells it how to read our columns, and what a filter means.
+const PAGE_ROWS = 100, MOST_PRINTED_ROWS = 2000, LETTER_PIXELS = 7.6, MOST_LETTERS = 20;
+// The signs of `value - limit` that each comparison accepts.
+const COMPARISONS = { "<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1], "=": [0], "==": [0], "!=": [-1, 1] };
+const CONDITION = /\s*(<=|>=|!=|==?|<|>)?\s*(-?[\d.,]+(?:e[-+]?\d+)?)\s*([^\s<>=!]*)\s*/gy;
 
 // A column as the page's data has it, with functions of a row's number.
 function readColumn(column) {
   const { numeric, exact, levels, codes } = column;
-  const format = (value) => (!numeric ? value : exact ? value.toLocaleString("en-US", { maximumSignificantDigits: 15 }) : rounded(value));
-  const texts = levels.map((level) => (level === null ? "" : format(level)));
-  return { ...column, format, value: (row) => levels[codes[row]], text: (row) => texts[codes[row]] };
+  const format = (value) => (value === null ? "" : !numeric ? value : exact ? value.toLocaleString("en-US", { maximumSignificantDigits: 15 }) : rounded(value));
+  const value = (row) => levels[codes[row]], text = (row) => format(value(row));
+  return { ...column, format, value, text, withUnit: (row) => `${text(row)} ${column.unit}`.trim() };
 }
 
-// One term of a filter as a test of a row, with words that say how it was read.
-function readTerm(term, columns, main) {
-  const number = (text) => Number(text.replaceAll(",", ""));
-  const [, name, sign, digits, unit] = term.match(CONDITION) ?? [];
-  if (!sign) {
-    const inText = (column, row) => (column.full?.(row) ?? column.text(row)).toLowerCase().includes(term);
-    const isEqual = (column, row) => column.text(row) !== "" && number(column.text(row)) === number(term);
-    return { holds: (row) => columns.some((column) => (column.numeric ? isEqual : inText)(column, row)) };
-  }
-  const numeric = columns.filter((column) => column.numeric), names = (column) => [column.name, column.title].map((text) => text.toLowerCase());
-  const column = !name ? main : numeric.find((one) => names(one).includes(name)) ?? numeric.find((one) => names(one).some((text) => text.includes(name)));
-  if (!column) return { holds: () => false, reading: `no column of numbers is called ${name ?? "that"}` };
-  const limit = Number((number(digits) * (unit ? column.multiples[unit.replace("µ", "u").replace("²", "2")] : 1)).toPrecision(12));
-  if (Number.isNaN(limit)) return { holds: () => false, reading: `${digits}${unit} is no value of ${column.title}` };
-  const compare = COMPARISONS[sign.replace("==", "=")];
-  return { holds: (row) => column.value(row) !== null && compare(column.value(row), limit), reading: `${column.title} ${sign} ${limit}` };
-}
-
-// A sortable, filterable table that holds one page of rows at a time. A row is a number.
-// `main` is the column that a bare comparison applies to, until a column of numbers is sorted.
-function dataTable(section, { columns, main, allRows, rowClass, isChosen, choose }) {
-  const search = section.querySelector("input[type=search]");
-  const body = element("tbody"), count = element("span", { className: "muted count", role: "status" });
-  const reading = element("span", { className: "muted reading" });
-  const back = element("button", { textContent: "Previous" }), next = element("button", { textContent: "Next" });
-  let rows = [], first = 0, sortedBy = null, direction = 1;
-
-  const headers = columns.map((column) => {
-    const onclick = () => {
-      direction = sortedBy === column ? -direction : 1;
-      sortedBy = column;
-      headers.forEach((other) => other.removeAttribute("aria-sort"));
-      header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-      refresh();
-    };
-    const header = element("th", { className: column.numeric ? "number" : "" }, element("button", { textContent: column.title, onclick }));
-    return header;
+// A filter as a test of a row, or null if it cannot be read. A number equals the limit if it is shown as the limit.
+function readFilter(column, typed) {
+  if (column.choices) return column.choices[typed];
+  const text = typed.trim().toLowerCase(), number = (digits) => Number(digits.replaceAll(",", ""));
+  if (!column.numeric) return (row) => `${column.text(row)}\n${column.full?.(row) ?? ""}`.toLowerCase().includes(text);
+  const found = [...text.matchAll(CONDITION)];
+  const conditions = found.map(([, sign = "=", digits, unit]) => {
+    const multiple = unit ? column.multiples[unit.replace(/[µμ]/, "u").replace("²", "2")] : 1;
+    return [COMPARISONS[sign], Number((number(digits) * multiple).toPrecision(12))];
   });
-  const table = element("table", { className: "grid choices" }, element("thead", {}, element("tr", {}, ...headers)), body);
-  const scroll = element("div", { className: "scroll" }, table);
-  section.append(element("div", { className: "pager" }, reading, count, back, next), scroll);
-
-  function cell(column, row) {
-    const made = element("td", { className: column.numeric ? "number" : column.name, title: column.full?.(row) ?? "" });
-    if (column.colour) made.append(element("span", { className: "dot", style: "background:" + column.colour(row) }));
-    made.append(column.text(row));
-    return made;
-  }
-
-  // The rows are one stop for Tab, and the arrow keys move among them.
-  function line(row, place) {
-    const made = element("tr", { className: rowClass(row), tabIndex: place ? -1 : 0, onclick: () => choose(row) }, ...columns.map((column) => cell(column, row)));
-    made.classList.toggle("chosen", isChosen(row));
-    made.addEventListener("keydown", (event) => {
-      const action = { Enter: () => choose(row), ArrowDown: () => made.nextSibling?.focus(), ArrowUp: () => made.previousSibling?.focus() }[event.key];
-      if (action) event.preventDefault();
-      action?.();
-    });
-    return made;
-  }
-
-  function show(from, most = PAGE_ROWS) {
-    const shown = rows.slice(from, from + most);
-    body.replaceChildren(...shown.map(line));
-    count.textContent = shown.length ? `${whole(from + 1)}–${whole(from + shown.length)} of ${whole(rows.length)}` : "No rows match";
-  }
-
-  function turnTo(from) {
-    show((first = from));
-    back.disabled = first === 0;
-    next.disabled = first + PAGE_ROWS >= rows.length;
-    back.hidden = next.hidden = rows.length <= PAGE_ROWS;
-    scroll.scrollTop = 0;
-  }
-
-  function refresh() {
-    const words = search.value.toLowerCase().replace(/(\w)\s+(?=[<>=!]+\s)/g, "$1").replace(/([<>=])\s+/g, "$1").split(/\s+/).filter(Boolean);
-    const terms = words.map((word) => readTerm(word, columns, sortedBy?.numeric ? sortedBy : main));
-    reading.textContent = terms.map((term) => term.reading).filter(Boolean).join("; ");
-    rows = allRows().filter((row) => terms.every((term) => term.holds(row)));
-    if (sortedBy) {
-      // Empty cells go last in both directions.
-      const order = (a, b) => (a === null) - (b === null) || direction * ((a > b) - (a < b));
-      rows.sort((a, b) => order(sortedBy.value(a), sortedBy.value(b)));
-    }
-    turnTo(0);
-  }
-
-  // Turns to the chosen row, and drops a filter that hides it.
-  function reveal() {
-    if (!rows.some(isChosen)) {
-      search.value = "";
-      refresh();
-    }
-    const place = Math.max(rows.findIndex(isChosen), 0);
-    turnTo(place - (place % PAGE_ROWS));
-    const chosen = body.querySelector(".chosen");
-    if (chosen) scroll.scrollTop = chosen.offsetTop - scroll.clientHeight / 2;
-    return chosen;
-  }
-
-  search.oninput = refresh;
-  back.onclick = () => turnTo(first - PAGE_ROWS);
-  next.onclick = () => turnTo(first + PAGE_ROWS);
-  addEventListener("beforeprint", () => show(0, MOST_PRINTED_ROWS));
-  addEventListener("afterprint", () => show(first));
-  refresh();
-  return { refresh, reveal };
+  if (found.map(([part]) => part).join("") !== text || conditions.some(([, limit]) => Number.isNaN(limit))) return null;
+  const side = (value, limit) => (number(column.format(value)) === limit ? 0 : Math.sign(value - limit));
+  const passes = column.levels.map((value) => value !== null && conditions.every(([signs, limit]) => signs.includes(side(value, limit))));
+  return (row) => passes[column.codes[row]];
 }
 
-function goTo(target) {
-  target?.scrollIntoView({ block: "center" });
-  target?.focus({ preventScroll: true });
+function columnDefinition(column) {
+  const { name, title, numeric, choices } = column;
+  // A heading may break after these signs, and a text at its spaces.
+  const heading = plain(title).replace(/[_:]/g, "$&<wbr>"), texts = column.levels.slice(0, 1000).map(column.format);
+  const longest = (words) => words.reduce((most, word) => Math.max(most, word.length * (/[A-Z]{3}/.test(word) ? 1.15 : 1)), 0);
+  const words = longest(texts.flatMap((text) => text.split(" "))) + (column.colour ? 2 : 0), isLong = longest(texts) > MOST_LETTERS;
+  const letters = Math.max(longest(title.split(/[_: ]/)) + 2, words, choices ? 12 : 5, name === "reason" ? MOST_LETTERS : 0);
+  const filter = { typed: "", test: null };
+  const select = (cell, rendered, success) => element("select", { onchange: (event) => success(event.target.value), ariaLabel: `Filter ${title}` },
+    new Option("All", ""), ...Object.keys(choices).map((choice) => new Option(choice)));
+  return {
+    field: name, title: heading, titlePrint: heading, titleFormatter: () => element("button", { innerHTML: heading }),
+    cssClass: numeric ? "number" : name, headerWordWrap: true, resizable: "header", variableHeight: true,
+    minWidth: Math.round(16 + LETTER_PIXELS * Math.min(letters, MOST_LETTERS) * (name === "reason" ? 2 : 1)), widthGrow: isLong ? 3 : 1,
+    formatter: (cell) => {
+      const row = cell.getData().id, dot = column.colour ? [element("span", { className: "dot", style: `background: ${column.colour(row)}` })] : [];
+      return element("div", { title: numeric ? "" : column.full?.(row) ?? column.text(row) }, ...dot, column.text(row));
+    },
+    sorter: (_a, _b, first, second, _column, direction) => {
+      const [a, b] = [first, second].map((row) => column.value(row.getData().id));
+      // Empty cells go last in both directions.
+      return ((a === null) - (b === null)) * (direction === "asc" ? 1 : -1) || (a > b) - (a < b);
+    },
+    headerFilter: choices ? select : "input", headerFilterLiveFilter: !choices,
+    headerFilterPlaceholder: numeric ? "<, >, =" : "text",
+    headerFilterParams: { elementAttributes: { "aria-label": `Filter ${title}`, autocomplete: "off" } },
+    headerFilterFunc: (typed, _value, { id }) => {
+      if (typed !== filter.typed) Object.assign(filter, { typed, test: readFilter(column, typed) });
+      return filter.test?.(id) ?? true;
+    },
+  };
+}
+
+// A row is a number.
+function dataTable(section, { columns, rows, rowClass, isChosen, choose }) {
+  const count = element("p", { className: "muted count", role: "status" }), problem = element("p", { className: "bad problem", role: "alert" });
+  const holder = element("div");
+  section.append(count, problem, holder);
+  section.style.setProperty("--columns", columns.length);
+  const table = new Tabulator(holder, {
+    data: rows.map((id) => ({ id })), columns: columns.map(columnDefinition), nestedFieldSeparator: false,
+    layout: "fitColumns", maxHeight: 640, renderVertical: "basic", keybindings: false, headerFilterLiveFilterDelay: 0, placeholder: "No rows match",
+    pagination: rows.length > PAGE_ROWS, paginationSize: PAGE_ROWS, paginationButtonCount: 3,
+    printAsHtml: true, printStyled: false, printRowRange: () => table.getRows("active").slice(0, MOST_PRINTED_ROWS),
+    rowFormatterPrint: false,
+    rowFormatter: (row) => {
+      row.getElement().tabIndex = -1;
+      row.getElement().dataset.kind = rowClass(row.getData().id);
+    },
+  });
+  const markChosen = () => table.getRows("display").forEach((row) => row.getElement().classList.toggle("chosen", isChosen(row.getData().id)));
+  table.on("renderComplete", markChosen);
+  table.on("rowClick", (_event, row) => choose(row.getData().id));
+  table.on("dataFiltered", (_filters, passed) => {
+    const unread = table.getHeaderFilters().map(({ field, value }) => [columns.find(({ name }) => name === field), value]).filter((pair) => !readFilter(...pair));
+    problem.textContent = unread.map(([{ title, unit }, typed]) => `"${typed}" is no filter for ${title}: try >=5 ${unit}`.trim()).join(". ");
+    const cut = passed.length > MOST_PRINTED_ROWS ? [element("span", { className: "printed" }, `, of which the first ${whole(MOST_PRINTED_ROWS)} are printed`)] : [];
+    count.replaceChildren(`${whole(passed.length)} of ${whole(rows.length)} rows`, ...cut);
+  });
+  // The rows are one stop for Tab, and the arrow keys move among them.
+  holder.addEventListener("keydown", (event) => {
+    const { target, key } = event, isRow = target.matches(".tabulator-row");
+    if (isRow && key === "Enter") return target.click();
+    const next = isRow ? { ArrowDown: target.nextSibling, ArrowUp: target.previousSibling }[key] : key === "ArrowDown" && target.querySelector(".tabulator-row");
+    if (!next) return;
+    event.preventDefault();
+    next.focus({ preventScroll: true });
+    next.scrollIntoView({ block: "nearest" });
+  });
+
+  // Turns to the chosen row, and drops the filters if they hide it.
+  async function reveal() {
+    const find = () => table.getRows("active").find((row) => isChosen(row.getData().id));
+    if (!find()) table.clearHeaderFilter();
+    const row = find();
+    if (table.options.pagination && !row.getElement().isConnected) await row.pageTo();
+    const scroller = holder.querySelector(".tabulator-tableholder");
+    scroller.scrollTop = row.getElement().offsetTop - scroller.clientHeight / 2;
+    return row.getElement();
+  }
+
+  return { reveal, markChosen };
 }
