@@ -139,11 +139,11 @@ def estimate_together(
     On a chip with several NPUs, `npus` names those of some models. The rest go where they hold each other up least.
     """
     from npuperf.explore.together import together_on
+    from npuperf.explore.together.mix import npus_to_choose
 
     config = _as_config(config, battery=battery)
     graphs = _all_deployed(models, precision, config.npu.support.precisions)
-    # A system that the caller has named is the one for all, unless NPUs are named too.
-    on_npus = npus or (None if "system_config" in config.source.overrides else {})
+    on_npus = npus_to_choose(config, npus)
     return together_on([Estimator(graph, cpu_only=cpu_only) for graph in graphs], config, rates or {}, arenas, on_npus)
 
 

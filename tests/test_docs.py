@@ -9,7 +9,7 @@ from pathlib import Path
 import generate_docs
 import pytest
 from command_line import run
-from report_cases import many_passes
+from shown_output import write_models
 from tflite_writer import write_tflite
 from vela_stand_in import StandIn
 
@@ -38,9 +38,7 @@ def with_a_model(tmp_path, monkeypatch):
 
 def run_page(page):
     """Yields the lines that the page's commands print, and then runs its Python."""
-    names = dict.fromkeys(re.findall(r"\w+\.tflite", page.read_text(encoding="utf-8")))
-    for index, name in enumerate(name for name in names if name != "model.tflite"):
-        write_tflite(many_passes(4 + 4 * index), Path(name))
+    write_models(page.read_text(encoding="utf-8"), ".")
     # A block whose first line is a comment that names a file is that file.
     for block in (*blocks(page, "ini"), *blocks(page, "toml"), *blocks(page, "csv")):
         if name := re.match(r"[;#] (\S+\.\w+)\n", block):

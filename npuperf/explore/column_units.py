@@ -84,4 +84,6 @@ _PATTERNS = (
 
 
 def unit_of(column: str) -> ColumnUnit:
+    """`kws:energy` and `sum:energy` have the unit of `energy`."""
+    column = column.rpartition(":")[2]
     return next((unit for unit, patterns in _PATTERNS if any(fnmatchcase(column, one) for one in patterns)), COUNT)

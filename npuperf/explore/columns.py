@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from npuperf.errors import NpuperfError, closest
-from npuperf.explore.column_units import ColumnUnit, unit_of
 from npuperf.graph import Graph
 from npuperf.hardware import Points, read_config
 from npuperf.pipeline import Estimator
@@ -42,10 +41,6 @@ def split_column(column: str) -> tuple[str, str]:
     """`kws:energy` gives the model and its column. The first is empty for a plain column."""
     model, _, figure = column.rpartition(":")
     return model.strip(), figure
-
-
-def column_unit(column: str) -> ColumnUnit:
-    return unit_of(split_column(column)[1])
 
 
 def model_named(written: str, names: Sequence[str], what: str, others: Collection[str] = ()) -> str:

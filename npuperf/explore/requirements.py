@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from npuperf.errors import NpuperfError
 from npuperf.estimation.power import POWER_COLUMNS
 from npuperf.estimation.rows import Row, number_in
-from npuperf.explore.column_units import BYTES, HERTZ, JOULES, KIB, LIFETIME, SECONDS, SHARE, WATTS
-from npuperf.explore.columns import column_unit, numeric_column, split_column
+from npuperf.explore.column_units import BYTES, HERTZ, JOULES, KIB, LIFETIME, SECONDS, SHARE, WATTS, unit_of
+from npuperf.explore.columns import numeric_column, split_column
 from npuperf.hardware import Config
 from npuperf.hardware.units import quantity
 
@@ -92,13 +92,13 @@ class Requirement(NamedTuple):
         if self.limit not in (0, value):
             side = "over" if value > self.limit else "under"
             margin = f", {self._text(abs(value - self.limit))} ({abs(value / self.limit - 1):.1%}) {side}"
-        read_as = f"; the limit is {self.bound}" if column_unit(self.column).stored and not self.unit else ""
+        read_as = f"; the limit is {self.bound}" if unit_of(self.column).stored and not self.unit else ""
         return f"{self.text} is not met: {self.column} is {self._text(value)}{margin}{read_as}"
 
     @property
     def warning(self) -> str | None:
         """If the limit has no unit, and is so far from the column's usual size that another was probably meant."""
-        unit = column_unit(self.column)
+        unit = unit_of(self.column)
         low, high, likely = _USUAL_LIMITS.get(unit.stored, (0, inf, ""))
         if unit is LIFETIME:
             low, high, likely = 3600, inf, "days"
@@ -107,7 +107,7 @@ class Requirement(NamedTuple):
         return f"{self.text} is read as {self._text(self.limit)}; if you meant {self.limit:.10g}{likely}, write that"
 
     def _text(self, value: float) -> str:
-        unit = column_unit(self.column)
+        unit = unit_of(self.column)
         symbol = self.unit or ("" if unit is SHARE else unit.stored)
         number = value / quantity(f"1{self.unit}", unit.multiples)
         return f"{number:{',.0f' if abs(number) >= 10**6 else ',.7g'}} {symbol}".strip()
@@ -132,11 +132,11 @@ def parse_requirement(text: str, more_columns: Collection[str] = ()) -> Requirem
         )
     column, value = numeric_column(match[1], more_columns), {"true": "1", "false": "0"}.get(match[3].lower(), match[3])
     try:
-        limit = quantity(value, column_unit(column).multiples)
+        limit = quantity(value, unit_of(column).multiples)
     except ValueError as error:
         raise NpuperfError(f"cannot read the requirement {text!r}: {error}") from None
     unit = re.search(r"(?:mm2|%|[^\W\d]+(?:/s)?)$", value)
-    if column_unit(column) is SHARE and not unit and limit > 1:
+    if unit_of(column) is SHARE and not unit and limit > 1:
         fix = f"write {limit:g}% or {limit / 100:g}"
         raise NpuperfError(f"cannot read the requirement {text!r}: {column} is a share from 0 to 1, so {fix}")
     return Requirement(text.strip(), column, match[2], limit, unit[0] if unit else "")

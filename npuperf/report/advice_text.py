@@ -101,9 +101,9 @@ def advice_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
         yield "The compiler has settled what runs on the CPU. Estimate the source model to see what could leave it."
 
 
-def next_step(estimate: Estimate, advice: Advice) -> Iterator[str]:
+def next_step(estimate: Estimate, advice: Advice, *, is_full: bool) -> Iterator[str]:
     """The best change, and the flags that try it."""
-    more = " --advise lists more." if len(advice.suggestions) > 1 or not advice.is_complete else ""
+    more = "" if is_full else " --advise tries more."
     if advice.suggestions:
         best = advice.suggestions[0]
         yield f"Best next step ({headline(estimate, best)}): {best.action}."
@@ -114,5 +114,9 @@ def next_step(estimate: Estimate, advice: Advice) -> Iterator[str]:
         yield "Best next step: `npuperf boards` tries " + (
             "larger boards." if estimate.config.has_npu else "those with an NPU."
         )
-    elif not advice.is_complete:
+    elif estimate.cpu_only:
+        yield "Best next step: leave out --cpu-only, to see what the NPU gains."
+    elif is_full:
+        yield "Best next step: none. No change that was tried helps much."
+    else:
         yield "Best next step: --advise tries more changes to the model and the hardware."

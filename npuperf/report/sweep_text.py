@@ -68,7 +68,7 @@ def point_table(sweep: Sweep, numbers: Sequence[int]) -> list[list[str]]:
     rows = [
         [
             *(_setting(axis.key, axis.values[index]) for axis, index in zip(job.axes, position, strict=True)),
-            *(figure(split_column(name)[1], _worst(job, name, own)) for name in shown),
+            *(figure(name, _worst(job, name, own)) for name in shown),
         ]
         for position, own in zip(positions.T, figures, strict=True)
     ]

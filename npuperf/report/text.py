@@ -35,13 +35,13 @@ def summary_text(
         _work(estimate),
         [*grounds(estimate), *(f"Note: {note}" for note in estimate.notes)],
         *listed,
-        _verdict(estimate, advice),
+        _verdict(estimate, advice, is_full=lists_advice),
     ]
     blocks = ("\n".join(printable(line.rstrip()) for line in section) for section in sections)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _verdict(estimate: Estimate, advice: Advice | None) -> Iterator[str]:
+def _verdict(estimate: Estimate, advice: Advice | None, *, is_full: bool) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
     share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
     yield "Verdict"
@@ -50,7 +50,7 @@ def _verdict(estimate: Estimate, advice: Advice | None) -> Iterator[str]:
         f"It takes {duration(estimate.inference_time)}. {expected_error(estimate)}",
         f"Mostly bound by {summary['bound']} ({share:.0%} of the time). {meaning_of_bound(summary['bound'])}",
         *power_sentences(summary, config, has_rate=config.power.rate_hz is not None),
-        *(next_step(estimate, advice) if advice else ()),
+        *(next_step(estimate, advice, is_full=is_full) if advice else ()),
     ]
     yield from (f"  {sentence}" for sentence in sentences)
 

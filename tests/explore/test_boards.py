@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 
 import pytest
@@ -34,8 +35,27 @@ def test_every_shipped_board_gets_a_row_that_estimate_agrees_with(tmp_path):
     assert times == sorted(times)
     for row, time in zip(rows, times, strict=True):
         config = npuperf.load_config(row["config"], system_config=row["system_config"], memory_mode=row["memory_mode"])
-        assert npuperf.estimate(model, config).inference_time == time
-        assert bool(row["expected_error_percent"]) == config.is_validated
+        alone = npuperf.estimate(model, config)
+        assert alone.inference_time == time
+        is_covered = sum(doubt.share.item() for doubt in alone.confidence.doubts) <= 0.25
+        assert bool(row["expected_error_percent"]) == (config.is_validated and is_covered)
+
+
+def test_boards_whose_ranges_overlap_share_their_places(tmp_path):
+    """One CPU at three clocks takes 1, 1.25 and 4 times as long, each within 25%: 0.8 to 1.33, 1 to 1.67, 3.2 up."""
+    files = []
+    for name, clock in (("fast", 400), ("near", 320), ("slow", 100)):
+        text = (SHIPPED / "stm32-mcu.ini").read_text().replace("board=Nucleo U575", f"board={name}")
+        text = re.sub(r"board=(STM32|Nucleo).*\n", "", text).replace("core_clock=160MHz", f"core_clock={clock}MHz")
+        files.append(tmp_path / f"{name}.ini")
+        files[-1].write_text(text)
+    found = npuperf.boards(wide(16), files, settings={"expected_error_percent": 25}).results
+    assert [(one.board, one.places) for one in found] == [("fast", (1, 2)), ("near", (1, 2)), ("slow", (3, 3))]
+
+
+def test_the_table_of_every_board_fits_one_screen(tmp_path):
+    lines = run("boards", write_tflite(wide(32), tmp_path / "wide.tflite")).out.splitlines()
+    assert len(lines) <= 30 and max(map(len, lines)) <= 132
 
 
 def test_a_model_moves_to_external_memory_or_the_board_says_why_not():
