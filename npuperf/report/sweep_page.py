@@ -8,7 +8,6 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from npuperf.errors import NpuperfError
-from npuperf.explore.sweeping.derived import moved_keys
 from npuperf.explore.sweeping.job import MEETS, REASON, SweepJob
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.search import Search
@@ -39,7 +38,7 @@ class _Designs:
         varied = [axis.key for axis in job.axes]
         asked = [one.column for one in (job.goal, *job.front_objectives)] + [one.column for one in job.requirements]
         own_times = [name for name in table.columns if name.endswith(":inference_time")]
-        wanted = [*varied, *moved_keys(job), *asked, *_FIGURES, *own_times]
+        wanted = [*varied, *asked, *_FIGURES, *own_times]
         names = [name for name in dict.fromkeys(wanted) if name in table]
         if not any(config.has_npu for config in job.configs.values()):
             names = [name for name in names if name != "mac_utilisation"]
