@@ -20,12 +20,10 @@ from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.space import CONFIG_AXIS
 from npuperf.explore.sweeping.spec import Spec, read_spec
 from npuperf.hardware.ini import DEFAULTS, locate, read_document
-from npuperf.report.files import write_files
 from npuperf.report.sweep_text import sweep_text
 from npuperf.rewrites import Precision
 
 _option = partial(Option, rich_help_panel="Sweep")
-MAX_HTML_ROWS = 250_000
 
 
 def sweep(
@@ -155,9 +153,7 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def _write_page(result: Sweep, path: Path) -> None:
-    from npuperf.report.sweep_page import sweep_html
+    from npuperf.report.sweep_page import save_sweep_page
 
-    if result.points * result.job.rows_per_point > MAX_HTML_ROWS:
-        raise NpuperfError(f"a page holds at most {MAX_HTML_ROWS:,} rows: sweep again with --sample for --html")
-    write_files({path: sweep_html(result, path.stem)})
+    save_sweep_page(result, path)
     note(f"wrote {path}")

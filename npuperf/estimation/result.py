@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from npuperf.estimation.confidence import Confidence
 from npuperf.estimation.modules import module_rows
@@ -46,14 +46,6 @@ def all_hold(answers: Iterable[bool | None]) -> bool | None:
     if False in given:
         return False
     return None if None in given else True
-
-
-def page_maker(name: str) -> Callable[..., Any]:
-    """Reports are built on results, so a result knows its own only as entry points, which pyproject.toml lists."""
-    from importlib.metadata import entry_points
-
-    maker: Callable[..., Any] = entry_points(group="npuperf.pages")[name].load()
-    return maker
 
 
 class Outcome:
@@ -158,11 +150,15 @@ class Estimate(Outcome):
 
     def figures(self) -> "dict[str, Figure]":
         """The charts of its page, by name."""
-        return dict(page_maker("estimate_figures")(self))
+        from npuperf.report.estimate_page import estimate_figures
+
+        return estimate_figures(self)
 
     def save_page(self, path: str | Path) -> None:
         """Writes the page that `--html` does."""
-        page_maker("save_estimate_page")(self, Path(path))
+        from npuperf.report.estimate_page import save_estimate_page
+
+        save_estimate_page(self, Path(path))
 
     def _repr_html_(self) -> str:
         return self.summary_table.T.to_html(header=False) + self.passes.to_html(max_rows=60)

@@ -7,6 +7,7 @@ from textwrap import wrap
 from npuperf.estimation import Estimate
 from npuperf.estimation.rows import number_in
 from npuperf.explore.advice.search import Advice, Suggestion
+from npuperf.hardware import Area
 from npuperf.hardware.dump import value_text
 from npuperf.report.figures import duration, figure, size
 from npuperf.report.verdict import need
@@ -34,7 +35,7 @@ def headline(estimate: Estimate, suggestion: Suggestion) -> str:
     if suggestion.makes_it_fit:
         return "fits"
     if suggestion.kind == "less_sram":
-        return f"{-suggestion.sram_saved_bytes / estimate.sram_bytes:+.0%} SRAM"
+        return f"{-suggestion.sram_saved_bytes / estimate.sram_bytes:+.0%} {estimate.config.label(Area.SRAM)}"
     if suggestion.kind == "smaller_npu":
         return f"{number_in(suggestion.estimate.summary, 'area') / number_in(estimate.summary, 'area') - 1:+.0%} area"
     # Rounding must not make it seem that no time is left.
@@ -52,7 +53,7 @@ def outcome(estimate: Estimate, suggestion: Suggestion) -> str:
     if needs := [need(limit, after.config) for limit in after.limits if limit.key in missed]:
         parts += needs
     elif abs(saved) >= 1024:
-        parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} SRAM")
+        parts.append(f"{size(abs(saved))} {'less' if saved > 0 else 'more'} {estimate.config.label(Area.SRAM)}")
     if (runs := after.summary["npu_runs"]) < estimate.summary["npu_runs"]:
         parts.append(f"{runs} NPU run{'' if runs == 1 else 's'}, not {estimate.summary['npu_runs']}")
     if suggestion.kind in ("channels", "input") and estimate.nn_macs:
@@ -78,7 +79,7 @@ def tradeoff_lines(estimate: Estimate, advice: Advice) -> Iterator[str]:
     if not shows_a_choice(advice):
         return
     step = -(-(len(curve) - 1) // (_MOST_TRADEOFF_LINES - 1))
-    yield "SRAM budget against time:"
+    yield f"{estimate.config.label(Area.SRAM)} budget against time:"
     for point in (*curve[:-1:step], curve[-1]):
         least = "the smallest plan" if not estimate.config.has_cache else "no cache"
         remark = least if point is curve[0] else "no gain beyond this" if point is curve[-1] else ""

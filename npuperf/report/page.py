@@ -10,8 +10,7 @@ from typing import TypedDict
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from npuperf.explore.column_units import ColumnUnit
-from npuperf.explore.columns import column_unit
+from npuperf.explore.column_units import ColumnUnit, unit_of
 from npuperf.report.figures import duration, figure, size
 from npuperf.report.plain import printable
 
@@ -57,7 +56,7 @@ def page_column(
     if not numbers or len(numbers) < len(places.keys() - {None}):
         column["levels"] = [None if value is None else figure(name, value) for value in places]
         return column
-    unit = unit or column_unit(name)
+    unit = unit or unit_of(name)
     symbol = unit.symbol_for(median_high(numbers.values()))
     for value in places:
         shown = unit.in_multiples(numbers.get(value, float("nan")), symbol)

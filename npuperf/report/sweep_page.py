@@ -8,7 +8,7 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from npuperf.errors import NpuperfError
-from npuperf.explore.sweeping.job import MEETS, REASON, SweepJob
+from npuperf.explore.sweeping.job import MEETS, REASON
 from npuperf.explore.sweeping.run import Sweep
 from npuperf.explore.sweeping.search import Search
 from npuperf.hardware.keys import Selection, keys_of
@@ -25,7 +25,6 @@ _FIGURES = (
     *("inference_time", "total_load", "late_models", "sram_memory_used", "mac_utilisation", "energy", "average_power"),
     *("battery_life", "area", "fits", "runs", "bound"),
 )
-_MORE_IS_BETTER = ("_per_second", "_utilisation", "nn_tops", "battery_life")
 _STATUSES = ("best", "front", "feasible", "infeasible", "invalid")
 
 
@@ -49,7 +48,7 @@ class _Designs:
         }
         self.keys = [self.columns[name] for name in varied if name in self.columns]
         self.numeric = [name for name, column in self.columns.items() if column["numeric"]]
-        self.more_is_better = [name for name in self.numeric if _is_more_better(job, name)]
+        self.more_is_better = [name for name in self.numeric if job.is_more_better(name)]
         preferred = [*(one.column for one in job.front_objectives), "inference_time", "sram_memory_used", *self.numeric]
         # The figures that go up and across.
         self.axes = [name for name in dict.fromkeys(preferred) if name in self.numeric][:2]
@@ -128,13 +127,6 @@ def sweep_html(sweep: Sweep, title: str) -> str:
         is_metered=all(config.is_metered for config in sweep.job.configs.values()),
         power_reasons=sorted(set(sweep.table["power_reason"].dropna()) - {""})[:3],
     )
-
-
-def _is_more_better(job: SweepJob, column: str) -> bool:
-    """As the sweep was asked to rank or limit it, or else by the nature of the figure."""
-    wanted = [(one.column, one.is_maximised) for one in (job.goal, *job.front_objectives)]
-    wanted += [(one.column, one.comparison.startswith(">")) for one in job.requirements]
-    return next((is_more for name, is_more in wanted if name == column), column.endswith(_MORE_IS_BETTER))
 
 
 def _table_columns(designs: _Designs) -> list[Column]:

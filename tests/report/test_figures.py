@@ -6,7 +6,6 @@ from plotly.graph_objects import Figure
 from report_cases import five_passes, many_passes
 
 import npuperf
-from npuperf.report.sweep_page import sweep_figures
 
 
 @pytest.mark.parametrize("config", ["nxp-imx93.ini", "himax-we2.ini", "stm32n6.ini", "coral-edge-tpu.ini"])
@@ -28,11 +27,13 @@ def test_a_saved_page_refers_to_the_budget_that_is_missed(tmp_path):
     assert "budget: 4.00 KiB" in [note.text for note in result.figures()["arena_sram"].layout.annotations]
 
 
-def test_a_sweeps_figures_show_the_worst_network_where_more_is_better():
+def test_a_sweeps_figures_show_the_worst_network_where_more_is_better(tmp_path):
     varied = {"core_clock": ["100MHz", "200MHz"]}
     front = ["max:inferences_per_second", "area"]
     sweep = npuperf.sweep([five_passes(), many_passes(4)], "ethos-u55.ini", varied, pareto=front, jobs=1)
-    figures = sweep_figures(sweep)
+    figures = sweep.figures()
+    sweep.save_page(tmp_path / "clocks.html")
+    assert "<h1>clocks</h1>" in (tmp_path / "clocks.html").read_text(encoding="utf-8")
     slowest = sweep.table.groupby("core_clock")["inferences_per_second"].min().tolist()
     assert list(figures) == ["pareto", "core_clock"]
     assert figures["core_clock"].data[-1].x == (100, 200) and figures["core_clock"].data[-1].y == pytest.approx(slowest)

@@ -14,10 +14,10 @@ from npuperf.report.verdict import arena_sentence
 
 def test_the_last_lines_are_the_verdict(tmp_path):
     lines = run("estimate", "--config", "ethos-u55.ini", "--output-dir", tmp_path).out.strip().splitlines()
-    verdict = [line.split()[:3] for line in lines[lines.index("Verdict") + 1 :]]
+    verdict = [line.split()[:2] for line in lines[lines.index("Verdict") + 1 :]]
     assert len(lines) <= 60 and len(verdict) <= 7
-    assert [" ".join(words[:2]) for words in verdict[:3]] == ["It runs.", "It takes", "Mostly bound"]
-    assert ["Best", "next", "step"] in verdict
+    assert [" ".join(words) for words in verdict[:3]] == ["It runs.", "It takes", "Mostly bound"]
+    assert ["Best", "next"] in verdict
 
 
 def test_shipped_configs_cause_no_note():

@@ -20,6 +20,7 @@ from npuperf.rewrites.what_if import changed, converted
 
 MEETS = "meets_requirements"
 REASON = "reason"
+_MORE_IS_BETTER = ("_per_second", "_utilisation", "nn_tops", "battery_life")
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,10 @@ class SweepJob:
         return list(dict.fromkeys(asked + usual))
 
     def is_more_better(self, column: str) -> bool:
-        """As the sweep is asked to rank or limit it."""
+        """As the sweep is asked to rank or limit it, or else by the nature of the figure."""
         wanted = [(one.column, one.is_maximised) for one in (self.goal, *self.front_objectives)]
         wanted += [(one.column, one.comparison.startswith(">")) for one in self.requirements]
-        return next((is_more for name, is_more in wanted if name == column), False)
+        return next((is_more for name, is_more in wanted if name == column), column.endswith(_MORE_IS_BETTER))
 
     def values_at(self, position: NDArray[np.int64]) -> dict[str, Any]:
         chosen = zip(self.axes, position.tolist(), strict=True)

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -27,6 +28,7 @@ from npuperf.runtimes import cpu_caveats
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 # Told how many points are done, and of how many.
 Progress = Callable[[int, int], None]
@@ -126,6 +128,18 @@ class Sweep:
         """The best point's rows; none if no point is feasible."""
         chosen = [] if self.best_point is None else [self.best_point]
         return as_frame(RowMaker(self.job).rows(self.space.positions(chosen)))
+
+    def figures(self) -> "dict[str, Figure]":
+        """The Pareto plot, and a curve for each varied key."""
+        from npuperf.report.sweep_page import sweep_figures
+
+        return sweep_figures(self)
+
+    def save_page(self, path: str | Path) -> None:
+        """Writes the page that `--html` does."""
+        from npuperf.report.sweep_page import save_sweep_page
+
+        save_sweep_page(self, Path(path))
 
     def _repr_html_(self) -> str:
         heading = f"<p>{self.feasible_points:,} of {self.points:,} points are feasible. The Pareto front:</p>"
