@@ -57,7 +57,7 @@ def main() -> None:
     for text in tables:
         print(text, end="\n\n")
         if asked.write:
-            write_table("reports/checks.md", text)
+            write_table("reports/devices.md", text)
 
 
 if __name__ == "__main__":

@@ -164,7 +164,7 @@ def main() -> None:
     header = ("Config", "Runs of", "Runs", "Families", "Mean, fitted", "Mean, left out", "Nine in ten", "Worst")
     print(report := table((*header, *RANGE_HEADINGS), lines))
     if asked.write:
-        write_table("docs/devices.md", report)
+        write_table("reports/devices.md", report)
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def main() -> None:
     ]
     print(table(header, lines))
     if asked.write:
-        write_table("docs/cpu.md", table(header, lines))
+        write_table("reports/checks.md", table(header, lines))
 
 
 if __name__ == "__main__":

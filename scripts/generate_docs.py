@@ -4,9 +4,7 @@ from pathlib import Path
 
 from shown_output import with_current_output
 
-import npuperf
 from npuperf.backends.support import support_table
-from npuperf.hardware.dump import resolved_values
 from npuperf.hardware.keys import KEYS
 from npuperf.hardware.system import Area
 from npuperf.runtimes.manual import kernel_table
@@ -17,8 +15,8 @@ INTRODUCTION = """\
 
 <!-- Generated from the fields in npuperf/hardware. Refresh with: python scripts/generate_docs.py -->
 
-[hardware.md](hardware.md) describes the files. The values shown are those of `ethos-u55.ini`, whose comments give their
-origins. A memory's keys start with `Sram_`, `Dram_`, `OnChipFlash_` or `OffChipFlash_`.
+[hardware.md](hardware.md) describes the files. `npuperf configs FILE` prints each key's value in a file, and
+where it came from. A memory's keys start with `Sram_`, `Dram_`, `OnChipFlash_` or `OffChipFlash_`.
 """
 HEADINGS = {
     "Selection": "Choosing sections",
@@ -42,12 +40,12 @@ HEADINGS = {
 
 
 def key_reference():
-    values, tables = resolved_values(npuperf.load_config("ethos-u55.ini")), {}
+    tables = {}
     for name, key in KEYS.items():
         if key.area in (None, Area.SRAM):
             heading = HEADINGS.get(key.part.__name__, key.part.__name__)
-            rows = tables.setdefault(heading, ["", f"## {heading}", "", "| Key | U55-256 | Meaning |", "|---|---|---|"])
-            rows.append(f"| `{name}` | {values.get(name, '')} | {key.info.description} |")
+            rows = tables.setdefault(heading, ["", f"## {heading}", "", "| Key | Meaning |", "|---|---|"])
+            rows.append(f"| `{name}` | {key.info.description} |")
     return INTRODUCTION + "".join(f"{row}\n" for rows in tables.values() for row in rows)
 
 

@@ -17,6 +17,7 @@ from npuperf.readers.example import example_network
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTES = [*sorted(ROOT.glob("reports/*.md")), ROOT / "benchmarks/README.md", ROOT / "npuperf/backends/README.md"]
 
 
 def blocks(page, language):
@@ -93,7 +94,7 @@ def headings(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in found}
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("reports/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *NOTES], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_files_and_headings(page):
     assert [file for file, _ in links(page) if not file.exists()] == []
     assert [(file.name, heading) for file, heading in links(page) if heading and heading not in headings(file)] == []

@@ -48,7 +48,7 @@ def grounds(estimate: Estimate) -> Iterator[str]:
     elif summary["npu_runs"] and not config.is_board:
         yield "This hardware is unvalidated."
     if config.has_npu and not summary["npu_runs"]:
-        yield "Nothing runs on the NPU. docs/cpu.md has the errors of the CPU's costs."
+        yield "Nothing runs on the NPU. docs/cpu.md says how the CPU is timed."
     elif config.is_board and (summary["expected_error_percent"] is not None or not doubted):
         yield _board_checks(config)
     elif not config.is_board and summary["cpu_time"] > summary["npu_time"] / 10:

@@ -14,7 +14,7 @@ NOMINAL = Quantisation((1 / 16,), (0,))
 # Masks hold the lowest float, which no scale could span. A quantiser clips them.
 _LARGEST_CONSTANT = 2.0**15
 _SMALLEST_RANGE = 1e-12
-# docs/planner.md gives the error that sampling adds.
+# backends/README.md gives the error that sampling adds.
 SAMPLED_FROM_ELEMENTS = 2**21
 _SAMPLED_CHANNELS = 128
 _SAMPLED_INPUTS = 512

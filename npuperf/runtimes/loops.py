@@ -1,4 +1,4 @@
-"""The loops that an operator runs on a CPU, and how often it goes round each. docs/cpu.md lists them."""
+"""The loops that an operator runs on a CPU, and how often it goes round each."""
 
 from collections.abc import Callable, Iterator
 from math import prod

@@ -45,10 +45,9 @@ def test_wrong_inputs_get_a_clear_error(inputs, message):
         npuperf.estimate(network(), "ethos-u55.ini", example_inputs=inputs)
 
 
-@pytest.mark.parametrize("name", ["pytorch.md", "in-memory.md"])
-def test_the_manuals_pytorch_runs(name, tmp_path, monkeypatch, capsys):
+def test_the_manuals_pytorch_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text(encoding="utf-8")
     for code in re.findall(r"^```python\n(import torch.*?)^```", page, re.DOTALL | re.MULTILINE):
         exec(code, {})
     assert capsys.readouterr().out

@@ -40,17 +40,18 @@ def support_table() -> str:
     lines = [
         _INTRODUCTION,
         "## Operators\n",
-        f"Numbers refer to the rules below. Rules {_listed(general)} cover most operators and are not repeated here.\n",
+        f"Numbers are the rules that an operator must keep, beside {_listed(general)}, which cover most.\n",
         _row("Operator", *_FAMILIES.values()),
         _row(*["---"] * (1 + len(_FAMILIES))),
     ]
+    alike: dict[tuple[str, ...], list[str]] = {}
     for kind in sorted(NPU_KINDS):
         own = [(number, rule) for number, rule in rules if kind in rule.kinds and number not in general]
-        lines.append(_row(kind, *(_cell(kind, family, own) for family in _FAMILIES)))
-    lines += ["\n## Rules\n", _row("", "Rule", "Holds on", "If it is broken"), _row("---:", "---", "---", "---")]
+        alike.setdefault(tuple(_cell(kind, family, own) for family in _FAMILIES), []).append(kind)
+    lines += [_row(", ".join(kinds), *cells) for cells, kinds in alike.items()]
+    lines += ["\n## Rules\n", _row("", "Rule", "If it is broken"), _row("---:", "---", "---")]
     for number, rule in rules:
-        text = rule.text + (_exceptions(rule) if number in general else "")
-        lines.append(_row(str(number), text, ", ".join(_FAMILIES[family] for family in rule.families), rule.remedy))
+        lines.append(_row(str(number), rule.text + (_scope(rule) if number in general else ""), rule.remedy))
     return "\n".join(lines) + "\n"
 
 
@@ -58,12 +59,14 @@ def _cell(kind: str, family: OperatorRules, rules: list[tuple[int, Rule]]) -> st
     if kind not in KINDS[family]:
         return "CPU"
     numbers = [number for number, rule in rules if family in rule.families]
-    return f"yes: {_listed(numbers)}" if numbers else "yes"
+    return _listed(numbers) or "yes"
 
 
-def _exceptions(rule: Rule) -> str:
+def _scope(rule: Rule) -> str:
+    """For a rule that the table of operators leaves out."""
     exempt = {kind for family in rule.families for kind in KINDS[family]} - rule.kinds
-    return f" Not for {', '.join(sorted(exempt))}." if exempt else ""
+    families = ", ".join(_FAMILIES[family] for family in rule.families)
+    return f" Holds on {families}" + (f"; not for {', '.join(sorted(exempt))}." if exempt else ".")
 
 
 def _listed(numbers: list[int]) -> str:

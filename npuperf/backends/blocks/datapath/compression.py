@@ -1,4 +1,4 @@
-"""The size of a weight tensor's encoded stream, without its biases and scales. docs/planner.md has the method."""
+"""The size of a weight tensor's encoded stream, without its biases and scales. backends/README.md has the method."""
 
 from collections import Counter
 from itertools import product
