@@ -48,11 +48,11 @@ def grounds(estimate: Estimate) -> Iterator[str]:
     elif summary["npu_runs"] and not config.is_board:
         yield "This hardware is unvalidated."
     if config.has_npu and not summary["npu_runs"]:
-        yield "Nothing runs on the NPU. docs/cpu.md says how the CPU is timed."
+        yield "Nothing runs on the NPU. docs/model.md says how the CPU is timed."
     elif config.is_board and (summary["expected_error_percent"] is not None or not doubted):
         yield _board_checks(config)
     elif not config.is_board and summary["cpu_time"] > summary["npu_time"] / 10:
-        yield "CPU time is rougher: it comes from costs for each class of operator (docs/cpu.md)."
+        yield "CPU time is rougher: it comes from costs for each class of operator (docs/model.md)."
 
 
 def _doubted(estimate: Estimate) -> str:

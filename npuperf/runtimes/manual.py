@@ -14,7 +14,7 @@ _INTRODUCTION = """\
 
 An operator that [the NPU does not run](supported-operators.md) needs a kernel in the runtime. Without one, the model
 [does not run](fit.md#does-it-run). These are the kernels that each runtime comes with. To add to them,
-[declare your own](plugins.md#a-kernel-of-your-own).
+[declare your own](plugins.md#a-kernel-of-your-own). Types are the input's, unless the table says whose.
 """
 _WIDTH = 120
 
@@ -39,7 +39,7 @@ def _section(runtime: Runtime) -> Iterator[str]:
 
 
 def _texts(conditions: tuple[Condition, ...]) -> tuple[str, ...]:
-    return tuple(condition.text for condition in conditions)
+    return tuple(condition.text.removesuffix(" for its input") for condition in conditions)
 
 
 def _paragraph(text: str) -> str:

@@ -13,9 +13,9 @@ _INTRODUCTION = f"""\
 <!-- Generated from the rules in npuperf/backends/support. Refresh with: python scripts/generate_docs.py -->
 
 An operator runs on the accelerator if it keeps every rule that applies to it, and otherwise on the CPU.
-`npuperf estimate --show-cpu-operations` gives the first rule that each CPU operator breaks. The config's
-`operator_rules` selects the set: `ethos-u55` (also for the U65) and `ethos-u85` follow what Vela 5.2.0 compiles;
-`generic` is for other designs. Operators have their TFLite names, whatever the model's format.
+`npuperf estimate --show-cpu-operations` gives the first rule that each CPU operator breaks, and the remedy. The
+config's `operator_rules` selects the set: `ethos-u55` (also for the U65) and `ethos-u85` follow what Vela 5.2.0
+compiles; `generic` is for other designs. Operators have their TFLite names, whatever the model's format.
 
 Before placement, operators whose results go nowhere are dropped, and a convolution between SPACE_TO_BATCH_ND and
 BATCH_TO_SPACE_ND becomes one dilated convolution.
@@ -49,9 +49,9 @@ def support_table() -> str:
         own = [(number, rule) for number, rule in rules if kind in rule.kinds and number not in general]
         alike.setdefault(tuple(_cell(kind, family, own) for family in _FAMILIES), []).append(kind)
     lines += [_row(", ".join(kinds), *cells) for cells, kinds in alike.items()]
-    lines += ["\n## Rules\n", _row("", "Rule", "If it is broken"), _row("---:", "---", "---")]
+    lines += ["\n## Rules\n", _row("", "Rule"), _row("---:", "---")]
     for number, rule in rules:
-        lines.append(_row(str(number), rule.text + (_scope(rule) if number in general else ""), rule.remedy))
+        lines.append(_row(str(number), rule.text + (_scope(rule) if number in general else "")))
     return "\n".join(lines) + "\n"
 
 
@@ -66,7 +66,8 @@ def _scope(rule: Rule) -> str:
     """For a rule that the table of operators leaves out."""
     exempt = {kind for family in rule.families for kind in KINDS[family]} - rule.kinds
     families = ", ".join(_FAMILIES[family] for family in rule.families)
-    return f" Holds on {families}" + (f"; not for {', '.join(sorted(exempt))}." if exempt else ".")
+    only = f" Only on {families}." if len(rule.families) < len(_FAMILIES) else ""
+    return only + (f" Not for {', '.join(sorted(exempt))}." if exempt else "")
 
 
 def _listed(numbers: list[int]) -> str:
