@@ -170,6 +170,7 @@ class Sequencer(Part):
     nominal_flash_latency_cycles: Cycles = Field(description="The latency of flash that weight staging is planned for")
     nominal_dram_bytes_per_cycle: Rate = Field(description="The speed of DRAM that weight staging is planned for")
     nominal_dram_latency_cycles: Cycles = Field(description="The latency of DRAM that weight staging is planned for")
+    nominal_reads_share: PositiveShare = Field(1, description="The share of its reads in flight that staging counts on")
     dma_command_bytes: Bytes = Field(description="Command-stream bytes for one DMA and its wait")
     command_stream_bytes: PositiveBytes = Field(description="The buffer for commands")
     kernel_queue: Count = Field(description="Kernels that may be unfinished before the next command has to wait")

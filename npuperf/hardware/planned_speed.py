@@ -11,15 +11,15 @@ from npuperf.hardware.library import ETHOS_FILES
 from npuperf.hardware.system import Area
 from npuperf.hardware.units import Duration
 
-# Of what the reads in flight could bring in one latency. Seen in the depth slices that Vela 5.2.0 chooses.
-_SHARE_OF_READS = 0.64
 _KEYS = ("port_width", "ports_used", "clock_scale", "max_reads", "burst_length", "read_latency")
 
 
 def with_planned_speed(settings: Settings) -> Settings:
     """A memory that is slower than the reference system's is planned for as it is, unless a file says otherwise."""
     try:
-        rules, area = (KEYS[key].parse(settings[key].value) for key in ("operator_rules", "axi1_port"))
+        rules, area, share = (
+            KEYS[key].parse(settings[key].value) for key in ("operator_rules", "axi1_port", "nominal_reads_share")
+        )
         width, ports, scale, reads, burst, latency = (
             KEYS[key].parse(settings[key].value) for key in (f"{area}_{name}" for name in _KEYS)
         )
@@ -31,7 +31,7 @@ def with_planned_speed(settings: Settings) -> Settings:
     # Vela reads no latency that is stated as a time.
     if not is_reference or area is Area.SRAM or isinstance(latency, Duration):
         return settings
-    rate = min(width * ports * scale, _SHARE_OF_READS * reads * burst / max(latency, 1))
+    rate = min(width * ports * scale, share * reads * burst / max(latency, 1))
     if rate >= KEYS[key].parse(settings[key].value):
         return settings
     return settings | {key: Setting(round(rate, 6), f"derived from the keys of {area}")}

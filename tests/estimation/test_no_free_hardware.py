@@ -38,7 +38,7 @@ FREE_KEYS = {
     "the range of a counter": "max_kernel max_stride max_dilation max_block_dependency bilinear_side",
     "the layout of the weights": "weight_streams weight_stream_channels weight_ofm_granule *_weight_channels "
     "*_weight_positions depthwise_weight_slots coded_weight_bits scale_bytes",
-    "what the compiler expects of a memory": "nominal_flash_* nominal_dram_*",
+    "what the compiler expects of a memory": "nominal_flash_* nominal_dram_* nominal_reads_share",
     "it only lets through the bandwidth that the interface is priced for": "max_clock_scale",
     "time that a design loses, which no part can be bought to save": "turnaround_cycles refill_cycles issue_cycles "
     "*_start_cycles start_stop_cycles ifm_fill_cycles block_cycles window_cycles broadcast_cycles "
