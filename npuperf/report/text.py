@@ -12,7 +12,7 @@ from npuperf.report.confidence import expected_error, grounds
 from npuperf.report.figures import duration, shape, shortened, size
 from npuperf.report.plain import printable
 from npuperf.report.power import power_sentences
-from npuperf.report.verdict import arena_sentence, meaning_of_bound, time_by_bound, verdict_on_fit
+from npuperf.report.verdict import arena_sentence, bound_sentence, verdict_on_fit
 
 _LABEL_WIDTH = 46
 _VALUE_WIDTH = 14
@@ -43,12 +43,11 @@ def summary_text(
 
 def _verdict(estimate: Estimate, advice: Advice | None, *, is_full: bool) -> Iterator[str]:
     summary, config = estimate.summary, estimate.config
-    share = time_by_bound(estimate).get(summary["bound"], 0) / (estimate.inference_time or 1)
     yield "Verdict"
     sentences = [
         *verdict_on_fit(estimate),
         f"It takes {duration(estimate.inference_time)}. {expected_error(estimate)}",
-        f"Mostly bound by {summary['bound']} ({share:.0%} of the time). {meaning_of_bound(summary['bound'])}",
+        bound_sentence(estimate),
         *power_sentences(summary, config, has_rate=config.power.rate_hz is not None),
         *(next_step(estimate, advice, is_full=is_full) if advice else ()),
     ]

@@ -37,6 +37,15 @@ def meaning_of_bound(bound: str) -> str:
     return _MEANINGS.get(bound.split()[-1], "")
 
 
+def bound_sentence(estimate: Estimate) -> str:
+    """It names a memory as the rest of the verdict does, where the column keeps Vela's name."""
+    config, bound = estimate.config, estimate.summary["bound"]
+    share = time_by_bound(estimate).get(bound, 0) / (estimate.inference_time or 1)
+    memory, _, limit = bound.rpartition(" ")
+    named = next((f"{config.part(area)} {limit}" for area in config.areas if config.label(area) == memory), bound)
+    return f"Mostly bound by {named} ({share:.0%} of the time). {meaning_of_bound(bound)}"
+
+
 def need(limit: Fit, config: Config) -> str:
     budget = "a budget of " if limit.key == "arena_cache_size" else ""
     return f"{config.part(limit.area)} needs {size(limit.needed_bytes)} of {budget}{size(limit.limit_bytes)}"

@@ -8,6 +8,7 @@ import npuperf
 from npuperf.explore.boards.catalogue import shipped_boards
 from npuperf.graph import DType
 from npuperf.hardware.ini import shipped_files
+from npuperf.readers.example import example_network
 from npuperf.report.text import summary_text
 from npuperf.report.verdict import arena_sentence
 
@@ -18,6 +19,13 @@ def test_the_last_lines_are_the_verdict(tmp_path):
     assert len(lines) <= 60 and len(verdict) <= 7
     assert [" ".join(words) for words in verdict[:3]] == ["It runs.", "It takes", "Mostly bound"]
     assert ["Best", "next"] in verdict
+
+
+def test_the_verdict_has_one_name_for_a_memory():
+    result = npuperf.estimate(example_network(), npuperf.load_config("himax-we2.ini", OffChipFlash_clock_scale=0.01))
+    verdict = summary_text(result).partition("Verdict")[2]
+    assert "QSPI flash needs" in verdict and "bound by QSPI flash bandwidth" in verdict
+    assert result.summary["bound"] == "Off-chip Flash bandwidth"
 
 
 def test_shipped_configs_cause_no_note():
