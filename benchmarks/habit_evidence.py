@@ -94,6 +94,10 @@ Each habit in `npuperf/backends/blocks/habits.py` that is not fitted is taken aw
 the compiled file is the sum of the absolute logarithms of three ratios: cycles, arena and constants. Where a row has no
 changes, none of these networks shows the habit in those three figures.
 
+The habits of patches, chains and passes that transpose show in transformers with their weights in slow flash. These
+networks and set-ups seldom meet them, so their rows here say little. `tests/schedule/test_transposing_passes.py` has a
+case of each, and [torch.md](torch.md#transformers-with-their-weights-in-slow-flash) has the transformers.
+
 {text}
 """,
             encoding="utf-8",

@@ -96,6 +96,7 @@ class Habits(NamedTuple):
     # hides their whole transfer, and are otherwise read from where they lie, at each place of a block.
     leaves_transposing_passes_whole: bool = False
     # It expects a convolution with at most this many input channels to run as fast as one with 2:4 sparse weights.
+    # Presumably since, padded to four channels, two weights of every four are zero.
     expects_sparse_to_channels: int = 0
     # Of the patches of a strided convolution, the first reads the weights from where they lie; the second stages them.
     stages_at_second_patch: bool = False
